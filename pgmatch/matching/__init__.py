@@ -1,0 +1,1 @@
+"""Field kinds, features, the model and linkage. Nothing here touches the database."""

@@ -1,0 +1,75 @@
+"""The data that every matching step takes: fields, records, and pairs of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Bools = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A matched column. With no `similarities`, it gets the defaults of its kind."""
+
+    name: str
+    kind: str
+    similarities: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Records:
+    """Normalised records in ascending order of id. `values` has a text column per field; null is no evidence."""
+
+    ids: Ints
+    sources: Ints
+    values: pl.DataFrame
+    embeddings: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def positions(self, ids: ArrayLike) -> Ints:
+        """Where these ids, which must all be present, stand."""
+        return np.searchsorted(self.ids, np.asarray(ids, dtype=np.int64))
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Pairs of positions in one `Records`, the lower position on the left."""
+
+    left: Ints
+    right: Ints
+
+    @classmethod
+    def between(cls, one: Ints, other: Ints) -> Self:
+        return cls(np.minimum(one, other), np.maximum(one, other))
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def __getitem__(self, which: Ints | Bools | slice) -> "Pairs":
+        return Pairs(self.left[which], self.right[which])
+
+    def __add__(self, other: "Pairs") -> "Pairs":
+        return Pairs(np.concatenate([self.left, other.left]), np.concatenate([self.right, other.right]))
+
+    def codes(self) -> Ints:
+        """One integer per pair, for sorting and set operations."""
+        return self.left << 32 | self.right
+
+    def distinct(self) -> "Pairs":
+        codes = pl.Series(self.codes()).sort().unique(maintain_order=True).to_numpy()
+        return Pairs(codes >> 32, codes & 0xFFFFFFFF)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Pairs that somebody called the same or different."""
+
+    pairs: Pairs
+    same: Bools
