@@ -62,6 +62,10 @@ class Pairs:
         """One integer per pair, for sorting and set operations."""
         return self.left << 32 | self.right
 
+    def among(self, others: "Pairs") -> Bools:
+        """Which of these pairs are also in `others`."""
+        return pl.Series(self.codes()).is_in(pl.Series(others.codes()).implode()).to_numpy()
+
     def distinct(self) -> "Pairs":
         codes = pl.Series(self.codes()).sort().unique(maintain_order=True).to_numpy()
         return Pairs(codes >> 32, codes & 0xFFFFFFFF)
@@ -73,3 +77,7 @@ class Labels:
 
     pairs: Pairs
     same: Bools
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(Pairs(np.empty(0, np.int64), np.empty(0, np.int64)), np.empty(0, np.bool_))

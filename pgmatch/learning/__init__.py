@@ -1,0 +1,1 @@
+"""Training, choosing questions and evaluation: pure functions, with no database."""

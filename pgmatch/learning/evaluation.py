@@ -1,0 +1,79 @@
+"""Measures of a result against labelled pairs or known entities. All are shares between 0 and 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pgmatch.matching.records import Bools, Floats, Ints
+
+THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Finding nothing is fully precise, and nothing to find is fully recalled."""
+
+    precision: float
+    recall: float
+    f1: float
+
+    @classmethod
+    def of(cls, precision: float, recall: float) -> Self:
+        return cls(precision, recall, 2 * precision * recall / (precision + recall) if precision + recall else 0.0)
+
+
+@dataclass(frozen=True)
+class PairQuality:
+    pairs: int
+    accuracy: float
+    error_rate: float
+    precision: float
+    recall: float
+    f1: float
+
+
+@dataclass(frozen=True)
+class ClusterQuality:
+    pairwise: Quality
+    b_cubed: Quality
+    exact: Quality
+
+
+def pair_quality(found: Bools, same: Bools) -> PairQuality:
+    """How well the verdicts `found` agree with the labels `same`."""
+    quality = _counted((found & same).sum(), found.sum(), same.sum())
+    accuracy = _share((found == same).sum(), len(same))
+    return PairQuality(len(same), accuracy, 1 - accuracy, quality.precision, quality.recall, quality.f1)
+
+
+def threshold_table(scores: Floats, same: Bools, thresholds: Sequence[float] = THRESHOLDS) -> dict[float, PairQuality]:
+    """What each threshold would give on these labelled pairs."""
+    return {threshold: pair_quality(scores >= threshold, same) for threshold in thresholds}
+
+
+def cluster_quality(found: ArrayLike, truth: ArrayLike) -> ClusterQuality:
+    """Compare two groupings, each given as one entity id per record."""
+    _, ours, our_sizes = np.unique(found, return_inverse=True, return_counts=True)
+    _, theirs, their_sizes = np.unique(truth, return_inverse=True, return_counts=True)
+    cells, shared = np.unique(ours.astype(np.int64) << 32 | theirs, return_counts=True)
+    in_ours, in_theirs = our_sizes[cells >> 32], their_sizes[cells & 0xFFFFFFFF]
+    return ClusterQuality(
+        pairwise=_counted(_pairs(shared), _pairs(our_sizes), _pairs(their_sizes)),
+        b_cubed=Quality.of(*(_share((shared**2 / sizes).sum(), len(ours)) for sizes in (in_ours, in_theirs))),
+        exact=_counted(((shared == in_ours) & (shared == in_theirs)).sum(), len(our_sizes), len(their_sizes)),
+    )
+
+
+def _pairs(sizes: Ints) -> int:
+    return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _share(part: float, whole: float) -> float:
+    return float(part / whole) if whole else 1.0
+
+
+def _counted(right: int, found: int, wanted: int) -> Quality:
+    return Quality.of(_share(right, found), _share(right, wanted))

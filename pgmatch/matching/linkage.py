@@ -1,0 +1,219 @@
+"""From scored pairs to entities: average linkage, best first, guarded by decisions and source rules.
+
+Groups grow in rounds. A strong edge only nominates two groups; they join if the pairs between them, of which more
+are scored when few are known, support it on average. One wrong edge therefore cannot chain two entities.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+
+from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
+
+WITNESSES = 12  # pairs between two groups that are scored before they join, if there are so many
+SUPPORT = 0.9  # the share of the threshold that those pairs must reach on average
+SLACK = 0.01  # joins this close to a group's best need not wait for it
+TIE = 1e-6
+GUESTS = 8  # a group takes one further newcomer a round for this many members, so a huge entity needs few rounds
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """What overrides scores. With `across_only`, two records of one source say nothing about each other."""
+
+    labels: Labels
+    sources: Ints
+    duplicate_free: frozenset[int]
+    across_only: bool = False
+
+
+@dataclass(frozen=True)
+class Linkage:
+    """Each position's group, named by its lowest position, and all scored pairs, starting with the given ones."""
+
+    groups: Ints
+    pairs: Pairs
+    scores: Floats
+    accepted: Bools
+
+
+def components(size: int, pairs: Pairs) -> Ints:
+    """For each position, the lowest position that these pairs connect it to."""
+    graph = coo_array((np.ones(len(pairs), np.bool_), (pairs.left, pairs.right)), shape=(size, size))
+    count, component = connected_components(graph, directed=False)
+    lowest = np.empty(count, np.int64)
+    lowest[component[::-1]] = np.arange(size)[::-1]
+    return np.asarray(lowest[component])
+
+
+def link(
+    size: int,
+    pairs: Pairs,
+    scores: Floats,
+    threshold: float,
+    constraints: Constraints,
+    score_more: Callable[[Pairs], Floats],
+) -> Linkage:
+    """Group `size` records. The accepted pairs form a spanning forest of the groups."""
+    state = _Agglomeration(size, pairs, scores, threshold, constraints, score_more)
+    while state.advance():
+        pass
+    accepted = np.zeros(len(state.pairs), np.bool_)
+    accepted[np.concatenate(state.accepted)] = True
+    return Linkage(state.groups, state.pairs, state.scores, accepted)
+
+
+class _Agglomeration:
+    def __init__(
+        self,
+        size: int,
+        pairs: Pairs,
+        scores: Floats,
+        threshold: float,
+        constraints: Constraints,
+        score_more: Callable[[Pairs], Floats],
+    ) -> None:
+        self.size, self.threshold, self.constraints, self.score_more = size, threshold, constraints, score_more
+        self.pairs, self.scores = pairs, np.asarray(scores, np.float32)
+        self.open = np.arange(len(pairs))  # the edges that can still bear on a join
+        labels = constraints.labels
+        self.apart = labels.pairs[~labels.same]
+        self.exclusive = np.zeros(size, np.int64)  # a bit for each duplicate-free source in the group
+        for bit, source in enumerate(sorted(constraints.duplicate_free)):
+            self.exclusive[constraints.sources == source] = 1 << bit
+        self.vetoed = self._ambiguous()
+        self.groups = np.arange(size)
+        self.accepted: list[Ints] = [np.empty(0, np.int64)]
+        self._force(labels.pairs[labels.same].distinct())
+
+    def advance(self) -> bool:
+        """Play one round, and say whether another could change anything."""
+        joins = self._joins()
+        if joins.is_empty():
+            return False
+        best = np.zeros(self.size)
+        for side in ("one", "other"):
+            np.maximum.at(best, joins[side].to_numpy(), joins["mean"].to_numpy())
+        bar = np.maximum(best[joins["one"].to_numpy()], best[joins["other"].to_numpy()]) - SLACK
+        chosen = self._disjoint(joins.filter(joins["mean"].to_numpy() >= bar))
+        means = self._witness(chosen)
+        self._accept(chosen["edge"].to_numpy()[means >= self.threshold * SUPPORT])
+        return True
+
+    def _force(self, same: Pairs) -> None:
+        if len(same):
+            self._score(same)
+            edges = np.flatnonzero(np.isin(self.pairs.codes(), same.codes()))
+            ends = self.pairs[edges]
+            graph = coo_array((edges + 1.0, (ends.left, ends.right)), shape=(self.size, self.size))
+            self._accept(minimum_spanning_tree(graph).data.astype(np.int64) - 1)
+
+    def _ambiguous(self) -> Ints:
+        """The pairs by which a record fits two records of a duplicate-free source best, and equally well."""
+        strong = (self.scores >= self.threshold) & ~np.isin(self.pairs.codes(), self.apart.codes())
+        pairs = self.pairs[strong]
+        ends = pl.DataFrame(
+            {
+                "record": np.concatenate([pairs.left, pairs.right]),
+                "source": self.exclusive[np.concatenate([pairs.right, pairs.left])],
+                "score": np.tile(self.scores[strong], 2),
+                "code": np.tile(pairs.codes(), 2),
+            }
+        )
+        best = ends.filter(pl.col("source") > 0).filter(
+            pl.col("score") >= pl.col("score").max().over("record", "source") - TIE
+        )
+        return best.filter(pl.len().over("record", "source") > 1)["code"].to_numpy()
+
+    def _joins(self) -> pl.DataFrame:
+        """The pairs of groups that may join, best first, each with its best edge."""
+        ends = self.pairs[self.open]
+        between = Pairs.between(self.groups[ends.left], self.groups[ends.right])
+        strong = (self.scores[self.open] >= self.threshold) & (between.left != between.right)
+        active = np.zeros(self.size, np.bool_)
+        active[between.left[strong]] = active[between.right[strong]] = True
+        keep = (between.left != between.right) & active[between.left] & active[between.right]
+        keep &= (self.exclusive[between.left] & self.exclusive[between.right]) == 0
+        forbidden = Pairs.between(self.groups[self.apart.left], self.groups[self.apart.right])
+        keep &= ~np.isin(between.codes(), forbidden.codes()) & ~np.isin(ends.codes(), self.vetoed)
+        self.open, between = self.open[keep], between[keep]
+        order = np.lexsort((ends[keep].codes(), -self.scores[self.open], between.codes()))
+        edges, between = self.open[order], between[order]
+        first = np.flatnonzero(np.diff(between.codes(), prepend=-1))
+        known = np.diff(first, append=len(edges))
+        mean = np.add.reduceat(self.scores[edges].astype(np.float64), first) / known
+        joins = pl.DataFrame(
+            {
+                "one": between.left[first],
+                "other": between.right[first],
+                "edge": edges[first],
+                "known": known,
+                "mean": mean,
+            }
+        )
+        supported = (self.scores[edges[first]] >= self.threshold) & (mean >= self.threshold * SUPPORT)
+        return joins.filter(supported).sort("mean", descending=True, maintain_order=True)
+
+    def _disjoint(self, joins: pl.DataFrame) -> pl.DataFrame:
+        """The best joins that can be made at once without one bearing on another."""
+        ones, others = joins["one"].to_numpy(), joins["other"].to_numpy()
+        degree = np.bincount(np.concatenate([ones, others]), minlength=self.size)
+        chosen = (degree[ones] == 1) & (degree[others] == 1)
+        sizes = np.bincount(self.groups, minlength=self.size)
+        bound = self.exclusive > 0
+        bound[self.groups[self.apart.left]] = bound[self.groups[self.apart.right]] = True
+        hosts = np.where(sizes[ones] >= sizes[others], ones, others)
+        guests = ones + others - hosts
+        contested = np.flatnonzero(~chosen)
+        columns = (contested, hosts, guests, sizes[hosts] // GUESTS, np.where(bound[guests], self.size, sizes[guests]))
+        room: dict[int, int] = {}
+        rows = zip(contested.tolist(), *(column[contested].tolist() for column in columns[1:]), strict=True)
+        for at, host, guest, capacity, need in rows:
+            if guest not in room and room.get(host, need) >= need:
+                room[host] = room[host] - need if host in room else capacity
+                room[guest], chosen[at] = 0, True
+        return joins.filter(chosen)
+
+    def _witness(self, joins: pl.DataFrame) -> Floats:
+        """Score pairs spread over both groups of each join, and give the mean of all that are now known."""
+        ones, others = joins["one"].to_numpy(), joins["other"].to_numpy()
+        known, means = joins["known"].to_numpy(), joins["mean"].to_numpy()
+        sizes = np.bincount(self.groups, minlength=self.size)
+        possible = sizes[ones] * sizes[others]
+        wanted = np.where(known < possible, np.minimum(possible, WITNESSES), 0)
+        if not wanted.any():
+            return means
+        members, starts = np.argsort(self.groups, kind="stable"), np.cumsum(sizes) - sizes
+        join = np.repeat(np.arange(len(joins)), wanted)
+        step = np.arange(len(join)) - np.repeat(np.cumsum(wanted) - wanted, wanted)
+        width = sizes[others][join]
+        row = step * possible[join] // wanted[join] // width
+        column = np.where(possible[join] > WITNESSES, step * 7919, step) % width
+        pairs = Pairs.between(members[starts[ones][join] + row], members[starts[others][join] + column])
+        if self.constraints.across_only:
+            across = self.constraints.sources[pairs.left] != self.constraints.sources[pairs.right]
+            pairs, join = pairs[across], join[across]
+        new, scores = self._score(pairs)
+        total = means * known + np.bincount(join[new], scores, len(joins))
+        return np.asarray(total / (known + np.bincount(join[new], minlength=len(joins))))
+
+    def _score(self, pairs: Pairs) -> tuple[Ints, Floats]:
+        """Add those of these pairs that are not open edges yet; give where they stand, and their scores."""
+        first = np.unique(pairs.codes(), return_index=True)[1]
+        new = first[~pairs[first].among(self.pairs[self.open])]
+        scores = self.score_more(pairs[new]) if len(new) else np.empty(0, np.float32)
+        self.open = np.concatenate([self.open, len(self.pairs) + np.arange(len(new))])
+        self.pairs, self.scores = self.pairs + pairs[new], np.concatenate([self.scores, scores], dtype=np.float32)
+        return new, scores
+
+    def _accept(self, edges: Ints) -> None:
+        self.accepted.append(edges)
+        ends = self.pairs[edges]
+        merged = components(self.size, Pairs(self.groups[ends.left], self.groups[ends.right]))
+        moved = np.flatnonzero(merged != np.arange(self.size))
+        np.bitwise_or.at(self.exclusive, merged[moved], self.exclusive[moved])
+        self.groups = merged[self.groups]
