@@ -1,0 +1,1 @@
+"""Connections, installation, the embedded server, and typed calls to pgmatch's SQL."""

@@ -1,0 +1,70 @@
+"""Real PostgreSQL for every test: each gets a database of its own, as a role that is not a superuser."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from pgmatch.database.connection import Database
+from pgmatch.database.install import install
+from tests import servers
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """The server that all tests share, as a `servers.Cluster`."""
+    with servers.shared() as admin_url, servers.Cluster(admin_url) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def template(cluster):
+    name = cluster.create_database()
+    cluster.create_extensions(name)
+    install(Database(cluster.url(name)))
+    return name
+
+
+@pytest.fixture
+def database_name(cluster, template):
+    name = cluster.create_database(template=template)
+    yield name
+    cluster.drop_database(name)
+
+
+@pytest.fixture
+def url(cluster, database_name):
+    """The libpq URL behind `database`, for subprocesses."""
+    return cluster.url(database_name)
+
+
+@pytest.fixture
+def database(url):
+    """A database with pgmatch installed, as its owner. An administrator made the extensions, in schema `extensions`."""
+    return Database(url)
+
+
+@pytest.fixture
+def db(database):
+    """An autocommit connection to `database`."""
+    with database.connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def admin(cluster, database_name):
+    """A superuser's connection to the same database."""
+    with Database(cluster.url(database_name, cluster.superuser)).connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def new_role(cluster, database_name):
+    """Call it for a further login role with no rights. The result has `.name`, `.url`, `.database` and `.db`."""
+    with ExitStack() as connections:
+
+        def create(prefix="role"):
+            name = cluster.create_role(prefix)
+            url = cluster.url(database_name, name)
+            return servers.Login(name, url, Database(url), connections.enter_context(Database(url).connect()))
+
+        yield create

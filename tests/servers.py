@@ -1,0 +1,76 @@
+"""The PostgreSQL servers that tests run on."""
+
+import os
+import secrets
+from contextlib import contextmanager
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
+
+import psycopg
+from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict
+
+from pgmatch.database.connection import Connection, Database
+from pgmatch.database.prerequisites import EXTENSIONS
+
+
+class Login(NamedTuple):
+    name: str
+    url: str
+    database: Database
+    db: Connection
+
+
+@contextmanager
+def shared():
+    """A superuser's URL."""
+    yield os.environ.get("PGMATCH_TEST_URL", "postgresql://postgres@/postgres?host=/tmp/devpg")
+
+
+class Cluster:
+    """Makes roles and databases under names of their own, and removes them at the end."""
+
+    def __init__(self, admin_url):
+        self.parameters = conninfo_to_dict(admin_url)
+        self.connection = psycopg.connect(admin_url, autocommit=True)
+        self.superuser = self.connection.info.user
+        self.passwords, self.databases = {}, set()
+        self.owner = self.create_role("owner")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        with self.connection:
+            for name in list(self.databases):
+                self.drop_database(name)
+            for name in self.passwords:
+                self.connection.execute(sql.SQL("DROP ROLE {}").format(sql.Identifier(name)))
+
+    def url(self, database, role=None):
+        role = role or self.owner
+        login = {} if role == self.superuser else {"user": role, "password": self.passwords[role]}
+        return "postgresql://?" + urlencode(self.parameters | {"dbname": database} | login, quote_via=quote)
+
+    def create_role(self, prefix):
+        name, password = f"{prefix}_{secrets.token_hex(4)}", secrets.token_hex(8)
+        self.connection.execute(sql.SQL("CREATE ROLE {} LOGIN PASSWORD {}").format(sql.Identifier(name), password))
+        self.passwords[name] = password
+        return name
+
+    def create_database(self, template="template0", options=""):
+        """An empty database of `owner`'s, unless a template is given."""
+        name = f"test_{secrets.token_hex(6)}"
+        self.connection.execute(f"CREATE DATABASE {name} OWNER {self.owner} TEMPLATE {template} {options}")
+        self.databases.add(name)
+        return name
+
+    def create_extensions(self, database):
+        with psycopg.connect(self.url(database, self.superuser)) as connection:
+            connection.execute("CREATE SCHEMA extensions; GRANT USAGE ON SCHEMA extensions TO PUBLIC")
+            for name in EXTENSIONS:
+                connection.execute(f"CREATE EXTENSION {name} SCHEMA extensions")
+
+    def drop_database(self, name):
+        self.connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        self.databases.remove(name)
