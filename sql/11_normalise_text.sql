@@ -1,0 +1,158 @@
+-- Normalisation of words. Every function here takes text in the "C" collation, where a regular expression means the
+-- same on every server. Patterns with a backslash are dollar-quoted, so standard_conforming_strings cannot alter them.
+-- PostgreSQL caches 32 compiled patterns per connection: add one only where no string function will do.
+
+-- The digits of the Arabic, Persian, Indic, Thai and Lao scripts, in runs from zero to nine.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_native_digits() RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT string_agg(chr(zero + digit), '' ORDER BY zero, digit)
+    FROM unnest(ARRAY[1632, 1776, 2406, 2534, 2662, 2790, 2918, 3046, 3174, 3302, 3430, 3664, 3792]) AS zero,
+        generate_series(0, 9) AS digit
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_unicode(value text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    -- Accents, Hebrew and Arabic pointing, and invisible characters. Indic and Thai vowel signs are spelling, and stay.
+    silent constant text := $re$[\u00ad\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u0652\u200b-\u200f$re$
+        || $re$\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]$re$;
+BEGIN
+    -- Left alone, an acute typed for an apostrophe would become a space, and trade mark signs would become letters.
+    value := normalize(translate(value, E'\u00b4\u2122\u00ae\u00a9', '''   '), NFKC);
+    value := lower(value COLLATE pgmatch._unicode);
+    value := @extschema:unaccent@.unaccent('@extschema:unaccent@.unaccent'::regdictionary, value);
+    value := replace(lower(regexp_replace(value, silent, '', 'g')), E'\u03c2', E'\u03c3');
+    IF value ~ $re$[\u0660-\u0ed9]$re$ THEN
+        value := translate(value, pgmatch._normalise_native_digits(), repeat('0123456789', 13));
+    END IF;
+    -- NFKC splits the Thai vowel sara am in two.
+    RETURN replace(normalize(value, NFC), E'\u0e4d\u0e32', E'\u0e33');
+END
+$$;
+
+-- Lower case and unaccented, with its punctuation.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_case(value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN octet_length(value) = length(value) THEN lower(value COLLATE "C")
+    ELSE pgmatch._normalise_unicode(value COLLATE "C")
+END;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_is_placeholder(words text) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN words COLLATE "C" IN (
+    '', 'n a', 'na', 'nan', 'nil', 'null', 'none', 'blank', 'empty', 'missing', 'undefined', 'unknown', 'unk', 'unkown',
+    'unspecified', 'unavailable', 'not available', 'not applicable', 'not known', 'not given', 'not provided',
+    'not specified', 'not set', 'not listed', 'no data', 'no name', 'no address', 'no email', 'no phone', 'no value',
+    'tbd', 'tba', 'tbc', 'xxx', 'xxxx', 'xxxxx', 'redacted', 'withheld', 'fnu', 'lnu',
+    'unbekannt', 'keine angabe', 'inconnu', 'inconnue', 'non renseigne', 'desconocido', 'desconhecido', 'sin datos',
+    'sconosciuto', 'onbekend'
+);
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_words(value text, is_person boolean DEFAULT false) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    words text := pgmatch._normalise_case(value);
+BEGIN
+    IF strpos(words, '&') > 0 THEN
+        words := regexp_replace(replace(words, '&#39;', ''), '&(?:amp|nbsp|quot|[lg]t|#[0-9][0-9]);', ' ', 'g');
+    END IF;
+    IF strpos(words, '.') > 0 THEN
+        words := CASE
+            WHEN words ~ '[0-9][.][0-9]' THEN regexp_replace(words, '(?<![0-9])[.]|[.](?![0-9])', ' ', 'g')
+            ELSE replace(words, '.', ' ')
+        END;
+    END IF;
+    -- Separators are listed, because the locale's idea of a letter leaves out vowel signs.
+    words := btrim(regexp_replace(
+        replace(replace(words, '''', ''), '`', ''),
+        $re$[\u0001-\u002d/:-@\u005b-\u0060\u007b-\u00bf\u00d7\u00f7\u055a-\u055f\u0589\u05be\u060c\u061b\u061f$re$
+            || $re$\u066a-\u066d\u06d4\u0964\u0965\u1680\u2000-\u2bff\u2e00-\u2e7f\u3000-\u3004\u3008-\u3020\u30fb$re$
+            || $re$\ue000-\uf8ff\ufff0-\uffff\U0001f000-\U0001faff]+$re$,
+        ' ', 'g'
+    ));
+    RETURN CASE
+        WHEN is_person AND words IN ('na', 'nan', 'nil', 'blank') AND value <> 'NaN' THEN words
+        WHEN pgmatch._normalise_is_placeholder(words) THEN NULL
+        -- What COPY and spreadsheets leave in place of a value.
+        WHEN value IN (E'\\N', '#NAME?', '#VALUE!', '#REF!', '#DIV/0!', '#NUM!', '#ERROR!') THEN NULL
+        ELSE words
+    END;
+END
+$$;
+
+-- A title goes only when a spelled-out given name follows it: Mr J Roth is not Mrs J Roth.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_has_title(name text) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN split_part(name COLLATE "C", ' ', 1) IN (
+    'mr', 'mrs', 'ms', 'miss', 'mx', 'dr', 'prof', 'professor', 'sir', 'dame', 'rev', 'herr', 'frau', 'mme', 'mlle', 'sra'
+);
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_person(kind text, value text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    name text := pgmatch._normalise_words(value, true);
+BEGIN
+    WHILE kind <> 'family_name' AND pgmatch._normalise_has_title(name) AND length(split_part(name, ' ', 2)) > 1
+        AND (kind = 'given_name' OR split_part(name, ' ', 3) <> '')
+    LOOP
+        name := pgmatch._normalise_words(substr(name, strpos(name, ' ') + 1), true);
+    END LOOP;
+    RETURN name;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_street_word(word text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN coalesce('{
+    "street": "st", "str": "st", "strasse": "st", "saint": "st", "avenue": "ave", "av": "ave", "avenida": "ave",
+    "avda": "ave", "road": "rd", "drive": "dr", "drv": "dr", "lane": "ln", "court": "ct", "crt": "ct", "place": "pl",
+    "platz": "pl", "boulevard": "blvd", "blv": "blvd", "boul": "blvd", "bd": "blvd", "bvd": "blvd", "circle": "cir",
+    "circuit": "cct", "crescent": "cres", "close": "cl", "terrace": "ter", "terr": "ter", "tce": "ter", "square": "sq",
+    "highway": "hwy", "parkway": "pkwy", "pky": "pkwy", "freeway": "fwy", "expressway": "expy", "turnpike": "tpke",
+    "route": "rte", "trail": "trl", "alley": "aly", "plaza": "plz", "parade": "pde", "gardens": "gdns", "grove": "grv",
+    "heights": "hts", "mount": "mt", "fort": "ft", "center": "ctr", "centre": "ctr", "crossing": "xing", "wy": "way",
+    "chemin": "ch", "impasse": "imp", "faubourg": "fbg", "carretera": "ctra", "piazza": "pza",
+    "north": "n", "south": "s", "east": "e", "west": "w",
+    "northeast": "ne", "northwest": "nw", "southeast": "se", "southwest": "sw",
+    "apartment": "apt", "suite": "ste", "floor": "fl", "flr": "fl", "building": "bldg", "room": "rm",
+    "department": "dept", "first": "1st", "second": "2nd", "third": "3rd", "fourth": "4th", "fifth": "5th",
+    "sixth": "6th", "seventh": "7th", "eighth": "8th", "ninth": "9th", "tenth": "10th", "eleventh": "11th",
+    "twelfth": "12th"
+}'::jsonb ->> word, word);
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_address(words text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    word text;
+    address text := '';
+BEGIN
+    FOREACH word IN ARRAY string_to_array(words, ' ') LOOP
+        address := address || pgmatch._normalise_street_word(word) || ' ';
+    END LOOP;
+    -- German joins the street word to the name.
+    RETURN rtrim(replace(replace(address, 'strasse ', 'str '), 'p o box ', 'po box '));
+END
+$$;
+
+-- Arrays are read in PostgreSQL's and JSON's text forms, even when cut short. The style of other text is its separator.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_list(style text, value text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    items text[];
+    item text;
+    list text;
+BEGIN
+    IF style IS NULL AND left(value, 1) IN ('{', '[') THEN
+        items := ARRAY(SELECT (regexp_matches(value, $re$ *"(?:[^"\\]|\\.)*"|[^][{},"]+$re$, 'g'))[1]);
+    ELSIF style IS NULL THEN
+        items := string_to_array(translate(value, E',;\n', '|||'), '|');
+    ELSE
+        items := string_to_array(replace(value, style, '|'), '|');
+    END IF;
+    FOREACH item IN ARRAY coalesce(items, '{}') LOOP
+        list := nullif(concat_ws('|', list, pgmatch._normalise_words(item)), '');
+    END LOOP;
+    RETURN list;
+END
+$$;

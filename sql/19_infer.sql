@@ -1,0 +1,97 @@
+-- What a column's type says: a kind, or 'text', 'json' or 'unusable'. A domain counts as its base type.
+CREATE OR REPLACE FUNCTION pgmatch._infer_type(type oid) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    t pg_type;
+BEGIN
+    SELECT * INTO t FROM pg_type WHERE oid = type;
+    RETURN CASE
+        WHEN t.typtype = 'd' THEN pgmatch._infer_type(t.typbasetype)
+        WHEN t.typcategory = 'A' THEN CASE
+            -- An array of floats is an embedding.
+            WHEN t.typname IN ('_float4', '_float8') OR pgmatch._infer_type(t.typelem) IN ('unusable', 'json') THEN 'unusable'
+            ELSE 'list'
+        END
+        WHEN t.typcategory = 'S' OR t.typname IN ('char', 'time', 'timetz', 'interval', 'ltree') THEN 'text'
+        WHEN t.typcategory = 'B' THEN 'boolean'
+        WHEN t.typcategory = 'N' THEN 'number'
+        WHEN t.typcategory = 'D' THEN 'date'
+        WHEN t.typcategory = 'E' THEN 'category'
+        WHEN t.typcategory = 'I' OR t.typname IN ('uuid', 'macaddr', 'macaddr8', 'ean13', 'isbn', 'isbn13', 'issn', 'upc')
+            THEN 'identifier'
+        WHEN t.typname IN ('json', 'jsonb') THEN 'json'
+        ELSE 'unusable'
+    END;
+END
+$$;
+
+-- The kind and style of each of these columns, in their order. A NULL kind leaves the column out.
+-- `kinds` maps a column to its kind, or to 'auto' for the best kind of a column that must not be left out.
+CREATE OR REPLACE FUNCTION pgmatch._infer(source regclass, columns text[], kinds jsonb DEFAULT '{}')
+RETURNS TABLE (name text, kind text, style text, reason text)
+LANGUAGE plpgsql STABLE
+SET search_path = pg_catalog, pg_temp SET jit = off SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres'
+SET TimeZone = 'UTC' SET extra_float_digits = 1 SET lc_monetary = 'C' AS $$
+DECLARE
+    wrong text;
+    hints jsonb;
+    neighbours text[];
+    c record;
+    profile pgmatch._infer_shapes;
+    choice text[];
+    reading text[];
+BEGIN
+    SELECT jsonb_object_agg(attname, pgmatch._infer_hint(attname)) INTO hints
+    FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped;
+
+    SELECT given INTO wrong FROM unnest(columns) AS given WHERE (hints ? given) IS NOT TRUE;
+    IF FOUND THEN
+        RAISE EXCEPTION '% has no column "%"', source, wrong USING ERRCODE = 'undefined_column',
+            HINT = format('Its columns are: %s.', (SELECT string_agg(key, ', ') FROM jsonb_object_keys(hints) AS key));
+    END IF;
+    SELECT value INTO wrong FROM jsonb_each_text(kinds) WHERE (value = ANY (pgmatch._kinds() || '{auto}')) IS NOT TRUE;
+    IF FOUND THEN
+        RAISE EXCEPTION '"%" is not a kind of field', wrong USING ERRCODE = 'invalid_parameter_value',
+            HINT = format('The kinds are: %s.', array_to_string(pgmatch._kinds(), ', '));
+    END IF;
+
+    -- A company column may be a contact's employer, but a table of companies says what its names are.
+    neighbours := array_remove(
+        ARRAY(SELECT value FROM jsonb_each_text(hints))
+            || (SELECT replace(pgmatch._infer_hint(relname), 'organisation', 'organisation_table') FROM pg_class WHERE oid = source),
+        NULL
+    );
+
+    FOR c IN
+        WITH wanted AS (
+            SELECT given.name, given.position, hints ->> given.name AS hint, kinds ->> given.name AS chosen,
+                pgmatch._infer_type(a.atttypid) AS type,
+                a.attidentity <> '' OR pg_get_expr(d.adbin, d.adrelid) LIKE ANY ('{nextval(%,%uuid%()}') AS is_generated
+            FROM unnest(columns) WITH ORDINALITY AS given (name, position)
+            JOIN pg_attribute a ON a.attrelid = source AND a.attname = given.name
+            LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+        )
+        SELECT w.*, s.sample, s.table_rows
+        FROM wanted w
+        LEFT JOIN pgmatch._infer_sample(source, ARRAY(
+            SELECT DISTINCT u.name FROM wanted u
+            WHERE u.chosen IS NOT NULL OR u.type <> 'unusable' AND coalesce(u.hint, '') NOT IN ('secret', 'audit')
+        )) AS s ON s.name = w.name
+        ORDER BY w.position
+    LOOP
+        name := c.name;
+        profile := pgmatch._infer_profile(c.sample);
+        reason := pgmatch._infer_exclusion(c.type, c.hint, profile, c.is_generated, c.table_rows);
+        choice := CASE
+            WHEN c.chosen <> 'auto' THEN ARRAY[c.chosen, 'chosen']
+            WHEN c.chosen IS NULL AND reason IS NOT NULL THEN ARRAY[NULL, reason]
+            ELSE pgmatch._infer_kind(CASE WHEN c.type IN ('json', 'unusable') THEN 'text' ELSE c.type END, c.hint, profile, neighbours)
+        END;
+        kind := choice[1];
+        reading := pgmatch._infer_style(kind, c.type, profile);
+        style := reading[1];
+        reason := concat_ws('; ', choice[2], reading[2]);
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
