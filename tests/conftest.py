@@ -5,7 +5,6 @@ from contextlib import ExitStack
 import pytest
 
 from pgmatch.database.connection import Database
-from pgmatch.database.install import install
 from tests import servers
 
 
@@ -18,10 +17,7 @@ def cluster():
 
 @pytest.fixture(scope="session")
 def template(cluster):
-    name = cluster.create_database()
-    cluster.create_extensions(name)
-    install(Database(cluster.url(name)))
-    return name
+    return cluster.create_installed_database()
 
 
 @pytest.fixture
@@ -68,3 +64,13 @@ def new_role(cluster, database_name):
             return servers.Login(name, url, Database(url), connections.enter_context(Database(url).connect()))
 
         yield create
+
+
+@pytest.fixture
+def private_server():
+    """An installed database on a server of the test's own: `.database`, `.url`, `.restart()` and `.server`."""
+    with servers.embedded() as server:
+        cluster = servers.Cluster(server.start())
+        with cluster.connection:
+            url = cluster.url(cluster.create_installed_database())
+        yield servers.PrivateServer(server, url, Database(url))

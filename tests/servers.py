@@ -2,16 +2,28 @@
 
 import os
 import secrets
+import shutil
+import subprocess
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
+import platformdirs
 import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
 from pgmatch.database.connection import Connection, Database
+from pgmatch.database.embedded.server import MAJOR, Server
+from pgmatch.database.install import install
 from pgmatch.database.prerequisites import EXTENSIONS
+
+VERSION = int(os.environ.get("PGMATCH_TEST_POSTGRES", MAJOR))
+
+if os.geteuid() != 0:  # so that every test's server shares one download, as root's do anyway
+    os.environ.setdefault("PGMATCH_PROGRAMS", str(platformdirs.user_cache_path("pgmatch")))
 
 
 class Login(NamedTuple):
@@ -21,10 +33,44 @@ class Login(NamedTuple):
     db: Connection
 
 
+class PrivateServer(NamedTuple):
+    server: Server
+    url: str
+    database: Database
+
+    def restart(self, mode="fast"):
+        """Mode `immediate` is a crash."""
+        self.server.stop(mode)
+        self.server.start()
+
+
 @contextmanager
 def shared():
-    """A superuser's URL."""
-    yield os.environ.get("PGMATCH_TEST_URL", "postgresql://postgres@/postgres?host=/tmp/devpg")
+    """A superuser's URL: PGMATCH_TEST_URL, else a container where Docker answers, else an embedded server."""
+    if url := os.environ.get("PGMATCH_TEST_URL"):
+        yield url
+    elif docker_answers():
+        from testcontainers.postgres import PostgresContainer
+
+        with PostgresContainer(f"pgvector/pgvector:pg{VERSION}", driver=None) as container:
+            yield container.get_connection_url()
+    else:
+        with embedded() as server:
+            yield server.start()
+
+
+def docker_answers():
+    return shutil.which("docker") and subprocess.run(["docker", "info"], capture_output=True).returncode == 0
+
+
+@contextmanager
+def embedded():
+    with tempfile.TemporaryDirectory(prefix="pgmatch-") as home:
+        server = Server(Path(home), VERSION)
+        try:
+            yield server
+        finally:
+            server.stop("immediate")
 
 
 class Cluster:
@@ -70,6 +116,12 @@ class Cluster:
             connection.execute("CREATE SCHEMA extensions; GRANT USAGE ON SCHEMA extensions TO PUBLIC")
             for name in EXTENSIONS:
                 connection.execute(f"CREATE EXTENSION {name} SCHEMA extensions")
+
+    def create_installed_database(self):
+        name = self.create_database()
+        self.create_extensions(name)
+        install(Database(self.url(name)))
+        return name
 
     def drop_database(self, name):
         self.connection.execute(f"DROP DATABASE {name} WITH (FORCE)")

@@ -31,6 +31,7 @@ class Database:
     def __init__(self, target: Target = None) -> None:
         self._engine: Engine | None = None
         self._parameters: dict[str, Any] | None = None
+        self._installed = False
         target = target or os.environ.get("PGMATCH_DATABASE_URL")
         if isinstance(target, Database):
             self._engine, self._parameters = target._engine, target._parameters
@@ -65,6 +66,9 @@ class Database:
             connection.prepare_threshold = None  # a pooler may hand each transaction to another server session
             connection.add_notice_handler(_log_notice)
             try:
+                if self.embedded and not self._installed:
+                    _keep_current(connection)
+                    self._installed = True
                 yield connection
             except psycopg.Error as error:
                 raise PgmatchError(describe(error)) from error
@@ -72,12 +76,9 @@ class Database:
     def _open(self) -> Connection:
         if self._engine is not None:
             return _detach(self._engine)
-        if self._parameters is None:
-            from pgmatch.database import embedded
-
-            return embedded.connect()
+        given = _from_libpq(_start_embedded()) if self._parameters is None else self._parameters
         defaults = {"fallback_application_name": "pgmatch", "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
-        parameters: dict[str, Any] = defaults | self._parameters | {"client_encoding": "UTF8"}
+        parameters: dict[str, Any] = defaults | given | {"client_encoding": "UTF8"}
         return psycopg.connect(**parameters)
 
 
@@ -92,6 +93,21 @@ def _with_hint(diagnostic: psycopg.errors.Diagnostic) -> str:
 
 def _log_notice(notice: psycopg.errors.Diagnostic) -> None:
     log.log(logging.WARNING if notice.severity_nonlocalized == "WARNING" else logging.INFO, "%s", _with_hint(notice))
+
+
+def _start_embedded() -> str:
+    if os.name != "posix":
+        raise PgmatchError("The embedded server needs Linux or macOS. Give a database with --db.")
+    from pgmatch.database.embedded.server import Server
+
+    return Server().start()
+
+
+def _keep_current(connection: Connection) -> None:
+    from pgmatch.database import install
+
+    if not install.is_current(connection):
+        install.apply(connection)
 
 
 def _from_libpq(text: str) -> dict[str, Any]:

@@ -124,9 +124,7 @@ def _load_scripts(connection: Connection) -> None:
             script.run(connection, path.read_text("utf-8"))
         except psycopg.Error as error:
             raise PgmatchError(f"Nothing was installed, because sql/{path.name} failed: {describe(error)}") from error
-    connection.execute(
-        "DO $$ BEGIN IF to_regproc('pgmatch._check_locale') IS NOT NULL THEN PERFORM pgmatch._check_locale(); END IF; END $$"
-    )
+    connection.execute("SELECT pgmatch._check_locale()")
     connection.execute("GRANT SELECT ON pgmatch.alembic_version TO PUBLIC")
     connection.execute(sql.SQL("COMMENT ON TABLE pgmatch.alembic_version IS {}").format(checksum()))
 
