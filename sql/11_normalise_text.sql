@@ -20,8 +20,9 @@ BEGIN
     -- Left alone, an acute typed for an apostrophe would become a space, and trade mark signs would become letters.
     value := normalize(translate(value, E'\u00b4\u2122\u00ae\u00a9', '''   '), NFKC);
     value := lower(value COLLATE pgmatch._unicode);
-    value := @extschema:unaccent@.unaccent('@extschema:unaccent@.unaccent'::regdictionary, value);
-    value := replace(lower(regexp_replace(value, silent, '', 'g')), E'\u03c2', E'\u03c3');
+    value := @extschema:unaccent@.unaccent(regexp_replace(value, silent, '', 'g'));
+    -- unaccent can give capitals. A final sigma is the same letter as any other sigma.
+    value := replace(lower(value), E'\u03c2', E'\u03c3');
     IF value ~ $re$[\u0660-\u0ed9]$re$ THEN
         value := translate(value, pgmatch._normalise_native_digits(), repeat('0123456789', 13));
     END IF;
@@ -65,12 +66,15 @@ BEGIN
     END IF;
     -- Separators are listed, because the locale's idea of a letter leaves out vowel signs.
     words := btrim(regexp_replace(
-        replace(replace(words, '''', ''), '`', ''),
-        $re$[\u0001-\u002d/:-@\u005b-\u0060\u007b-\u00bf\u00d7\u00f7\u055a-\u055f\u0589\u05be\u060c\u061b\u061f$re$
+        replace(replace(replace(words, '''', ''), '`', ''), '-', ' '),
+        $re$[\u0001-\u001f!-,/:-@\u005b-\u0060\u007b-\u00bf\u00d7\u00f7\u055a-\u055f\u0589\u05be\u060c\u061b\u061f$re$
             || $re$\u066a-\u066d\u06d4\u0964\u0965\u1680\u2000-\u2bff\u2e00-\u2e7f\u3000-\u3004\u3008-\u3020\u30fb$re$
             || $re$\ue000-\uf8ff\ufff0-\uffff\U0001f000-\U0001faff]+$re$,
         ' ', 'g'
     ));
+    IF strpos(words, '  ') > 0 THEN
+        words := array_to_string(array_remove(string_to_array(words, ' '), ''), ' ');
+    END IF;
     RETURN CASE
         WHEN is_person AND words IN ('na', 'nan', 'nil', 'blank') AND value <> 'NaN' THEN words
         WHEN pgmatch._normalise_is_placeholder(words) THEN NULL
@@ -85,7 +89,8 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._normalise_has_title(name text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN split_part(name COLLATE "C", ' ', 1) IN (
-    'mr', 'mrs', 'ms', 'miss', 'mx', 'dr', 'prof', 'professor', 'sir', 'dame', 'rev', 'herr', 'frau', 'mme', 'mlle', 'sra'
+    'mr', 'mrs', 'ms', 'miss', 'mx', 'dr', 'prof', 'professor', 'sir', 'dame', 'rev',
+    'herr', 'frau', 'mme', 'mlle', 'sra'
 );
 
 CREATE OR REPLACE FUNCTION pgmatch._normalise_person(kind text, value text) RETURNS text
@@ -131,7 +136,7 @@ BEGIN
         address := address || pgmatch._normalise_street_word(word) || ' ';
     END LOOP;
     -- German joins the street word to the name.
-    RETURN rtrim(replace(replace(address, 'strasse ', 'str '), 'p o box ', 'po box '));
+    RETURN left(replace(replace(address, 'strasse ', 'str '), 'p o box ', 'po box '), -1);
 END
 $$;
 

@@ -31,6 +31,10 @@ LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     digits text := pgmatch._normalise_whole(pgmatch._normalise_case(value));
 BEGIN
+    -- Of several numbers, the first.
+    IF length(digits) > 20 THEN
+        digits := split_part(translate(replace(digits, ' / ', ';'), E',|\n', ';;;'), ';', 1);
+    END IF;
     -- An extension goes with the punctuation.
     digits := regexp_replace(digits, '[^0-9+]*(?:x|ext[a-z]*|#)[ .:]*[0-9]{1,5}[ )]*$|[^0-9+]+', '', 'g');
     IF left(digits, 1) = '+' OR left(digits, 2) = '00' AND length(digits) > 10
@@ -75,7 +79,7 @@ BEGIN
     email := btrim(replace(email, 'mailto:', ''), '<>"'',;');
     RETURN CASE
         WHEN pgmatch._normalise_is_nobody(split_part(email, '@', 1)) THEN NULL
-        WHEN split_part(email, '.', 1) IN ('na@na', 'no@no', 'no@email', 'no@mail', 'x@x', 'email@email') THEN NULL
+        WHEN split_part(email, '.', 1) IN ('na@na', 'no@no', 'no@email', 'no@mail', 'x@x') THEN NULL
         WHEN pgmatch._normalise_words(value) IS NOT NULL THEN nullif(email, '')
     END;
 END

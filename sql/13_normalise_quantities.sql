@@ -117,7 +117,8 @@ BEGIN
         RETURN NULL;
     END IF;
     exponent := coalesce(nullif(split_part(digits, 'e', 2), ''), '0');
-    digits := CASE WHEN before IN ('.', '-.', '$.') THEN '0.' ELSE '' END || translate(split_part(digits, 'e', 1), ' ''', '');
+    digits := CASE WHEN before IN ('.', '-.', '$.') THEN '0.' ELSE '' END
+        || translate(split_part(digits, 'e', 1), ' ''', '');
 
     -- Only a lone mark before exactly three digits, as in 1,234, needs the style to tell what it is.
     mark := right(rtrim(digits, '0123456789'), 1);
@@ -132,7 +133,8 @@ BEGIN
     THEN
         decimals := '';
     END IF;
-    number := (translate(digits, '.,', '') || 'e' || exponent::int - length(decimals))::numeric;
+    number := round((translate(digits, '.,', '') || 'e' || exponent::int - length(decimals))::numeric, 30);
+    -- The bound keeps every number within a 32-bit float.
     RETURN CASE
         WHEN number >= 1e30 THEN NULL
         WHEN left(before, 1) = '-' OR right(before, 2) IN (' -', '$-') THEN -trim_scale(number)

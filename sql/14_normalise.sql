@@ -11,6 +11,15 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN value COLLATE "C" ~ '^[A-Za-z0-9]+(?: [A-Za-z0-9]+)*$'
     AND NOT pgmatch._normalise_is_placeholder(lower(value COLLATE "C"));
 
+-- The two halves of an ISO date. The planner turns these into hash tables, which are quicker than a pattern.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_years() RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT generate_series(1900, 2050)::text);
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_days() RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT to_char(generate_series(timestamp '2001-01-01', '2001-12-31', '1 day'), '-MM-DD'));
+
 -- The form in which a value is compared; NULL is no evidence. It runs in users' writes, so it must never raise.
 --
 -- The planner inlines it and keeps only the branch of a constant kind, provided that it has no SET clause, is not
@@ -35,20 +44,21 @@ RETURN CASE
     END
     WHEN kind = 'phone' THEN CASE
         WHEN value COLLATE "C" ~ '^[(]?[2-9][0-9][0-9][-) .]*[0-9]{3}[- .]?[0-9]{4}$'
-            AND right(value COLLATE "C", 4) NOT IN ('1111', '2222', '3333', '4444', '5555', '6666', '7777', '8888', '9999')
+            AND right(value COLLATE "C", 4)
+                NOT IN ('1111', '2222', '3333', '4444', '5555', '6666', '7777', '8888', '9999')
             THEN translate(value COLLATE "C", '-() .', '')
-        ELSE pgmatch._normalise_phone(value COLLATE "C")
+        WHEN ltrim(value COLLATE "C", '0-() ') <> '' THEN pgmatch._normalise_phone(value COLLATE "C")
     END
     WHEN kind = 'email' THEN CASE
-        WHEN value COLLATE "C" ~ '^[-+._A-Za-z0-9]{3,}@[-.A-Za-z0-9]+$'
+        WHEN value COLLATE "C" ~ '^[A-Za-z0-9][-+._A-Za-z0-9]{2,}@[-.A-Za-z0-9]+$'
             AND NOT pgmatch._normalise_is_nobody(split_part(lower(value COLLATE "C"), '@', 1))
             THEN lower(value COLLATE "C")
-        ELSE pgmatch._normalise_email(value COLLATE "C")
+        WHEN lower(value COLLATE "C") <> 'n/a' THEN pgmatch._normalise_email(value COLLATE "C")
     END
     WHEN kind = 'date' THEN CASE
         WHEN pgmatch._normalise_is_no_date(value) THEN NULL
-        WHEN value COLLATE "C" ~ ('^[12][0-9]{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1[0-9]|2[0-8])'
-            '|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)$') THEN value COLLATE "C"
+        WHEN left(value COLLATE "C", -6) = ANY (pgmatch._normalise_years())
+            AND right(value COLLATE "C", 6) = ANY (pgmatch._normalise_days()) THEN value COLLATE "C"
         ELSE pgmatch._normalise_date(style, value COLLATE "C")
     END
     WHEN kind = 'number' THEN CASE
@@ -67,3 +77,22 @@ RETURN CASE
     WHEN pgmatch._normalise_is_plain(value) THEN lower(value COLLATE "C")
     ELSE pgmatch._normalise_words(value COLLATE "C")
 END;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_check_kind(kind text) RETURNS void
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    IF (kind = ANY (pgmatch._kinds())) IS NOT TRUE THEN
+        RAISE EXCEPTION '"%" is not a kind of field', kind USING ERRCODE = 'invalid_parameter_value',
+            HINT = format('The kinds are: %s.', array_to_string(pgmatch._kinds(), ', '));
+    END IF;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch.normalise(value text, kind text, style text DEFAULT NULL) RETURNS text
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pgmatch._normalise_check_kind(kind);
+    RETURN pgmatch._normalise(kind, style, value);
+END
+$$;
+COMMENT ON FUNCTION pgmatch.normalise IS 'The form in which a value of this kind is compared; NULL is no evidence.';

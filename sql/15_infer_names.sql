@@ -13,9 +13,11 @@ FROM (VALUES
         lastmodified lastmodifieddate datecreated datemodified dateadded addedon addedat addedby enteredby changedby
         changedat changedon editedby createdate createtime createdt createuser creationdate creationtime updatedate
         updatetime updatedt updateuser modifydate insertdate importdate loaddate loadts lastupdate lastsync lastlogin
-        lastseen lastactivity lastactive signup etl batchid loadid runid importid importbatch rowversion lockversion
-        recordversion rowhash etag xmin systemmodstamp concurrencystamp sysperiod validfrom validto fivetran airbyte
-        dbt sdc erstellt geandert angelegt datecreation datemodification fechacreacion fechamodificacion'),
+        lastseen lastactivity lastactive lastsignin lastcontacted firstseen signup datejoined joinedat registeredat
+        verifiedat confirmedat archivedat etl batchid loadid runid importid importbatch rowversion lockversion
+        recordversion rowhash etag xmin systemmodstamp concurrencystamp sysperiod validfrom validto fivetran airbyte dbt
+        sdc erstellt geandert angelegt datecreation datemodification fechacreacion fechamodificacion'),
+    (1, 'version', '=version =revision =rev'),
     (1, 'origin', '=source =src =quelle =fuente =dataset =file sourcesystem sourcefile sourcetable sourcedataset
         sourcename sourcedb datasource recordsource leadsource originsystem importfile inputfile utm'),
     (1, 'key', '=id =pk =uuid =guid =rowid =rowguid =rownum =rownumber =row =recid =recordid =uniqueid =index =idx =seq
@@ -23,31 +25,33 @@ FROM (VALUES
     (2, 'category', 'type status flag verified valid optin optout consent typ tipo statut'),
     (2, 'identifier', 'ipaddress macaddress'),
     (2, 'website', 'website url homepage webaddress domain webseite siteweb linkedin'),
-    (3, 'email', 'email emails =mail emailaddress mailadresse courriel correo'),
+    (3, 'email', 'email emails =mail emailaddress emailid mailadresse courriel correo'),
     (3, 'phone', 'phone phones telephone tel mobile cell cellphone fax telefax phoneno phonenumber msisdn whatsapp
         contactnumber contactno telefon telefonnummer handy mobil telefono telefone telefoon movil celular portable'),
-    (3, 'postcode', 'postcode postalcode postal zip zipcode pincode plz postleitzahl codepostal codigopostal =cp =cap cep
-        postnummer postnr eircode'),
+    (3, 'postcode', 'postcode postalcode postal zip zipcode pincode plz postleitzahl codepostal codigopostal =cp =cap
+        cep postnummer postnr eircode'),
     (3, 'birth', 'dob birthdate dateofbirth birthday =born =birth geburtsdatum geburtstag naissance nacimiento
         nascimento nascita geboortedatum'),
     (3, 'latitude', 'latitude lat breitengrad latitud latitudine'),
-    (3, 'longitude', 'longitude lon lng long langengrad longitud longitudine'),
-    (3, 'identifier', 'id uuid guid identifier ssn socsec socialsecurity nino passport licence license mrn npi dni nif cpf
-        iban vin serial doi issn orcid username login accountno accountnumber'),
-    (3, 'organisation_id', 'vat vatid taxid ein duns lei abn siren siret cnpj kvk ustid companynumber registrationnumber'),
+    (3, 'longitude', 'longitude lon lng =long geolong gpslong langengrad longitud longitudine'),
+    (3, 'identifier', 'id uuid guid identifier ssn socsec socialsecurity nino passport licence license mrn npi dni nif
+        cpf iban vin serial doi issn orcid username login accountno accountnumber'),
+    (3, 'organisation_id', 'vat vatid taxid ein duns lei abn siren siret cnpj kvk ustid companynumber
+        registrationnumber'),
     (3, 'product_id', 'sku ean upc gtin isbn asin mpn barcode modelno modelnumber partno partnumber artikelnummer'),
     (3, 'house', 'streetnumber streetno housenumber houseno buildingnumber hausnummer hausnr huisnummer'),
     (3, 'category', 'birthcountry countryofbirth'),
     (3, 'short_text', 'birthplace placeofbirth geburtsort lieudenaissance lugardenacimiento jobtitle'),
     (3, 'full_name', 'fullname personname contactname andsurname andlast firstlast nomcomplet nomprenom nombrecompleto
         yapellidos nomecompleto undnachname'),
-    (4, 'given_name', 'firstname givenname givennames forename forenames fname firstnm =first =given middlename mname
-        =middle middleinitial nickname preferredname christianname vorname prenom voornaam primernombre fornamn imie'),
-    (4, 'family_name', 'lastname surname familyname lname lastnm sname =last maidenname nachname familienname
+    (4, 'given_name', 'firstname givenname givennames forename forenames fname firstnm namefirst =first =given
+        middlename mname =middle middleinitial nickname preferredname christianname vorname prenom voornaam primernombre
+        fornamn imie'),
+    (4, 'family_name', 'lastname surname familyname lname lastnm namelast sname =last maidenname nachname familienname
         nomdefamille apellido apellidos cognome sobrenome achternaam efternamn nazwisko'),
     (4, 'date', 'date dt datum fecha timestamp released founded published'),
-    (4, 'short_text', 'city town suburb locality village municipality neighborhood neighbourhood district county stadt ort
-        wohnort ville ciudad cidade citta plaats woonplaats occupation profession venue journal'),
+    (4, 'short_text', 'city town suburb locality village municipality neighborhood neighbourhood district county stadt
+        ort wohnort ville ciudad cidade citta plaats woonplaats occupation profession venue journal'),
     (4, 'category', 'state province region country nationality language currency category genre colour color salutation
         prefix suffix honorific land bundesland pays pais provincia kategorie categorie categoria anrede'),
     (4, 'gender', 'gender sex geschlecht sexe sexo'),
@@ -65,13 +69,17 @@ FROM (VALUES
         firm merchant counterparty legalname tradingname dba school university hospital restaurant firma firmenname
         unternehmen hersteller lieferant entreprise societe raisonsociale fournisseur marque empresa razonsocial
         proveedor marca azienda ragionesociale bedrijf bedrijfsnaam'),
-    (6, 'product', 'product products productname item items title song track album book movie produkt artikel titel produit
-        titre producto titulo'),
-    (6, 'person', 'person people persons contact contacts patient patients employee employees student students author
-        director manager attendee attendees ansprechpartner'),
-    (7, 'name', 'name names nm nom nombre nome naam namn'),
-    (7, 'code', 'code no nr num number ref reference key model nummer numero codigo'),
-    (8, 'name', '=customer =client =owner =payee =account =kunde =cliente')
+    (6, 'product', 'product products productname item items song track album book movie produkt artikel produit
+        producto'),
+    (6, 'title', 'title titel titre titulo'),
+    (6, 'person', 'person people persons customers users members leads contact contacts patient patients employee
+        employees student students author director manager attendee attendees ansprechpartner'),
+    (6, 'short_text', 'artist band'),
+    (6, 'name', '=name =names =nom =nombre =nome =naam =namn =customer =client =owner =payee =account =kunde =cliente
+        displayname customername custname clientname ownername payeename accountname membername leadname guestname
+        donorname holdername billingname shippingname kundenname'),
+    (7, 'label', 'name names nm nom nombre nome naam namn'),
+    (7, 'code', 'code no nr num number ref reference key model nummer numero codigo')
 ) AS vocabulary (rank, hint, terms), regexp_split_to_table(terms, '[[:space:]]+') AS term
 $$;
 
@@ -86,7 +94,8 @@ BEGIN
         SELECT entry ->> 1
         FROM (
             SELECT array_to_string(words[first:last], ''), last - first, last
-            FROM generate_subscripts(words, 1) AS first, generate_series(first, least(first + 2, cardinality(words))) AS last
+            FROM generate_subscripts(words, 1) AS first,
+                generate_series(first, least(first + 2, cardinality(words))) AS last
             UNION ALL
             SELECT '=' || array_to_string(words, ''), 0, 0
         ) AS terms (term, span, last), jsonb_extract_path(pgmatch._infer_terms(), term) AS entry

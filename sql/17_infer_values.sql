@@ -9,22 +9,28 @@ DECLARE
     width constant int := cardinality(columns);
     rows_read constant int := least(1000, greatest(20, 20000 / greatest(width, 1)));
     values_kept constant int := least(200, greatest(8, 2400 / greatest(width, 1)));
-    pages float8;
-    share float8 := 1;
+    pages_read constant int := 100;
+    share float8;
+    spread text;
+    rows_drawn int;
     scan text := format('%s LIMIT %s', source, rows_read);
 BEGIN
     IF width = 0 THEN
         RETURN;
     END IF;
     IF (SELECT relkind IN ('r', 'p', 'm') FROM pg_class WHERE oid = source) THEN
-        SELECT sum(pg_relation_size(relid)) / current_setting('block_size')::int INTO pages
-        FROM (SELECT relid FROM pg_partition_tree(source) UNION SELECT source) AS tree;
-        share := least(1, 100 / greatest(pages, 1));
-        -- A bloated table may have no row on the pages drawn.
-        EXECUTE format('SELECT count(*) / $1 FROM %s TABLESAMPLE SYSTEM (100 * $1) REPEATABLE (0)', source)
-            INTO table_rows USING share;
-        IF table_rows * share >= 50 THEN
-            scan := format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (0)', source, 100 * share);
+        WITH RECURSIVE tree (relid) AS (
+            SELECT source::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = relid
+        )
+        SELECT least(1, pages_read / greatest(1, sum(pg_relation_size(relid)) / current_setting('block_size')::int))
+        INTO share FROM tree;
+        -- The limit is for foreign partitions, which cannot be sampled.
+        spread := format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (0) LIMIT 30000', source, 100 * share);
+        EXECUTE format('SELECT count(*) FROM (SELECT FROM %s) AS r', spread) INTO rows_drawn;
+        -- A bloated table may have next to no rows on the pages drawn.
+        IF rows_drawn >= 50 OR share = 1 THEN
+            scan := spread;
+            table_rows := rows_drawn / share;
         END IF;
     END IF;
     RETURN QUERY EXECUTE format(
@@ -52,7 +58,8 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._infer_separator(sample text[], OUT separator text, OUT share numeric)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT separator, avg((strpos(value, separator) > 1 AND (separator <> ';' OR strpos(value, '&') = 0))::int) AS share
-    FROM unnest(ARRAY['|', ';', '**', ',']) WITH ORDINALITY AS separators (separator, rank), unnest(sample COLLATE "C") AS value
+    FROM unnest(ARRAY['|', ';', '**', ',']) WITH ORDINALITY AS separators (separator, rank),
+        unnest(sample COLLATE "C") AS value
     GROUP BY separator, rank
     ORDER BY avg((strpos(value, separator) > 1)::int) * CASE separator WHEN ',' THEN 0.3 ELSE 1 END DESC, rank
     LIMIT 1
@@ -63,11 +70,11 @@ SET LOCAL client_min_messages = warning;
 DROP TYPE IF EXISTS pgmatch._infer_shapes CASCADE;
 SET LOCAL client_min_messages TO DEFAULT;
 CREATE TYPE pgmatch._infer_shapes AS (
-    filled bigint, different bigint, words float8, lowest bigint, highest bigint, separator text,
+    filled bigint, different bigint, words float8, length float8, lowest bigint, highest bigint, separator text,
     -- The share of the values that have each shape.
-    separated float8, digits float8, whole float8, serial float8, number float8, date float8, boolean float8, email float8,
-    url float8, uuid float8, secret float8, file float8, phone float8, postcode float8, code float8, address float8,
-    organisation float8, given float8, family float8, name_like float8, arrays float8, objects float8,
+    separated float8, digits float8, whole float8, serial float8, number float8, date float8, boolean float8,
+    email float8, url float8, uuid float8, secret float8, file float8, phone float8, postcode float8, code float8,
+    address float8, organisation float8, given float8, family float8, name_like float8, arrays float8, objects float8,
     -- How many values speak for each reading of dates and numbers.
     day_first bigint, month_first bigint, year_last bigint, dotted bigint, comma bigint, point bigint, marked bigint
 );
@@ -83,17 +90,22 @@ BEGIN RETURN (
     ), split AS MATERIALIZED (
         SELECT value, text, has_digit, string_to_array(text, ' ') AS words,
             has_digit AND length(value) <= 40 AS is_short,
-            CASE WHEN has_digit AND length(value) <= 18 AND ltrim(value, '0123456789') = '' THEN value::bigint END AS whole
+            CASE WHEN length(value) <= 18 AND ltrim(value, '0123456789') = '' THEN value::bigint END AS whole
         FROM cleaned
         WHERE text IS NOT NULL
     ), shaped AS MATERIALIZED (
         SELECT *,
-            CASE WHEN whole IS NULL THEN ARRAY(
-                SELECT pgmatch._infer_word_classes() ->> pgmatch._normalise_street_word(word) FROM unnest(words[:8]) AS word
-            ) END AS classes,
+            ARRAY(
+                SELECT coalesce(classes ->> word, classes ->> pgmatch._normalise_street_word(word), '')
+                FROM unnest(words[:8]) AS word, pgmatch._infer_word_classes() AS classes
+            ) AS classes,
+            CASE WHEN is_short THEN regexp_match(text, '^([0-3]?[0-9])[ .]([0-3]?[0-9])[ .][0-9]{2}')::int[] END
+                AS day_and_month,
             is_short AND length(value) >= 6 AND pgmatch._normalise_day('dmy', value) >= '1500' AS is_date,
-            is_short AND value ~ $re$^[-+(]?(?:[^ -~]|[$]|[A-Z]{3} )? ?-?[0-9]*(?:[.,:' ]?[0-9])+(?:[eE][-+]?[0-9]+)?[).]* ?(?:[^ -~]|%|[A-Z]{3}|[kmc]?[gml]|lbs?|oz|in)?$$re$
-                AS is_number
+            is_short AND value ~ (
+                '^[-+(]?(?:[^ -~]|[$]|USD|EUR|GBP|CHF)? ?-?(?:[.,:'' ]?[0-9])+(?:[eE][-+][0-9]+)?[).]*'
+                ' ?(?:[^ -~]|%|USD|EUR|GBP|CHF|[kmc]?[gml]|lbs?|oz|in)?$'
+            ) AS is_number
         FROM split
     )
     SELECT jsonb_populate_record(NULL::pgmatch._infer_shapes, to_jsonb(profile) || to_jsonb(list))
@@ -101,6 +113,7 @@ BEGIN RETURN (
         SELECT count(*) AS filled,
             count(DISTINCT text) AS different,
             avg(cardinality(words)) AS words,
+            avg(length(text)) AS length,
             avg(has_digit::int) AS digits,
             avg((whole IS NOT NULL)::int) AS whole,
             min(whole) AS lowest,
@@ -112,27 +125,33 @@ BEGIN RETURN (
             avg((value LIKE '%_@_%._%' AND strpos(value, ' ') = 0)::int) AS email,
             avg((value LIKE 'http%://%' OR value LIKE 'www.%')::int) AS url,
             avg((value LIKE '________-____-____-____-____________')::int) AS uuid,
-            avg((value LIKE '$2_$%' OR value LIKE '$argon2%' OR value LIKE 'pbkdf2%' OR value LIKE 'eyJ%.%.%')::int) AS secret,
+            avg((value LIKE ANY ('{$2_$%,$argon2%,$scrypt$%,pbkdf2%,eyJ%.%.%}'))::int) AS secret,
             avg((lower(split_part(value, '.', -1)) IN ('csv', 'tsv', 'xls', 'xlsx', 'parquet'))::int) AS file,
-            avg((is_short AND value ~ '^(?:[+][0-9][-0-9 ()./]{7,}|[(]?[0-9]{3}[-)./ ]+[0-9]{3}[-. ]+[0-9]{4}|[(]?0[0-9]{1,4}[-)/ ]+[-0-9 ]{6,})(?: ?(?:x|ext)[. 0-9]+)?$')::int)
-                AS phone,
-            avg((is_short AND text ~ '^(?:[0-9]{5}(?: [0-9]{4})?|[a-z]{1,2}[0-9][a-z0-9]? [0-9][a-z]{2}|[a-z][0-9][a-z] ?[0-9][a-z][0-9])$')::int)
-                AS postcode,
+            avg((is_short AND value ~ (
+                '^(?:[+][0-9][-0-9 ()./]{7,}|[(]?[0-9]{3}[-)./ ]+[0-9]{3}[-. ]+[0-9]{4}'
+                '|[(]?0[0-9]{1,4}[-)/ ]+[-0-9 ]{6,})(?: ?(?:x|ext)[. 0-9]+)?$'
+            ))::int) AS phone,
+            avg((is_short AND text ~ (
+                '^(?:[0-9]{5}(?: [0-9]{4})?|[a-z]{1,2}[0-9][a-z0-9]? [0-9][a-z]{2}|[a-z][0-9][a-z] ?[0-9][a-z][0-9])$'
+            ))::int) AS postcode,
             avg((has_digit AND strpos(value, ' ') = 0)::int) AS code,
-            avg((has_digit AND ('street' = ANY (classes) OR text ~ '[a-z](?:strasse|str|weg|platz|straat|laan|gatan) [0-9]') IS TRUE)::int)
-                AS address,
-            avg((('organisation' = ANY (classes)) IS TRUE)::int) AS organisation,
-            avg((NOT has_digit AND cardinality(words) <= 4 AND ('given' = ANY (classes)) IS TRUE)::int) AS given,
-            avg((NOT has_digit AND cardinality(words) <= 4 AND ('family' = ANY (classes)) IS TRUE)::int) AS family,
+            avg((has_digit AND (
+                'street' = ANY (classes) OR text ~ '[a-z](?:strasse|str|weg|platz|straat|laan|gatan) [0-9]'
+            ))::int) AS address,
+            avg(('organisation' = ANY (classes))::int) AS organisation,
+            avg((NOT has_digit AND cardinality(words) <= 4 AND 'given' = ANY (classes))::int) AS given,
+            avg((NOT has_digit AND cardinality(words) <= 4 AND 'family' = ANY (classes))::int) AS family,
             avg((NOT has_digit AND cardinality(words) BETWEEN 2 AND 3)::int) AS name_like,
-            avg((left(value, 1) = '[' AND right(value, 1) = ']' OR value LIKE '{%}' AND value NOT LIKE '{"%":%')::int) AS arrays,
-            avg((value LIKE '{"%":%')::int) AS objects,
-            count(*) FILTER (WHERE is_short AND text ~ '^(?:1[3-9]|2[0-9]|3[01])[ .](?:0?[1-9]|1[0-2])[ .][0-9]{2}') AS day_first,
-            count(*) FILTER (WHERE is_short AND text ~ '^(?:0?[1-9]|1[0-2])[ .](?:1[3-9]|2[0-9]|3[01])[ .][0-9]{2}') AS month_first,
-            count(*) FILTER (WHERE is_short AND text ~ '^[0-9]{1,2}[ .][0-9]{1,2}[ .][0-9]{2}') AS year_last,
+            avg((value LIKE ANY (ARRAY['[%]', '["%', '{%}']) AND value NOT LIKE '%{"%":%')::int) AS arrays,
+            avg((value LIKE ANY (ARRAY['{"%":%', '[{"%":%']))::int) AS objects,
+            count(*) FILTER (WHERE day_and_month[1] > 12 AND day_and_month[2] <= 12) AS day_first,
+            count(*) FILTER (WHERE day_and_month[1] <= 12 AND day_and_month[2] > 12) AS month_first,
+            count(day_and_month) AS year_last,
             count(*) FILTER (WHERE is_short AND value LIKE '%_._%.__%') AS dotted,
-            count(*) FILTER (WHERE is_number AND value ~ ',(?:[0-9]{1,2}|[0-9]{4,})[^0-9.,]*$|[.][0-9]{3}[.,][0-9]|^0,') AS comma,
-            count(*) FILTER (WHERE is_number AND value ~ '[.](?:[0-9]{1,2}|[0-9]{4,})[^0-9.,]*$|,[0-9]{3}[.,][0-9]|^0[.]') AS point,
+            count(*) FILTER (WHERE is_number AND value ~ ',(?:[0-9][0-9]?|[0-9]{4,})[^0-9.,]*$|[.][0-9]{3}[.,]|^0,')
+                AS comma,
+            count(*) FILTER (WHERE is_number AND value ~ '[.](?:[0-9][0-9]?|[0-9]{4,})[^0-9.,]*$|,[0-9]{3}[.,]|^0[.]')
+                AS point,
             count(*) FILTER (WHERE is_number AND translate(value, '.,', '') <> value) AS marked
         FROM shaped
     ) AS profile

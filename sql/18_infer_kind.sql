@@ -2,7 +2,8 @@
 -- A share is NULL when the column has no values, so `IS NOT FALSE` reads "the values, if any, agree".
 
 -- Whether a column that holds names holds those of people, of organisations or of things.
-CREATE OR REPLACE FUNCTION pgmatch._infer_name_kind(hint text, p pgmatch._infer_shapes, neighbours text[]) RETURNS text[]
+CREATE OR REPLACE FUNCTION pgmatch._infer_name_kind(hint text, p pgmatch._infer_shapes, neighbours text[])
+RETURNS text[]
 LANGUAGE sql IMMUTABLE
 RETURN CASE
     WHEN p.organisation >= 0.2 AND p.organisation > p.given THEN ARRAY['organisation', 'values look like organisations']
@@ -10,16 +11,22 @@ RETURN CASE
         AND 'family_name' <> ALL (neighbours) THEN ARRAY['family_name', 'a name beside a given name']
     WHEN hint = 'name' AND (p.words < 1.7) IS NOT FALSE AND 'family_name' = ANY (neighbours)
         AND 'given_name' <> ALL (neighbours) THEN ARRAY['given_name', 'a name beside a family name']
-    WHEN p.words < 1.3 AND p.given >= 0.25 AND p.given > p.family THEN ARRAY['given_name', 'values look like given names']
+    WHEN p.words < 1.3 AND p.given >= 0.25 AND p.given > p.family
+        THEN ARRAY['given_name', 'values look like given names']
     WHEN p.words < 1.3 AND p.family >= 0.12 THEN ARRAY['family_name', 'values look like family names']
     WHEN p.name_like >= 0.6 AND greatest(p.given, p.family) >= 0.25 THEN ARRAY['full_name', 'values look like people']
     WHEN hint IS NULL OR p.words > 6 THEN NULL
     WHEN hint IN ('person', 'full_name') THEN ARRAY['full_name', 'column name']
-    WHEN neighbours && '{birth,gender}' THEN ARRAY['full_name', 'a name beside personal details']
+    WHEN neighbours && '{birth,gender}' OR neighbours @> '{given_name,family_name}'
+        THEN ARRAY['full_name', 'a name beside personal details']
+    WHEN neighbours @> '{organisation,email}' AND (p.name_like >= 0.85) IS NOT FALSE
+        THEN ARRAY['full_name', 'a name beside an employer']
     WHEN neighbours && '{price,product_id,product}' THEN ARRAY['short_text', 'a name beside product details']
-    WHEN neighbours && '{organisation_id,industry,organisation_table}' THEN ARRAY['organisation', 'a name beside company details']
+    WHEN neighbours && '{organisation_id,industry,organisation_table}'
+        THEN ARRAY['organisation', 'a name beside company details']
     WHEN neighbours && '{email,phone,address,postcode,website,person}' THEN CASE
-        WHEN (p.name_like >= 0.85 AND p.organisation < 0.05) IS NOT FALSE THEN ARRAY['full_name', 'a name beside contact details']
+        WHEN (p.name_like >= 0.85 AND p.organisation < 0.05) IS NOT FALSE
+            THEN ARRAY['full_name', 'a name beside contact details']
         ELSE ARRAY['organisation', 'a name beside contact details, unlike a person''s']
     END
     ELSE ARRAY['short_text', 'a name of no clear kind']
@@ -39,8 +46,10 @@ BEGIN
             WHEN p.arrays >= 0.8 THEN ARRAY['list', 'values are arrays']
             WHEN p.email >= 0.6 THEN ARRAY['email', 'values look like email addresses']
             WHEN p.url >= 0.6 THEN ARRAY['short_text', 'values look like web addresses']
-            WHEN p.boolean >= 0.98 AND (hint IS NULL AND p.different > 1 OR p.digits = 0 AND p.filled >= 20 AND hint <> 'gender'
-                OR hint = 'category' AND p.different > 1) THEN ARRAY['boolean', 'values are yes or no']
+            WHEN p.boolean >= 0.98 AND (
+                coalesce(hint, 'category') = 'category' AND p.different > 1
+                OR p.digits = 0 AND p.filled >= 20 AND hint <> 'gender'
+            ) THEN ARRAY['boolean', 'values are yes or no']
 
             WHEN hint IN ('phone', 'postcode') AND (p.digits >= 0.5) IS NOT FALSE
                 OR hint = 'email' AND is_text AND (p.email >= 0.2) IS NOT FALSE THEN ARRAY[hint, 'column name']
@@ -48,18 +57,24 @@ BEGIN
                 THEN ARRAY[hint, 'column name']
             WHEN hint IN ('date', 'birth') AND (p.date >= 0.3) IS NOT FALSE THEN ARRAY['date', 'column name']
             WHEN hint = 'house' THEN ARRAY['address', 'column name']
-            WHEN hint IN ('identifier', 'organisation_id', 'product_id', 'key') AND (p.words <= 6) IS NOT FALSE
-                OR hint = 'code' AND (p.code >= 0.5 AND (p.number < 0.8 OR p.whole >= 0.8)) IS NOT FALSE THEN CASE
-                    WHEN repeats THEN ARRAY['category', 'a code with few different values']
-                    ELSE ARRAY['identifier', 'column name']
-                END
+            WHEN hint IN ('identifier', 'organisation_id', 'product_id', 'key')
+                    -- A VAT amount is no VAT number.
+                    AND (hint <> 'organisation_id' OR p.marked * 2 <= p.filled)
+                    AND (p.words <= 1.7 OR p.digits >= 0.5 AND p.words <= 6) IS NOT FALSE
+                OR hint = 'code'
+                    AND (p.code >= 0.5 AND p.length >= 4 AND (p.number < 0.8 OR p.whole >= 0.8)) IS NOT FALSE
+            THEN CASE
+                WHEN repeats THEN ARRAY['category', 'a code with few different values']
+                ELSE ARRAY['identifier', 'column name']
+            END
 
             WHEN p.date >= 0.8 THEN ARRAY['date', 'values look like dates']
             WHEN hint IN ('number', 'price') AND (p.number >= 0.5) IS NOT FALSE THEN ARRAY['number', 'column name']
             WHEN type = 'text' AND p.phone >= 0.6 THEN ARRAY['phone', 'values look like phone numbers']
             WHEN type = 'text' AND p.postcode >= 0.9 AND (p.whole < 1 OR neighbours && '{address}')
                 THEN ARRAY['postcode', 'values look like postcodes']
-            WHEN hint IN ('category', 'gender', 'industry') AND (p.words <= 2) IS NOT FALSE THEN ARRAY['category', 'column name']
+            WHEN hint IN ('category', 'gender', 'industry') AND (p.words <= 2) IS NOT FALSE
+                THEN ARRAY['category', 'column name']
             WHEN p.serial >= 0.5 THEN ARRAY['identifier', 'values are long or zero-padded numbers']
             WHEN type = 'number' THEN ARRAY['number', 'column type']
             WHEN NOT is_text AND p.number >= 0.8 THEN ARRAY['number', 'values look like numbers']
@@ -68,14 +83,18 @@ BEGIN
             WHEN p.separated >= 0.3 AND p.separator <> ',' AND hint IS DISTINCT FROM 'long_text'
                 OR p.separated >= 0.5 AND hint = 'category' THEN ARRAY['list', 'values are separated items']
             WHEN hint = 'list' AND (p.separated >= 0.1) IS NOT FALSE THEN ARRAY['list', 'column name']
-            WHEN p.words > 20 OR hint = 'long_text' AND (p.words > 8) IS NOT FALSE THEN ARRAY['long_text', 'long values']
-            WHEN hint IN ('short_text', 'product', 'website', 'long_text') AND NOT (repeats AND p.words < 1.2)
+            WHEN p.words > 20 OR hint = 'long_text' AND (p.words > 8) IS NOT FALSE
+                THEN ARRAY['long_text', 'long values']
+            WHEN hint = 'title' AND p.organisation >= 0.4 THEN ARRAY['organisation', 'values look like organisations']
+            WHEN hint = 'title' AND p.words < 1.2 AND p.length < 5 AND p.given >= 0.5
+                THEN ARRAY['category', 'values are titles such as Mr']
+            WHEN hint IN ('short_text', 'product', 'title', 'website', 'long_text')
                 THEN ARRAY['short_text', 'column name']
             WHEN p.address >= 0.5 THEN ARRAY['address', 'values look like addresses']
             WHEN hint IN ('name', 'person', 'full_name') THEN pgmatch._infer_name_kind(hint, p, neighbours)
             WHEN repeats AND p.words <= 2 THEN ARRAY['category', 'few different values']
-            WHEN p.code >= 0.8 THEN ARRAY['identifier', 'values look like codes']
-            WHEN hint IS NULL THEN pgmatch._infer_name_kind(NULL, p, neighbours)
+            WHEN p.code >= 0.8 AND p.length >= 5 AND NOT repeats THEN ARRAY['identifier', 'values look like codes']
+            WHEN NOT repeats THEN pgmatch._infer_name_kind(NULL, p, neighbours)
         END,
         ARRAY['short_text', CASE WHEN p.filled = 0 THEN 'no values yet' ELSE 'other text' END]
     );
@@ -91,13 +110,15 @@ RETURN CASE
     WHEN type = 'unusable' THEN 'its type cannot be compared'
     WHEN p.objects >= 0.5 OR type = 'json' AND p.filled = 0 THEN 'holds JSON documents'
     WHEN hint = 'secret' OR p.secret >= 0.5 THEN 'holds secrets'
-    WHEN hint = 'audit' THEN 'audit column'
+    WHEN hint = 'audit' OR hint = 'version' AND (type = 'number' OR p.whole = 1 AND p.highest < 1000)
+        THEN 'audit column'
     WHEN hint = 'origin' AND (p.filled < 20 OR p.different <= p.filled / 2)
         OR p.file >= 0.9 AND p.different <= p.filled / 2 THEN 'says where the row came from'
     WHEN is_generated OR p.different = p.filled AND (
         hint = 'key' AND (p.words <= 1 OR p.code >= 0.9) IS NOT FALSE
         OR p.filled >= 20 AND p.uuid = 1
-        OR p.filled >= 20 AND p.whole = 1 AND p.highest - p.lowest < 1.5 * table_rows
+        -- A counter. A narrower range than this must hold repeats, which are evidence.
+        OR p.filled >= 20 AND p.whole = 1 AND p.highest - p.lowest BETWEEN 0.85 * table_rows AND 1.5 * table_rows
             AND coalesce(hint, 'code') IN ('identifier', 'code')
     ) THEN 'a surrogate key'
 END;

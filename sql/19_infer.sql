@@ -9,7 +9,8 @@ BEGIN
         WHEN t.typtype = 'd' THEN pgmatch._infer_type(t.typbasetype)
         WHEN t.typcategory = 'A' THEN CASE
             -- An array of floats is an embedding.
-            WHEN t.typname IN ('_float4', '_float8') OR pgmatch._infer_type(t.typelem) IN ('unusable', 'json') THEN 'unusable'
+            WHEN t.typname IN ('_float4', '_float8') OR pgmatch._infer_type(t.typelem) IN ('unusable', 'json')
+                THEN 'unusable'
             ELSE 'list'
         END
         WHEN t.typcategory = 'S' OR t.typname IN ('char', 'time', 'timetz', 'interval', 'ltree') THEN 'text'
@@ -17,8 +18,8 @@ BEGIN
         WHEN t.typcategory = 'N' THEN 'number'
         WHEN t.typcategory = 'D' THEN 'date'
         WHEN t.typcategory = 'E' THEN 'category'
-        WHEN t.typcategory = 'I' OR t.typname IN ('uuid', 'macaddr', 'macaddr8', 'ean13', 'isbn', 'isbn13', 'issn', 'upc')
-            THEN 'identifier'
+        WHEN t.typcategory = 'I'
+            OR t.typname IN ('uuid', 'macaddr', 'macaddr8', 'ean13', 'isbn', 'isbn13', 'issn', 'upc') THEN 'identifier'
         WHEN t.typname IN ('json', 'jsonb') THEN 'json'
         ELSE 'unusable'
     END;
@@ -49,16 +50,14 @@ BEGIN
         RAISE EXCEPTION '% has no column "%"', source, wrong USING ERRCODE = 'undefined_column',
             HINT = format('Its columns are: %s.', (SELECT string_agg(key, ', ') FROM jsonb_object_keys(hints) AS key));
     END IF;
-    SELECT value INTO wrong FROM jsonb_each_text(kinds) WHERE (value = ANY (pgmatch._kinds() || '{auto}')) IS NOT TRUE;
-    IF FOUND THEN
-        RAISE EXCEPTION '"%" is not a kind of field', wrong USING ERRCODE = 'invalid_parameter_value',
-            HINT = format('The kinds are: %s.', array_to_string(pgmatch._kinds(), ', '));
-    END IF;
+    PERFORM pgmatch._normalise_check_kind(value) FROM jsonb_each_text(kinds) WHERE value IS DISTINCT FROM 'auto';
 
     -- A company column may be a contact's employer, but a table of companies says what its names are.
     neighbours := array_remove(
-        ARRAY(SELECT value FROM jsonb_each_text(hints))
-            || (SELECT replace(pgmatch._infer_hint(relname), 'organisation', 'organisation_table') FROM pg_class WHERE oid = source),
+        ARRAY(SELECT value FROM jsonb_each_text(hints)) || (
+            SELECT replace(pgmatch._infer_hint(relname), 'organisation', 'organisation_table')
+            FROM pg_class WHERE oid = source
+        ),
         NULL
     );
 
@@ -85,7 +84,9 @@ BEGIN
         choice := CASE
             WHEN c.chosen <> 'auto' THEN ARRAY[c.chosen, 'chosen']
             WHEN c.chosen IS NULL AND reason IS NOT NULL THEN ARRAY[NULL, reason]
-            ELSE pgmatch._infer_kind(CASE WHEN c.type IN ('json', 'unusable') THEN 'text' ELSE c.type END, c.hint, profile, neighbours)
+            ELSE pgmatch._infer_kind(
+                CASE WHEN c.type IN ('json', 'unusable') THEN 'text' ELSE c.type END, c.hint, profile, neighbours
+            )
         END;
         kind := choice[1];
         reading := pgmatch._infer_style(kind, c.type, profile);
