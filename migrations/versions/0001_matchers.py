@@ -35,6 +35,7 @@ CREATE TABLE pgmatch._source (
     options jsonb NOT NULL,
     granted boolean NOT NULL,      -- pgmatch's owner was given SELECT, to be taken back on drop
     signature text,                -- changes when rows may have changed with no trigger firing
+    problem text,                  -- why it cannot be read as it is now
     PRIMARY KEY (matcher, number),
     UNIQUE (matcher, name)
 );

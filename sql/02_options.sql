@@ -1,0 +1,94 @@
+-- Limits and options: what each is, and the check of what a user gives.
+
+CREATE OR REPLACE FUNCTION pgmatch._limit(name text) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE name
+        WHEN 'value_length' THEN 2000    -- characters of a value that are compared
+        WHEN 'columns' THEN 200
+        WHEN 'sources' THEN 32
+        WHEN 'k' THEN 100
+        WHEN 'name_length' THEN 48
+        WHEN 'guarded_rows' THEN 100     -- a larger statement in `flag` mode only queues
+        WHEN 'indexed_at_once' THEN 2000 -- a table this small can be searched as soon as its matcher is made
+        WHEN 'attempts' THEN 7           -- before a queued row is parked
+        WHEN 'task_attempts' THEN 3
+    END
+$$;
+
+-- `test` is a JSON path that a valid value satisfies; `redo` is the work that a change to it needs.
+CREATE OR REPLACE FUNCTION pgmatch._options()
+RETURNS TABLE (name text, scope text, type text, test text, expected text, redo text)
+LANGUAGE sql STABLE AS $$
+    VALUES
+    ('exclude', 'matcher', 'array', '!exists($[*] ? (@.type() != "string"))', 'a list of column names', 'rebuild'),
+    ('kinds', 'matcher', 'object', '!exists($.* ? (@.type() != "string"))', '{"column": "kind"}', 'rebuild'),
+    ('similarities', 'matcher', 'object', 'strict !exists($.* ? (@.type() != "array"))',
+        '{"column": ["similarity", ...]}', 'retrain'),
+    ('threshold', 'matcher', 'number', '$ > 0 && $ < 1', 'a number between 0 and 1', 'relink'),
+    ('k', 'matcher', 'number', format('$ >= 1 && $ <= %s && $ == $.floor()', pgmatch._limit('k')),
+        format('a whole number from 1 to %s', pgmatch._limit('k')), 'rebuild'),
+    ('channels', 'matcher', 'array', '$.size() > 0', 'a list of candidate channels', 'rebuild'),
+    ('across_only', 'matcher', 'boolean', NULL, 'true or false', 'rebuild'),
+    ('links', 'matcher', 'string', '$ like_regex "^(one|many)-to-(one|many)$"',
+        'one-to-one, one-to-many, many-to-one or many-to-many', 'retrain'),
+    ('rank_features', 'matcher', 'boolean', NULL, 'true or false', 'retrain'),
+    ('guard', 'matcher', 'string', '$ like_regex "^(off|flag|warn|reject)$"', 'off, flag, warn or reject', NULL),
+    ('guard_threshold', 'matcher', 'number', '$ > 0 && $ < 1', 'a number between 0 and 1', NULL),
+    ('auto_retrain', 'matcher', 'boolean', NULL, 'true or false', NULL),
+    ('range_size', 'matcher', 'number', '$ >= 100 && $ == $.floor()', 'a whole number of at least 100', NULL),
+    ('temporary', 'creation', 'boolean', NULL, 'true or false', NULL),
+    ('source', 'source', 'string', '$ != ""', 'a name', NULL),
+    ('filter', 'source', 'object', '!exists($.*[*] ? (@.type() == "object"))',
+        '{"column": value, list of values or null}', NULL),
+    ('block_by', 'source', 'string', NULL, 'a column name', NULL),
+    ('row_security', 'source', 'boolean', NULL, 'true or false', NULL),
+    ('imported', 'source', 'boolean', NULL, 'true or false', NULL)
+$$;
+
+-- Checks every given option against those that `scopes` allow. A null stands for the default.
+CREATE OR REPLACE FUNCTION pgmatch._check_options(options jsonb, scopes text[]) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    bad record;
+BEGIN
+    IF jsonb_typeof(options) IS DISTINCT FROM 'object' THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', 'options must be a JSON object',
+            'For example: ''{"block_by": "tenant"}''.');
+    END IF;
+    SELECT given.key, given.value, known.expected INTO bad
+    FROM jsonb_each(options) given
+    LEFT JOIN pgmatch._options() known ON known.name = given.key AND known.scope = ANY (scopes)
+    WHERE known.name IS NULL OR given.value <> 'null'
+        AND (jsonb_typeof(given.value) <> known.type OR (given.value @@ known.test::jsonpath) IS FALSE);
+    IF FOUND AND bad.expected IS NULL THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', format('%L is not an option here', bad.key),
+            'Choose from: ' || (SELECT string_agg(name, ', ' ORDER BY name) FROM pgmatch._options()
+                                WHERE scope = ANY (scopes)) || '.');
+    ELSIF FOUND THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', format('option %L cannot be %s', bad.key, bad.value),
+            format('It takes %s.', bad.expected));
+    END IF;
+    SELECT value INTO bad FROM jsonb_each_text(nullif(options -> 'kinds', 'null'))
+    WHERE value <> ALL (pgmatch._kinds());
+    IF FOUND THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', format('%L is not a kind of column', bad.value),
+            format('Choose from: %s.', array_to_string(pgmatch._kinds(), ', ')));
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._options_of(options jsonb, scopes text[]) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_object_agg(given.key, given.value), '{}')
+    FROM jsonb_each(options) given JOIN pgmatch._options() known ON known.name = given.key
+    WHERE known.scope = ANY (scopes) AND given.value <> 'null'
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._texts(list jsonb) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT ARRAY(SELECT jsonb_array_elements_text(nullif(list, 'null')))
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._names_in(object jsonb) RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT ARRAY(SELECT jsonb_object_keys(nullif(object, 'null')))
+$$;

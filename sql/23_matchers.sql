@@ -1,0 +1,255 @@
+-- Making and dropping matchers. The public functions run as the caller, who owns the table and so may put triggers on
+-- it. They leave our own tables to the private ones, which run as pgmatch's owner and check the caller again.
+
+CREATE OR REPLACE FUNCTION pgmatch.create_matcher(
+    name text, source regclass, columns text[] DEFAULT NULL, options jsonb DEFAULT '{}'
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    fields text[];
+BEGIN
+    options := coalesce(options, '{}');
+    PERFORM pgmatch._check_options(options, '{matcher,creation,source}');
+    PERFORM pgmatch._check_table(source, options);
+    fields := pgmatch._choose_fields(source, columns, options);
+    PERFORM pgmatch._add_matcher(name, fields, options);
+    PERFORM pgmatch._connect(name, source, jsonb_object(fields, fields), pgmatch._options_of(options, '{source}'));
+    PERFORM pgmatch._begin_matching(name);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.add_source(
+    name text, source regclass, mapping jsonb DEFAULT '{}', options jsonb DEFAULT '{}'
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    options := coalesce(options, '{}');
+    PERFORM pgmatch._check_options(options, '{source}');
+    PERFORM pgmatch._check_table(source, options);
+    PERFORM pgmatch._connect(name, source, coalesce(mapping, '{}'), options);
+    PERFORM pgmatch.rebuild(name);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.drop_matcher(name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sources pgmatch._source[] := ARRAY(SELECT s FROM pgmatch._sources(name) s);
+    source pgmatch._source;
+BEGIN
+    -- Waits for the worker's transaction first, so that no lock on the user's table is held meanwhile.
+    PERFORM pg_advisory_xact_lock(pgmatch._lock_space(), sources[1].matcher);
+    PERFORM pgmatch._detach(sources[1].matcher);
+    FOR source IN SELECT * FROM pgmatch._remove_matcher(name) LOOP
+        IF source.options @> '{"imported": true}' THEN
+            EXECUTE format('DROP TABLE %s', source.relation);
+        ELSIF source.granted THEN
+            EXECUTE format('REVOKE SELECT ON %s FROM %I', source.relation, pgmatch._owner());
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._choose_fields(source regclass, columns text[], options jsonb) RETURNS text[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    fields text[];
+    matched text;
+    left_out text;
+BEGIN
+    SELECT array_agg(column_name) FILTER (WHERE kind IS NOT NULL),
+           string_agg(format('%s (%s)', column_name, kind), ', ') FILTER (WHERE kind IS NOT NULL),
+           string_agg(format('%s (%s)', column_name, reason), ', ') FILTER (WHERE kind IS NULL)
+    INTO fields, matched, left_out
+    FROM pgmatch.preview(source, columns, options);
+    IF fields IS NULL THEN
+        PERFORM pgmatch._fail('invalid_table_definition', format('%s has no column to match on', source),
+            format('Left out: %s. Name the columns to use.', left_out));
+    ELSIF cardinality(fields) > pgmatch._limit('columns') THEN
+        PERFORM pgmatch._fail('too_many_columns',
+            format('%s columns are more than the %s that can be matched', cardinality(fields), pgmatch._limit('columns')),
+            'Name the columns that identify a row.');
+    END IF;
+    RAISE NOTICE 'matching on %', matched || coalesce('; leaving out ' || left_out, '');
+    RETURN fields;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._connect(name text, relation regclass, mapping jsonb, options jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    source pgmatch._source := pgmatch._add_source(name, relation, mapping, options, pgmatch._let_owner_read(relation));
+BEGIN
+    IF source.signature IS NOT NULL THEN
+        PERFORM pgmatch._attach(source.matcher, source.number, relation);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._add_matcher(name text, fields text[], options jsonb) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    id integer;
+BEGIN
+    PERFORM pgmatch._check_options(options, '{matcher,creation,source}');
+    IF (name ~ '^[a-z][a-z0-9_]*$' AND length(name) <= pgmatch._limit('name_length')) IS NOT TRUE THEN
+        PERFORM pgmatch._fail('invalid_name', format('%L cannot name a matcher', name), format(
+            'Its views are named after it: use at most %s lower-case letters, digits and underscores, '
+            'starting with a letter.', pgmatch._limit('name_length')));
+    END IF;
+    INSERT INTO pgmatch._matcher AS m (name, fields, options, guard)
+    VALUES (name, fields, pgmatch._options_of(options, '{matcher,creation}') - 'guard',
+            coalesce(options ->> 'guard', 'flag'))
+    ON CONFLICT DO NOTHING RETURNING m.id INTO id;
+    IF id IS NULL THEN
+        PERFORM pgmatch._fail('duplicate_object', format('a matcher named %L already exists', name),
+            'Choose another name, or drop that matcher first.');
+    END IF;
+    PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,history}');
+END $$;
+
+-- {field: column}: what `mapping` says, then columns that are named like a field.
+CREATE OR REPLACE FUNCTION pgmatch._map_columns(fields text[], relation regclass, mapping jsonb) RETURNS jsonb
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    columns jsonb;
+    listing text := format('The matcher''s columns are: %s.', array_to_string(fields, ', '));
+BEGIN
+    IF jsonb_typeof(mapping) <> 'object' THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', 'the mapping must be a JSON object',
+            'Its form is {"its column": "matcher''s column"}.');
+    END IF;
+    PERFORM pgmatch._check_columns(relation, pgmatch._names_in(mapping));
+    PERFORM pgmatch._fail('undefined_column', format(CASE WHEN value = ANY (fields)
+        THEN 'two columns are mapped to %L' ELSE 'the matcher has no column %L' END, value), listing)
+    FROM jsonb_each_text(mapping) WHERE value IS NOT NULL GROUP BY value HAVING value <> ALL (fields) OR count(*) > 1;
+    SELECT jsonb_object_agg(field, best.name) INTO columns
+    FROM unnest(fields) field, LATERAL (
+        SELECT name FROM unnest(pgmatch._column_names(relation)) name
+        WHERE CASE WHEN mapping ? name THEN mapping ->> name = field
+              ELSE translate(lower(name), ' _-', '') = translate(lower(field), ' _-', '') END
+        ORDER BY mapping ? name DESC, name = field DESC LIMIT 1) best;
+    IF columns IS NULL THEN
+        PERFORM pgmatch._fail('undefined_column', format('%s shares no column with the matcher', relation),
+            'Map its columns to the matcher''s. ' || listing);
+    END IF;
+    RETURN columns;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._used_columns(source pgmatch._source) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT source.key_columns || pgmatch._steering_columns(source.options)
+        || ARRAY(SELECT value FROM jsonb_each_text(source.columns))
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._add_source(
+    name text, relation regclass, mapping jsonb, options jsonb, granted boolean
+) RETURNS pgmatch._source
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    matcher pgmatch._matcher;
+    first pgmatch._source;
+    source pgmatch._source;
+BEGIN
+    PERFORM pgmatch._check_options(options, '{source}');
+    PERFORM pgmatch._check_table(relation, options);
+    PERFORM pgmatch._check_columns(relation, pgmatch._steering_columns(options));
+    SELECT * INTO matcher FROM pgmatch._matcher m WHERE m.name = _add_source.name FOR NO KEY UPDATE;
+    SELECT * INTO first FROM pgmatch._source s WHERE s.matcher = matcher.id AND s.number = 1;
+    IF matcher.id IS NULL OR first.number IS NOT NULL THEN
+        PERFORM pgmatch._open(name, 'admin');
+    END IF;
+    source.matcher := matcher.id;
+    source.number := 1 + (SELECT count(*) FROM pgmatch._source s WHERE s.matcher = matcher.id);
+    source.name := coalesce(options ->> 'source', (SELECT relname FROM pg_class WHERE oid = relation));
+    source.relation := relation;
+    source.relation_oid := relation;
+    source.relation_name := relation;
+    source.key_columns := pgmatch._primary_key(relation);
+    source.key_types := pgmatch._key_types(relation, source.key_columns);
+    source.columns := pgmatch._map_columns(matcher.fields, relation, mapping);
+    source.options := pgmatch._options_of(options, '{source}') - 'source';
+    source.granted := granted;
+    IF first.options ? 'block_by' AND NOT source.options ? 'block_by' THEN
+        PERFORM pgmatch._check_columns(relation, ARRAY[first.options ->> 'block_by']);
+        source.options := source.options || jsonb_build_object('block_by', first.options -> 'block_by');
+    END IF;
+    source.attnums := pgmatch._attnums(relation, pgmatch._used_columns(source));
+    -- A temporary matcher's sources have no signature, and are not watched. Others get theirs from the worker.
+    source.signature := CASE WHEN NOT matcher.options @> '{"temporary": true}' THEN '' END;
+    PERFORM pgmatch._check_new_source(matcher, first, source);
+    INSERT INTO pgmatch._source VALUES (source.*);
+    PERFORM pgmatch._create_views(matcher.id);
+    IF source.number = 1 THEN
+        PERFORM pgmatch._grant(pgmatch._caller(), 'admin', matcher);
+    END IF;
+    RETURN source;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._check_new_source(
+    owner pgmatch._matcher, first pgmatch._source, source pgmatch._source
+) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    rename constant text := 'Give the source another name with the option {"source": "..."}.';
+    view text := pgmatch._entities_view(owner.name, source);
+BEGIN
+    IF EXISTS (SELECT FROM pgmatch._source s WHERE s.matcher = owner.id AND s.relation = source.relation) THEN
+        PERFORM pgmatch._fail('duplicate_object', format('%s is already a source of %L', source.relation, owner.name),
+            'A matcher finds the duplicates within each of its sources.');
+    ELSIF EXISTS (SELECT FROM pgmatch._source s WHERE s.matcher = owner.id AND s.name = source.name) THEN
+        PERFORM pgmatch._fail('duplicate_object', format('%L already has a source named %L', owner.name, source.name),
+            rename);
+    ELSIF octet_length(view) > 63 THEN
+        PERFORM pgmatch._fail('name_too_long', format('the view name %L would be too long', view), rename);
+    ELSIF to_regclass(format('pgmatch.%I', view)) IS NOT NULL THEN
+        PERFORM pgmatch._fail('duplicate_object', format('the view pgmatch.%I already exists', view),
+            'Choose another name for the matcher or the source.');
+    ELSIF source.number > pgmatch._limit('sources') THEN
+        PERFORM pgmatch._fail('program_limit_exceeded',
+            format('a matcher has at most %s sources', pgmatch._limit('sources')), 'Combine some into one table.');
+    ELSIF source.options ? 'block_by' AND NOT first.options ? 'block_by' THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', 'the matcher''s first source has no blocking column',
+            'Either every source has one or none does.');
+    ELSIF source.options @> '{"imported": true}' AND NOT starts_with(source.relation_name, 'pgmatch_files.') THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', 'only a table in the schema pgmatch_files can be "imported"',
+            'That option marks the copies that pgmatch makes of files. Leave it out.');
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._begin_matching(name text) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    matcher pgmatch._matcher := pgmatch._open(name, 'admin');
+BEGIN
+    PERFORM pgmatch._start_run(matcher.id, 'rebuild');
+    IF NOT matcher.options @> '{"temporary": true}' THEN
+        PERFORM pgmatch._index_if_small(matcher.id);
+        IF NOT pgmatch._worker_running() THEN
+            RAISE NOTICE 'no worker is running, so % has no entities yet', name
+            USING HINT = 'Start "pgmatch worker", or run "pgmatch worker --once".';
+        END IF;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._sources(name text) RETURNS SETOF pgmatch._source
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    id integer := (pgmatch._open(name, 'admin')).id;
+BEGIN
+    RETURN QUERY SELECT * FROM pgmatch._source WHERE matcher = id ORDER BY number;
+END $$;
+
+-- Returns the sources whose tables still exist and are used by no other matcher, for the caller to release.
+CREATE OR REPLACE FUNCTION pgmatch._remove_matcher(name text) RETURNS SETOF pgmatch._source
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    gone pgmatch._matcher := pgmatch._open(name, 'admin');
+BEGIN
+    UPDATE pgmatch._source heir SET granted = true FROM pgmatch._source s
+    WHERE s.matcher = gone.id AND s.granted AND heir.relation = s.relation;
+    RETURN QUERY
+    SELECT s.* FROM pgmatch._source s JOIN pg_class c ON c.oid = s.relation
+    WHERE s.matcher = gone.id
+      AND NOT EXISTS (SELECT FROM pgmatch._source o WHERE o.relation = s.relation AND o.matcher <> gone.id);
+    PERFORM pgmatch._drop_views(gone.id);
+    PERFORM pgmatch._drop_schema(pgmatch._schema(gone.id, number)) FROM pgmatch._build WHERE matcher = gone.id;
+    PERFORM pgmatch._drop_schema(pgmatch._schema(gone.id));
+    DELETE FROM pgmatch._request WHERE matcher = gone.id;
+    DELETE FROM pgmatch._matcher WHERE id = gone.id;
+END $$;

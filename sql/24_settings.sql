@@ -1,0 +1,125 @@
+-- Changing a matcher. Each function only records what is wanted; a worker does the work.
+
+CREATE OR REPLACE FUNCTION pgmatch._demand(name text, access text, action text, model integer DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pgmatch._ask((pgmatch._open(name, access)).id, action, model);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.reconcile(name text) RETURNS void
+LANGUAGE sql @as_owner@ AS $$ SELECT pgmatch._demand(name, 'admin', 'reconcile') $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.rebuild(name text) RETURNS void
+LANGUAGE sql @as_owner@ AS $$ SELECT pgmatch._demand(name, 'admin', 'rebuild') $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.retrain(name text) RETURNS void
+LANGUAGE sql @as_owner@ AS $$ SELECT pgmatch._demand(name, 'review', 'retrain') $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.use_model(name text, version integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+    fits boolean;
+BEGIN
+    SELECT (m.fields, m.kinds) = (b.fields, b.kinds) INTO fits
+    FROM pgmatch._model m JOIN pgmatch._build b ON b.matcher = m.matcher AND b.number = owner.build
+    WHERE m.matcher = owner.id AND m.version = use_model.version;
+    IF fits IS NOT TRUE THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', format(CASE WHEN FOUND
+            THEN 'model %s of %L was trained on other columns or kinds than it has now'
+            ELSE 'there is no model %s of %L' END, version, name), 'The view pgmatch.models lists the versions.');
+    END IF;
+    PERFORM pgmatch._ask(owner.id, 'rescore', version);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.set_guard(name text, mode text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT pgmatch.set_options(name, jsonb_build_object('guard', mode))
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch.set_options(name text, options jsonb) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+    given jsonb := options;
+    fields text[] := ARRAY(SELECT f FROM unnest(owner.fields) f WHERE f <> ALL (pgmatch._texts(given -> 'exclude')));
+BEGIN
+    PERFORM pgmatch._check_options(given, '{matcher}');
+    PERFORM pgmatch._fail('undefined_column', format('%L does not match on a column %L', name, field),
+        format('Its columns are: %s.', array_to_string(owner.fields, ', ')))
+    FROM unnest(pgmatch._names_in(given -> 'kinds') || pgmatch._names_in(given -> 'similarities')) field
+    WHERE field <> ALL (owner.fields);
+    IF fields <> owner.fields THEN
+        PERFORM pgmatch.set_columns(name, fields);
+    END IF;
+    UPDATE pgmatch._matcher m
+    SET options = pgmatch._options_of(m.options || given, '{matcher,creation}') - 'guard',
+        guard = CASE WHEN given ? 'guard' THEN coalesce(given ->> 'guard', 'flag') ELSE m.guard END
+    WHERE m.id = owner.id;
+    PERFORM pgmatch._ask(owner.id, o.redo) FROM pgmatch._options() o
+    WHERE o.redo IS NOT NULL AND given ? o.name AND given -> o.name <> coalesce(owner.options -> o.name, 'null');
+END $$;
+
+-- `columns` are the first source's. Further sources keep their mappings, and map new columns by name.
+CREATE OR REPLACE FUNCTION pgmatch.set_columns(name text, columns text[]) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+    first pgmatch._source := pgmatch._renamed(pgmatch._source_named(owner, NULL));
+    chosen text[];
+    source pgmatch._source;
+BEGIN
+    -- A renamed column keeps the name of its field.
+    columns := ARRAY(SELECT coalesce(first.columns ->> c, c) FROM unnest(columns) c);
+    chosen := ARRAY(
+        SELECT coalesce((SELECT key FROM jsonb_each_text(first.columns) WHERE value = c), c)
+        FROM unnest(pgmatch._choose_fields(first.relation, columns, '{}')) c);
+    FOR source IN SELECT * FROM pgmatch._source WHERE matcher = owner.id LOOP
+        source := pgmatch._renamed(source);
+        IF NOT chosen <@ owner.fields THEN
+            PERFORM pgmatch._check_table(source.relation, source.options);
+        END IF;
+        source.columns := pgmatch._map_columns(chosen, source.relation, (
+            SELECT coalesce(jsonb_object_agg(value, key), '{}') FROM jsonb_each_text(source.columns)
+            WHERE key = ANY (chosen) AND value = ANY (pgmatch._column_names(source.relation))));
+        PERFORM pgmatch._save_source(source);
+    END LOOP;
+    UPDATE pgmatch._matcher SET fields = chosen WHERE id = owner.id;
+    PERFORM pgmatch._ask(owner.id, 'rebuild');
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._set_paused(name text, pause boolean) RETURNS integer
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+BEGIN
+    UPDATE pgmatch._matcher SET paused = pause WHERE id = owner.id;
+    IF NOT pause THEN
+        PERFORM pgmatch._ask(owner.id, 'reconcile');
+    END IF;
+    RETURN owner.id;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.pause(name text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT pgmatch._detach(pgmatch._set_paused(name, true))
+$$;
+
+-- Attaching waits for the writers in flight, so the reconciliation sees all that was written while paused.
+CREATE OR REPLACE FUNCTION pgmatch.resume(name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    source pgmatch._source;
+    relation regclass;
+BEGIN
+    FOR source IN SELECT * FROM pgmatch._sources(name) WHERE signature IS NOT NULL LOOP
+        relation := pgmatch._locate(source);
+        IF relation IS NULL THEN
+            PERFORM pgmatch._fail('undefined_table', format('the table %s no longer exists', source.relation_name),
+                'Create it again, or drop the matcher.');
+        END IF;
+        PERFORM pgmatch._let_owner_read(relation);
+        PERFORM pgmatch._attach(source.matcher, source.number, relation);
+    END LOOP;
+    PERFORM pgmatch._set_paused(name, false);
+END $$;

@@ -1,0 +1,153 @@
+-- Following a source through its owner's schema changes, and repairing what no trigger saw.
+
+-- A table under the old name wins over the old table under a new name: that is how dbt swaps one in.
+CREATE OR REPLACE FUNCTION pgmatch._locate(source pgmatch._source) RETURNS regclass
+LANGUAGE sql STABLE AS $$
+    SELECT c.oid::regclass
+    FROM parse_ident(source.relation_name) part, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid = source.relation OR (n.nspname, c.relname) = (part[1], part[2]) AND c.relkind IN ('r', 'p')
+    ORDER BY c.oid = source.relation LIMIT 1
+$$;
+
+-- The source with its columns' present names. A dropped column keeps its old one.
+CREATE OR REPLACE FUNCTION pgmatch._renamed(source pgmatch._source) RETURNS pgmatch._source
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    names jsonb := pgmatch._current_columns(source);
+BEGIN
+    source.key_columns := ARRAY(SELECT coalesce(names ->> c, c) FROM unnest(source.key_columns) c);
+    source.columns := (SELECT jsonb_object_agg(key, coalesce(names ->> value, value)) FROM jsonb_each_text(source.columns));
+    source.options := source.options || pgmatch._options_of(jsonb_build_object(
+        'block_by', names -> (source.options ->> 'block_by'),
+        'filter', (SELECT jsonb_object_agg(coalesce(names ->> key, key), value)
+                   FROM jsonb_each(source.options -> 'filter'))), '{source}');
+    RETURN source;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._save_source(source pgmatch._source) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    source.relation_oid := source.relation;
+    source.relation_name := source.relation;
+    source.attnums := pgmatch._attnums(source.relation, pgmatch._used_columns(source));
+    UPDATE pgmatch._source s
+    SET (relation, relation_oid, relation_name, key_columns, key_types, columns, attnums, options, signature, problem)
+      = (source.relation, source.relation_oid, source.relation_name, source.key_columns, source.key_types,
+         source.columns, source.attnums, source.options, source.signature, source.problem)
+    WHERE (s.matcher, s.number) = (source.matcher, source.number) AND s::text <> source::text;
+END $$;
+
+-- Differs after a rewrite, a truncated or swapped partition, a retyped column, or triggers switched off and on.
+CREATE OR REPLACE FUNCTION pgmatch._signature(source pgmatch._source) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT md5(concat(
+        ARRAY(SELECT (c.oid, c.relfilenode, ARRAY(
+                  SELECT g.xmin::text FROM pg_trigger g
+                  WHERE g.tgrelid = c.oid AND starts_with(g.tgname, format('pgmatch_%s_', source.matcher))
+                  ORDER BY g.tgname))
+              FROM pgmatch._tables(source.relation) t JOIN pg_class c ON c.oid = t ORDER BY c.oid),
+        ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
+              WHERE attrelid = source.relation AND attname = ANY (pgmatch._used_columns(source)) ORDER BY attnum)))
+$$;
+
+-- Why the table, as it is now, cannot be matched; NULL if it can.
+CREATE OR REPLACE FUNCTION pgmatch._source_problem(name text, source pgmatch._source) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(
+        (SELECT format('column %I of %s was dropped; add it again, or choose others with pgmatch.set_columns',
+                       c, source.relation)
+         FROM unnest(pgmatch._used_columns(source)) c WHERE c <> ALL (pgmatch._column_names(source.relation)) LIMIT 1),
+        pgmatch._unreadable(source.relation, source.options),
+        -- Whoever gets hold of a dropped table's name must not be able to hand us a table that they cannot read.
+        (SELECT format('%s now belongs to role %s, which does not administer this matcher; '
+                       'grant it admin access with pgmatch.grant_access', source.relation, relowner::regrole)
+         FROM pg_class WHERE oid = source.relation AND oid <> source.relation_oid
+           AND NOT has_table_privilege(relowner, format('pgmatch.%I', name || '_members'), 'REFERENCES')),
+        CASE WHEN NOT has_table_privilege(source.relation, 'SELECT') THEN
+            format('pgmatch''s owner cannot read %s; run as its owner: SELECT pgmatch.resume(%L)', source.relation, name)
+        END)
+$$;
+
+-- Brings triggers and views into line with a table whose signature changed, and asks for its rows to be compared.
+CREATE OR REPLACE FUNCTION pgmatch._adapt(name text, source pgmatch._source) RETURNS pgmatch._source
+LANGUAGE plpgsql AS $$
+DECLARE
+    types text[] := pgmatch._key_types(source.relation, source.key_columns);
+    repeats boolean;
+BEGIN
+    IF pgmatch._primary_key(source.relation) IS DISTINCT FROM source.key_columns THEN
+        EXECUTE format('SELECT count(*) > count(DISTINCT key) FROM (%s) r',
+                       pgmatch._reader(source, '{""}', source.relation || ' t')) INTO repeats;
+        IF repeats THEN
+            RAISE EXCEPTION '% no longer tells the rows of % apart',
+                array_to_string(source.key_columns, ', '), source.relation;
+        END IF;
+    END IF;
+    BEGIN
+        PERFORM pgmatch._attach(source.matcher, source.number, source.relation);
+    EXCEPTION WHEN insufficient_privilege THEN
+        -- A new partition has cloned the row trigger, which is enough. A new table has none.
+        IF NOT EXISTS (SELECT FROM pgmatch._triggers(source.matcher) t WHERE t.relation = source.relation) THEN
+            RAISE EXCEPTION '% has lost its triggers; run as its owner: SELECT pgmatch.resume(%)',
+                source.relation, quote_literal(name);
+        END IF;
+    END;
+    IF types <> source.key_types THEN
+        source.key_types := types;
+        PERFORM pgmatch._retype_key(name, source);
+    END IF;
+    source.signature := pgmatch._signature(source);
+    PERFORM pgmatch._ask(source.matcher, 'reconcile');
+    RETURN source;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._follow(name text, stored pgmatch._source) RETURNS void
+LANGUAGE plpgsql SET lock_timeout = '200ms' AS $$
+DECLARE
+    source pgmatch._source := stored;
+    trouble text;
+BEGIN
+    source.relation := pgmatch._locate(stored);
+    IF source.relation IS NULL THEN
+        trouble := format('the table %s was dropped; create it again, or drop the matcher', stored.relation_name);
+    ELSE
+        source := pgmatch._renamed(source);
+        source.attnums := pgmatch._attnums(source.relation, pgmatch._used_columns(source));
+        trouble := pgmatch._source_problem(name, source);
+    END IF;
+    IF trouble IS NULL THEN
+        BEGIN
+            IF source.problem IS NOT NULL OR source.signature <> pgmatch._signature(source) THEN
+                source := pgmatch._adapt(name, source);
+            END IF;
+            source.problem := NULL;
+            PERFORM pgmatch._save_source(source);
+        EXCEPTION
+            WHEN lock_not_available THEN NULL;  -- the next round tries again
+            WHEN raise_exception THEN trouble := SQLERRM;
+        END;
+    END IF;
+    UPDATE pgmatch._source SET problem = trouble
+    WHERE (matcher, number) = (stored.matcher, stored.number) AND trouble IS NOT NULL AND problem IS DISTINCT FROM trouble;
+END $$;
+
+-- Queues every row that differs from our copy, and gives parked rows another chance.
+CREATE OR REPLACE FUNCTION pgmatch._reconcile(build pgmatch._build) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    source pgmatch._source;
+BEGIN
+    UPDATE queue SET attempts = 0, error = NULL WHERE attempts > 0;
+    FOR source IN SELECT * FROM pgmatch._source WHERE matcher = build.matcher LOOP
+        EXECUTE format($sql$
+            INSERT INTO queue (source, key, gone)
+            SELECT $1, key, theirs.raw IS NULL
+            FROM (%s) theirs
+            FULL JOIN (SELECT key, digest FROM records WHERE source = $1) ours USING (key)
+            FULL JOIN (SELECT DISTINCT ON (key) key, gone FROM queue WHERE source = $1 ORDER BY key, id DESC) queued
+                USING (key)
+            WHERE coalesce(queued.gone <> (theirs.raw IS NULL),
+                           ours.digest IS DISTINCT FROM pgmatch._digest(theirs.raw, theirs.block))
+            $sql$, pgmatch._reader(source, build.fields, source.relation || ' t')) USING source.number;
+    END LOOP;
+END $$;

@@ -1,0 +1,182 @@
+-- How workers find work and keep out of each other's way. Every function named _work_* is a worker's entry point.
+-- Locks last one transaction, so they are safe through a pooler, and a killed worker frees them at once.
+
+CREATE OR REPLACE FUNCTION pgmatch._halted(owner pgmatch._matcher) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(CASE WHEN owner.paused THEN 'paused by pgmatch.pause' END,
+        (SELECT min(problem) FROM pgmatch._source WHERE matcher = owner.id), owner.problem)
+$$;
+
+-- What each matcher is waiting for. Workers poll it, so it must stay cheap.
+CREATE OR REPLACE FUNCTION pgmatch._work_due()
+RETURNS TABLE (id integer, name text, halted text, failed boolean, requested boolean, running boolean, queued boolean)
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET lock_timeout = '100ms' AS $$
+BEGIN
+    FOR id, name, halted, failed, requested, running IN
+        SELECT m.id, m.name, pgmatch._halted(m), m.problem IS NOT NULL,
+               EXISTS (SELECT FROM pgmatch._request r WHERE r.matcher = m.id),
+               EXISTS (SELECT FROM pgmatch._run r WHERE r.matcher = m.id)
+        FROM pgmatch._matcher m ORDER BY m.id
+    LOOP
+        BEGIN
+            EXECUTE format('SELECT EXISTS (SELECT FROM %I.queue WHERE id > 0 AND attempts < %s)',
+                           pgmatch._schema(id), pgmatch._limit('attempts')) INTO queued;
+            RETURN NEXT;
+        EXCEPTION WHEN undefined_table OR lock_not_available THEN NULL;  -- it is being dropped
+        END;
+    END LOOP;
+END $$;
+
+-- Takes the matcher for this transaction and enters it. NULL if another worker has it, or it is paused or gone.
+CREATE OR REPLACE FUNCTION pgmatch._take(matcher_id integer) RETURNS pgmatch._matcher
+LANGUAGE plpgsql AS $$
+DECLARE
+    owner pgmatch._matcher;
+BEGIN
+    IF pg_try_advisory_xact_lock(pgmatch._lock_space(), matcher_id) THEN
+        SELECT * INTO owner FROM pgmatch._matcher WHERE id = matcher_id AND NOT paused;
+        PERFORM pgmatch._enter(matcher_id, owner.build);
+    END IF;
+    RETURN owner;
+END $$;
+
+-- A writer's transaction may still be reading an old build, so this never waits for one.
+CREATE OR REPLACE FUNCTION pgmatch._drop_old_builds(owner pgmatch._matcher) RETURNS void
+LANGUAGE plpgsql SET lock_timeout = '1ms' AS $$
+DECLARE
+    old integer;
+BEGIN
+    FOR old IN
+        DELETE FROM pgmatch._build b WHERE matcher = owner.id AND number IS DISTINCT FROM owner.build
+        AND NOT EXISTS (SELECT FROM pgmatch._run r WHERE (r.matcher, r.build) = (b.matcher, b.number)) RETURNING number
+    LOOP
+        PERFORM pgmatch._drop_schema(pgmatch._schema(owner.id, old));
+    END LOOP;
+EXCEPTION WHEN lock_not_available THEN NULL;
+END $$;
+
+-- True once more rows have changed than the build began with: its counts and its model no longer describe the table.
+CREATE OR REPLACE FUNCTION pgmatch._outgrown(owner pgmatch._matcher, build pgmatch._build) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN NOT owner.options @> '{"auto_retrain": false}' AND (
+        build.changes > greatest(build.records, 20) OR EXISTS (
+            SELECT FROM queue WHERE written AND attempts = 0 OFFSET greatest(greatest(build.records, 20) - build.changes, 0)));
+END $$;
+
+-- Follows the sources' schema changes and turns requests into runs. False if the matcher could not be taken.
+CREATE OR REPLACE FUNCTION pgmatch._work_upkeep(matcher_id integer) RETURNS boolean
+LANGUAGE plpgsql @as_owner@ SET lock_timeout = '2s' AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._take(matcher_id);
+    build pgmatch._build;
+    asked text[];
+    wanted_model integer;
+BEGIN
+    IF owner.id IS NULL THEN
+        RETURN false;
+    END IF;
+    PERFORM pgmatch._drop_old_builds(owner);
+    PERFORM pgmatch._follow(owner.name, s) FROM pgmatch._source s WHERE matcher = matcher_id AND signature IS NOT NULL;
+    IF EXISTS (SELECT FROM pgmatch._source WHERE matcher = matcher_id AND problem IS NOT NULL) THEN
+        -- The triggers ask again at every write that they cannot queue; mending the source asks once more.
+        DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
+        RETURN true;
+    END IF;
+    asked := ARRAY(SELECT DISTINCT action FROM pgmatch._request WHERE matcher = matcher_id);
+    IF owner.problem IS NOT NULL AND asked <> '{}' THEN
+        UPDATE pgmatch._matcher SET problem = NULL WHERE id = matcher_id;
+        UPDATE pgmatch._task SET attempts = 0 WHERE matcher = matcher_id;
+    END IF;
+    IF 'rebuild' <> ALL (asked) THEN
+        IF EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id) THEN
+            RETURN true;
+        END IF;
+        SELECT * INTO build FROM pgmatch._build WHERE (matcher, number) = (matcher_id, owner.build);
+        DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
+        IF FOUND THEN
+            PERFORM pgmatch._reconcile(build);
+        END IF;
+    END IF;
+    WITH taken AS (DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action <> 'reconcile' RETURNING *)
+    SELECT array_agg(action), (array_agg(model) FILTER (WHERE model IS NOT NULL))[count(model)]
+    INTO asked, wanted_model FROM taken;
+    IF 'rebuild' = ANY (asked) OR pgmatch._outgrown(owner, build) THEN
+        PERFORM pgmatch._start_run(matcher_id, 'rebuild');
+    ELSIF asked IS NOT NULL THEN
+        PERFORM pgmatch._start_run(matcher_id, action, wanted_model)
+        FROM unnest('{retrain,rescore,relink}'::text[]) action WHERE action = ANY (asked) LIMIT 1;
+    END IF;
+    RETURN true;
+END $$;
+
+-- A task of the matcher's run that can start now, held until the transaction ends.
+CREATE OR REPLACE FUNCTION pgmatch._work_claim_task(matcher_id integer)
+RETURNS TABLE (id bigint, step text, in_sql boolean, first_id bigint, last_id bigint, done bigint, total bigint)
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    task pgmatch._task;
+BEGIN
+    -- A run that a rebuild will replace lets go of the lock, so that upkeep can have it.
+    IF EXISTS (SELECT FROM pgmatch._request WHERE matcher = matcher_id AND action = 'rebuild')
+       OR NOT pg_try_advisory_xact_lock_shared(pgmatch._lock_space(), matcher_id) THEN
+        RETURN;
+    END IF;
+    SELECT t.* INTO task FROM pgmatch._task t JOIN pgmatch._matcher m ON m.id = t.matcher
+    WHERE t.matcher = matcher_id AND NOT t.done AND pgmatch._halted(m) IS NULL
+      AND t.step = (SELECT min(o.step) FROM pgmatch._task o WHERE o.matcher = matcher_id AND NOT o.done)
+    ORDER BY t.id LIMIT 1 FOR UPDATE OF t SKIP LOCKED;
+    RETURN QUERY
+    SELECT task.id, s.name, s.in_sql, task.first_id, task.last_id, count(*) FILTER (WHERE t.done), count(*)
+    FROM pgmatch._task t JOIN pgmatch._steps() s ON s.number = t.step
+    WHERE t.matcher = matcher_id AND t.step = task.step GROUP BY s.name, s.in_sql;
+END $$;
+
+-- Does the task if it is one for SQL, and marks it done.
+CREATE OR REPLACE FUNCTION pgmatch._work_finish_task(task_id bigint) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._do_task(t) FROM pgmatch._task t JOIN pgmatch._steps() s ON s.number = t.step
+    WHERE t.id = task_id AND s.in_sql;
+    UPDATE pgmatch._task SET done = true WHERE id = task_id;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_fail_task(task_id bigint, cause text) RETURNS void
+LANGUAGE sql @as_owner@ AS $$
+    WITH failed AS (UPDATE pgmatch._task SET attempts = attempts + 1 WHERE id = task_id RETURNING *)
+    UPDATE pgmatch._matcher m
+    SET problem = format('the step "%s" keeps failing (%s); pgmatch.resume tries again', s.name, cause)
+    FROM failed JOIN pgmatch._steps() s ON s.number = failed.step
+    WHERE m.id = failed.matcher AND failed.attempts >= pgmatch._limit('task_attempts')
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_halt(matcher_id integer, cause text) RETURNS void
+LANGUAGE sql @as_owner@ AS $$
+    UPDATE pgmatch._matcher SET problem = format('its upkeep fails (%s); pgmatch.resume tries again', cause)
+    WHERE id = matcher_id
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_tidy(matcher_id integer) RETURNS void
+LANGUAGE sql @as_owner@ AS $$
+    SELECT pgmatch._drop_old_builds(owner) FROM pgmatch._take(matcher_id) owner WHERE owner.id IS NOT NULL
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_queue_span(matcher_id integer, OUT oldest bigint, OUT newest bigint)
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._enter(matcher_id);
+    SELECT min(id), max(id) INTO oldest, newest FROM queue WHERE attempts < pgmatch._limit('attempts');
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_heartbeat(worker uuid, running boolean) RETURNS void
+LANGUAGE sql @as_owner@ AS $$
+    INSERT INTO pgmatch._worker VALUES (worker, running, now())
+    ON CONFLICT (id) DO UPDATE SET running = excluded.running, seen_at = excluded.seen_at;
+    DELETE FROM pgmatch._worker WHERE id IN (
+        SELECT id FROM pgmatch._worker WHERE seen_at < now() - interval '10 minutes' FOR UPDATE SKIP LOCKED);
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._worker_running() RETURNS boolean
+LANGUAGE sql STABLE @as_owner@ AS $$
+    SELECT EXISTS (SELECT FROM pgmatch._worker WHERE running AND seen_at > statement_timestamp() - interval '30 seconds')
+$$;

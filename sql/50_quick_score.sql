@@ -1,0 +1,71 @@
+-- The quick score: a logistic model over how each field agrees, small enough to run in a user's write. The worker
+-- fits its weights to the outputs of the real model. Weights are the bias, then ten levels for each field.
+
+CREATE OR REPLACE FUNCTION pgmatch._agreement(kind text, a text, b text, beside_b text[]) RETURNS integer
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    edits integer;
+    alike real;
+BEGIN
+    IF a IS NULL OR b IS NULL THEN
+        RETURN 0;
+    ELSIF a = b THEN
+        RETURN 1;
+    ELSIF kind IN ('boolean', 'number', 'latitude', 'longitude') THEN
+        RETURN 10;
+    END IF;
+    -- levenshtein refuses long values.
+    IF octet_length(a) < 255 AND octet_length(b) < 255 THEN
+        edits := @extschema:fuzzystrmatch@.levenshtein_less_equal(a, b, 2);
+    END IF;
+    IF edits <= 2 AND kind IN ('organisation', 'short_text', 'long_text')
+       AND translate(a, '0123456789', '') = translate(b, '0123456789', '') THEN
+        RETURN 4;  -- Fund 12 and Fund 13
+    ELSIF edits = 1 AND length(a) > 2 THEN
+        RETURN 2;
+    ELSIF edits = 2 AND length(a) > 3 AND (length(a) > 7 OR length(a) = length(b) AND translate(a, b, '') = '') THEN
+        RETURN 3;
+    ELSIF a = ANY (beside_b) THEN
+        RETURN 5;  -- swapped fields
+    ELSIF starts_with(a, b) OR starts_with(b, a) THEN
+        RETURN 6;
+    ELSIF kind IN ('date', 'phone', 'postcode') THEN
+        RETURN 10;
+    END IF;
+    alike := @extschema:pg_trgm@.similarity(left(a, 200), left(b, 200));
+    RETURN CASE WHEN alike >= 0.7 THEN 7 WHEN alike >= 0.45 THEN 8 WHEN alike >= 0.2 THEN 9 ELSE 10 END;
+END $$;
+
+-- The weights before any model exists, and what a fit is drawn towards: the log-odds that a field of each kind adds
+-- when it agrees and when it differs, with each level part of the way between.
+CREATE OR REPLACE FUNCTION pgmatch._prior_weights(kinds text[]) RETURNS real[]
+LANGUAGE sql IMMUTABLE AS $$
+    WITH field AS (
+        SELECT position, coalesce(agree, 0.5) AS agree, coalesce(differ, -0.7) AS differ
+        FROM unnest(kinds) WITH ORDINALITY k(kind, position) LEFT JOIN (VALUES
+            ('given_name', 3.5, -6), ('family_name', 4, -3), ('full_name', 7.5, -7), ('organisation', 8, -6),
+            ('address', 3, -1.5), ('postcode', 1.5, -1), ('phone', 3, -1), ('email', 7, -1), ('identifier', 7, -3),
+            ('date', 4, -4), ('short_text', 6, -4), ('long_text', 6, -2), ('list', 2, -0.5)
+        ) v(kind, agree, differ) USING (kind))
+    SELECT -least(6.5, 0.6 * (SELECT sum(agree) FROM field))::real || ARRAY(
+        SELECT (share * agree + (1 - share) * differ)::real
+        FROM field, unnest('{1, 0.88, 0.82, 0.2, 0.8, 0.65, 0.7, 0.45, 0.2, 0}'::real[]) WITH ORDINALITY l(share, level)
+        ORDER BY position, level)
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._quick_score(build pgmatch._build, a text[], b text[]) RETURNS real
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    weights real[] := build.weights;
+    kinds text[] := build.kinds;
+    odds double precision := weights[1];
+    level integer;
+BEGIN
+    FOR i IN 1 .. cardinality(kinds) LOOP
+        level := pgmatch._agreement(kinds[i], a[i], b[i], b);
+        IF level > 0 THEN
+            odds := odds + weights[1 + 10 * (i - 1) + level];
+        END IF;
+    END LOOP;
+    RETURN 1 / (1 + exp(-greatest(-60, least(60, odds))));
+END $$;

@@ -1,0 +1,117 @@
+-- Decisions and labels: what people have said about pairs of rows.
+
+-- Stores answers in place of earlier ones about the same pairs. A NULL answer only removes. A label never replaces a
+-- decision. The lesser (source, key) goes on the left, so that a pair has one spelling.
+CREATE OR REPLACE FUNCTION pgmatch._put_answers(
+    origin_of text, left_of smallint, left_keys text[], right_of smallint, right_keys text[], answers boolean[]
+) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    given pgmatch._decisions[];
+BEGIN
+    PERFORM pgmatch._fail('invalid_parameter_value', format('row %L is paired with itself', l), 'Give two different rows.')
+    FROM unnest(left_keys, right_keys, answers) p(l, r, same) WHERE (left_of, l) = (right_of, r) AND same IS NOT TRUE;
+    given := ARRAY(
+        SELECT DISTINCT CASE WHEN (left_of, l COLLATE "C") < (right_of, r)
+            THEN (left_of, l, right_of, r, same, origin_of, true, pgmatch._caller(), now())::pgmatch._decisions
+            ELSE (right_of, r, left_of, l, same, origin_of, true, pgmatch._caller(), now())::pgmatch._decisions END
+        FROM unnest(left_keys, right_keys, answers) p(l, r, same) WHERE (left_of, l) <> (right_of, r));
+    DELETE FROM decisions d USING unnest(given) g
+    WHERE (d.left_source, d.left_key, d.right_source, d.right_key) = (g.left_source, g.left_key, g.right_source, g.right_key)
+      AND d.origin IN ('label', origin_of);
+    INSERT INTO decisions SELECT * FROM unnest(given) g WHERE same IS NOT NULL AND NOT EXISTS (
+        SELECT FROM decisions d
+        WHERE (d.left_source, d.left_key, d.right_source, d.right_key) = (g.left_source, g.left_key, g.right_source, g.right_key));
+END $$;
+
+-- The rows that binding "same" decisions join to this one.
+CREATE OR REPLACE FUNCTION pgmatch._decided_group(start_source smallint, start_key text)
+RETURNS TABLE (source smallint, key text)
+LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE joined(source, key) AS (
+        SELECT start_source, start_key
+        UNION
+        SELECT next.* FROM joined, LATERAL (
+            SELECT right_source, right_key FROM decisions
+            WHERE (left_source, left_key) = (joined.source, joined.key) AND same AND binding
+            UNION ALL
+            SELECT left_source, left_key FROM decisions
+            WHERE (right_source, right_key) = (joined.source, joined.key) AND same AND binding
+        ) next)
+    SELECT * FROM joined
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch.decide(
+    name text, left_id text, right_id text, same boolean, left_source text DEFAULT NULL, right_source text DEFAULT NULL
+) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'review');
+    one pgmatch._source := pgmatch._source_named(owner, left_source, 1);
+    other pgmatch._source := pgmatch._source_named(owner, right_source, 2);
+    one_keys text[] := pgmatch._keys_of(one, ARRAY[left_id]);
+    other_keys text[] := pgmatch._keys_of(other, ARRAY[right_id]);
+    earlier text;
+BEGIN
+    -- Two decisions that contradict each other only together must not both pass the check.
+    PERFORM pg_advisory_xact_lock(pgmatch._lock_space() + 1, owner.id);
+    PERFORM pgmatch._put_answers('decision', one.number, one_keys, other.number, other_keys, ARRAY[same]);
+    WITH joined AS (SELECT * FROM pgmatch._decided_group(one.number, one_keys[1]))
+    SELECT CASE WHEN NOT bool_and(d.same) THEN string_agg(
+        format('%s and %s are %s (%s)', d.left_key, d.right_key, CASE WHEN d.same THEN 'the same' ELSE 'different' END,
+               d.decided_by), '; ' ORDER BY d.same, d.decided_at)
+        FILTER (WHERE NOT ARRAY[d.left_key, d.right_key] <@ (one_keys || other_keys)) END
+    INTO earlier FROM decisions d
+    WHERE d.binding AND (d.left_source, d.left_key) IN (TABLE joined) AND (d.right_source, d.right_key) IN (TABLE joined);
+    IF earlier IS NOT NULL AND same IS NOT NULL THEN
+        PERFORM pgmatch._fail('23M02', 'this contradicts earlier decisions: ' || earlier,
+            'Withdraw one of them first, by deciding it again with NULL.');
+    END IF;
+    INSERT INTO queue (source, key, written) VALUES (one.number, one_keys[1], false), (other.number, other_keys[1], false);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.add_labels(
+    name text, left_ids text[], right_ids text[], same boolean[],
+    left_source text DEFAULT NULL, right_source text DEFAULT NULL
+) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'review');
+    one pgmatch._source := pgmatch._source_named(owner, left_source, 1);
+    other pgmatch._source := pgmatch._source_named(owner, right_source, 2);
+BEGIN
+    IF (cardinality(left_ids), cardinality(right_ids)) <> (cardinality(same), cardinality(same)) THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', 'the three arrays differ in length', 'Give one answer per pair.');
+    END IF;
+    PERFORM pgmatch._put_answers('label', one.number, pgmatch._keys_of(one, left_ids),
+                                 other.number, pgmatch._keys_of(other, right_ids), same);
+    PERFORM pgmatch._ask(owner.id, 'retrain');
+END $$;
+
+-- The table is read with the caller's rights. Rows with no label are passed over.
+CREATE OR REPLACE FUNCTION pgmatch.add_labels_from(
+    name text, labels regclass, left_source text DEFAULT NULL, right_source text DEFAULT NULL
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pgmatch._check_columns(labels, '{left_id,right_id,label}');
+    EXECUTE format(
+        'SELECT pgmatch.add_labels($1, array_agg(left_id::text), array_agg(right_id::text),
+                                   array_agg(label::text::boolean), $2, $3)
+         FROM %s WHERE label::text <> ''''', labels) USING name, left_source, right_source;
+END $$;
+
+-- Today's id for one that was stored earlier. NULL if all the entity's rows have been deleted.
+CREATE OR REPLACE FUNCTION pgmatch.current_entity(name text, entity_id bigint) RETURNS bigint
+LANGUAGE plpgsql @as_owner@ STRICT AS $$
+DECLARE
+    successor bigint := entity_id;
+BEGIN
+    PERFORM pgmatch._open(name, 'read');
+    WHILE successor IS NOT NULL LOOP
+        entity_id := successor;
+        successor := (SELECT new_entity FROM history WHERE entity = entity_id AND event = 'merge');
+    END LOOP;
+    RETURN CASE WHEN EXISTS (SELECT FROM members WHERE entity = entity_id)
+                  OR EXISTS (SELECT FROM queue WHERE id = entity_id) THEN entity_id END;
+END $$;

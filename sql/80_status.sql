@@ -1,0 +1,84 @@
+-- The views over all matchers. Each shows a role only the matchers that it may read.
+
+-- One figure at a time, so that a query pays only for the columns that it selects.
+CREATE OR REPLACE FUNCTION pgmatch._figure(name text, figure text) RETURNS jsonb
+LANGUAGE plpgsql STABLE @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'read');
+BEGIN
+    CASE figure
+        WHEN 'records' THEN RETURN to_jsonb((SELECT count(*) FROM members));
+        WHEN 'entities' THEN RETURN to_jsonb((SELECT count(*) FROM members WHERE root));
+        WHEN 'unsure' THEN RETURN to_jsonb((SELECT count(*) FROM edges WHERE pgmatch._unsure(score)));
+        WHEN 'pending' THEN RETURN to_jsonb(
+            (SELECT count(*) FROM queue WHERE attempts < pgmatch._limit('attempts'))
+            + (SELECT count(*) FROM pgmatch._run WHERE matcher = owner.id)
+            + (SELECT count(DISTINCT action) FROM pgmatch._request WHERE matcher = owner.id));
+        WHEN 'oldest' THEN RETURN to_jsonb((SELECT min(queued_at) FROM queue WHERE attempts < pgmatch._limit('attempts')));
+        WHEN 'parked' THEN RETURN (
+            SELECT coalesce(jsonb_agg(jsonb_build_object('source', s.name, 'id', q.key, 'error', q.error)), '[]')
+            FROM queue q JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, q.source)
+            WHERE attempts >= pgmatch._limit('attempts'));
+        WHEN 'plan' THEN
+            IF owner.build IS NOT NULL THEN
+                RETURN pgmatch._describe_plan();
+            END IF;
+            RETURN NULL;
+    END CASE;
+END $$;
+
+CREATE OR REPLACE VIEW pgmatch.status WITH (security_barrier) AS
+SELECT m.name,
+       CASE WHEN m.paused OR trouble.problem IS NOT NULL THEN 'paused'
+            WHEN m.problem IS NOT NULL THEN 'failed'
+            WHEN m.model IS NULL THEN 'loading'
+            WHEN step.name IS NOT NULL THEN 'rebuilding'
+            ELSE 'ready' END AS state,
+       pgmatch._figure(m.name, 'records')::bigint AS records,
+       pgmatch._figure(m.name, 'entities')::bigint AS entities,
+       pgmatch._figure(m.name, 'pending')::bigint AS pending,
+       coalesce(statement_timestamp() - (pgmatch._figure(m.name, 'oldest') #>> '{}')::timestamptz, '0') AS lag,
+       jsonb_array_length(pgmatch._figure(m.name, 'parked')) AS failures,
+       pgmatch._figure(m.name, 'unsure')::bigint AS unsure_pairs,
+       m.model,
+       (v.summary -> 'unsure')::boolean AS model_unsure,
+       m.guard,
+       coalesce(trouble.problem, m.problem) AS problem,
+       step.name AS step,
+       pgmatch._figure(m.name, 'parked') AS parked,
+       pgmatch._figure(m.name, 'plan') AS plan,
+       (SELECT max(seen_at) FROM pgmatch._worker) AS worker_seen_at,
+       pgmatch._worker_running() AS worker_running,
+       m.created_at,
+       m.options
+FROM pgmatch._matcher m
+LEFT JOIN pgmatch._model v ON (v.matcher, v.version) = (m.id, m.model)
+LEFT JOIN LATERAL (SELECT min(problem) AS problem FROM pgmatch._source WHERE matcher = m.id) trouble ON true
+LEFT JOIN pgmatch._steps() step
+    ON step.number = (SELECT min(t.step) FROM pgmatch._task t WHERE t.matcher = m.id AND NOT t.done)
+WHERE pgmatch._may(m.name, 'read');
+COMMENT ON VIEW pgmatch.status IS 'One row per matcher: its state, its size, and how current it is.';
+
+CREATE OR REPLACE VIEW pgmatch.sources WITH (security_barrier) AS
+SELECT m.name AS matcher, s.name AS source, s.number::integer AS position, s.relation, s.key_columns,
+       to_regclass(format('pgmatch.%I', pgmatch._entities_view(m.name, s))) AS entities_view, s.options,
+       pgmatch._key_sql(s, jsonb_object(s.key_columns, s.key_columns), '') AS id_expression
+FROM pgmatch._matcher m JOIN pgmatch._source s ON s.matcher = m.id
+WHERE pgmatch._may(m.name, 'read');
+COMMENT ON VIEW pgmatch.sources IS 'The tables of each matcher.';
+
+CREATE OR REPLACE VIEW pgmatch.fields WITH (security_barrier) AS
+SELECT m.name AS matcher, f.name AS field, f.position::integer, f.kind, s.name AS source,
+       s.columns ->> f.name AS column_name, b.styles -> s.number::text ->> (f.position::integer - 1) AS style
+FROM pgmatch._matcher m JOIN pgmatch._source s ON s.matcher = m.id
+JOIN pgmatch._build b ON b.matcher = m.id
+    AND b.number = (SELECT max(number) FROM pgmatch._build WHERE matcher = m.id),
+unnest(b.fields, b.kinds) WITH ORDINALITY f(name, kind, position)
+WHERE s.columns ? f.name AND pgmatch._may(m.name, 'read');
+COMMENT ON VIEW pgmatch.fields IS 'What each matcher compares: each field, its kind, and its column in each source.';
+
+CREATE OR REPLACE VIEW pgmatch.models WITH (security_barrier) AS
+SELECT m.name AS matcher, v.version, v.version IS NOT DISTINCT FROM m.model AS active, v.trained_at, v.threshold, v.summary
+FROM pgmatch._matcher m JOIN pgmatch._model v ON v.matcher = m.id
+WHERE pgmatch._may(m.name, 'read');
+COMMENT ON VIEW pgmatch.models IS 'The stored models of each matcher. pgmatch.use_model goes back to one.';
