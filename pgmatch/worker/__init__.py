@@ -1,0 +1,1 @@
+"""The service loop, and the steps that it runs between the database and the model."""

@@ -1,0 +1,89 @@
+"""Putting questions to a trained matcher: scores for given pairs, pairs worth labelling, recall of its channels."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import polars as pl
+import psycopg
+
+from pgmatch.database.calls import call
+from pgmatch.database.connection import Database
+from pgmatch.learning.questions import choose
+from pgmatch.matching.records import Ints, Pairs
+from pgmatch.worker.matcher import Edges, Matcher
+from pgmatch.worker.neighbourhood import Scoring, distinct
+
+
+@contextmanager
+def opened(database: Database, name: str) -> Iterator[Matcher]:
+    """The matcher as of one moment, whatever a worker commits meanwhile."""
+    with database.connect() as connection:
+        connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        with connection.transaction():
+            matcher = Matcher.named(connection, name)
+            _ = matcher.model
+            yield matcher
+
+
+def record_ids(matcher: Matcher, ids: Sequence[str], side: int, source: str | None = None) -> Ints:
+    """With no source named, side 1 is the first source, and side 2 the second if there is one."""
+    found: Ints = call(matcher.connection, "_work_record_ids", matcher.setup["name"], source, side, list(ids))[0][0]
+    return found
+
+
+def score_pairs(database: Database, name: str, left_ids: Sequence[str], right_ids: Sequence[str]) -> pl.DataFrame:
+    """`score` and `match` for each pair, candidate or not. A binding decision or label about a pair settles `match`."""
+    with opened(database, name) as matcher:
+        lefts, rights = record_ids(matcher, left_ids, 1), record_ids(matcher, right_ids, 2)
+        scores = np.ones(len(lefts), np.float32)
+        if (differ := lefts != rights).any():
+            scores[differ] = Scoring(matcher).pairs(lefts[differ], rights[differ])
+        match = scores >= matcher.threshold
+        ids = distinct(lefts, rights)
+        pairs = Pairs.between(np.searchsorted(ids, lefts), np.searchsorted(ids, rights))
+        decisions = matcher.decisions(ids, whole_build=False)
+        binding = decisions.where(decisions.binding)
+        match[pairs.among(binding.pairs[binding.same])] = True
+        match[pairs.among(binding.pairs[~binding.same])] = False
+    return pl.DataFrame({"score": scores, "match": match})
+
+
+def questions(database: Database, name: str, count: int) -> pl.DataFrame:
+    """The pairs whose labels would teach most. With several sources, only pairs of the first and the second."""
+    with opened(database, name) as matcher:
+        members = matcher.members(None)
+        edges = Edges.join([matcher.edges(None)])
+        pairs, scores = edges.among(members.ids), edges.scores
+        if len(matcher.setup["sources"]) > 1:
+            across = members.sources[pairs.left] * members.sources[pairs.right] == 2
+            pairs, scores = pairs[across], scores[across]
+        answered = matcher.decisions(members.ids, whole_build=True).all.pairs
+        chosen = choose(matcher.records(members.ids), pairs, scores, members.entities, answered, count)
+        swap = members.sources[chosen.left] > members.sources[chosen.right]
+        ends = {"left": np.where(swap, chosen.right, chosen.left), "right": np.where(swap, chosen.left, chosen.right)}
+        sides = [
+            pl.DataFrame(
+                matcher.rows("row_ids", members.ids[end]), {f"{side}_source": str, f"{side}_id": str}, orient="row"
+            )
+            for side, end in ends.items()
+        ]
+        score = pl.Series("score", scores[np.searchsorted(pairs.codes(), chosen.codes())])
+    return sides[0].hstack(sides[1]).with_columns(score)
+
+
+def channel_recall(
+    database: Database, name: str, left_ids: Sequence[str], right_ids: Sequence[str]
+) -> dict[str, float]:
+    """The share of these true pairs that each candidate channel finds, and that `all` find together."""
+    with opened(database, name) as matcher:
+        lefts, rights = record_ids(matcher, left_ids, 1), record_ids(matcher, right_ids, 2)
+        ones, others, masks = matcher.call("candidates", matcher.build, distinct(lefts, rights), False)
+        bits: dict[str, int] = dict(matcher.rows("channels", matcher.build))
+    ids = distinct(lefts, rights, ones, others)
+    wanted = Pairs.between(np.searchsorted(ids, lefts), np.searchsorted(ids, rights))
+    found = Pairs.between(np.searchsorted(ids, ones), np.searchsorted(ids, others))
+    return {
+        channel: float(wanted.among(found[masks & bit != 0]).sum() / max(len(wanted), 1))
+        for channel, bit in (bits | {"all": -1}).items()
+    }

@@ -1,0 +1,71 @@
+"""Loading what the model needs to score the pairs of some records."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pgmatch.matching.model import Scorer
+from pgmatch.matching.records import Floats, Ints, Pairs, Records
+from pgmatch.worker.matcher import Edges, Matcher
+
+
+def distinct(*ids: Ints) -> Ints:
+    return pl.Series(np.concatenate(ids)).unique().sort().to_numpy()
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """Some records (the centre), their candidates, and the candidates of those, who are a pair's rivals."""
+
+    centre: Ints
+    searched: Ints  # the ids whose candidates are here
+    records: Records
+    candidates: Pairs
+
+    @classmethod
+    def load(cls, matcher: Matcher, centre: Ints) -> Self:
+        stored = matcher.setup["action"] in ("rebuild", "retrain", "rescore")
+        lefts, rights, _ = matcher.call("candidates", matcher.build, centre, stored)
+        searched = distinct(centre, rights)
+        if len(searched) > len(centre):
+            near = searched[~np.isin(searched, centre)]
+            more_lefts, more_rights, _ = matcher.call("candidates", matcher.build, near, stored)
+            lefts, rights = np.concatenate([lefts, more_lefts]), np.concatenate([rights, more_rights])
+        records = matcher.records(distinct(searched, rights))
+        pairs = Pairs.between(records.positions(lefts), records.positions(rights))
+        return cls(centre, searched, records, pairs.distinct())
+
+
+class Scoring:
+    """Scores pairs by record id, loading a further neighbourhood only when the one in hand does not cover them."""
+
+    def __init__(self, matcher: Matcher, around: Neighbourhood | None = None, scorer: Scorer | None = None) -> None:
+        self.matcher, self.around, self.scorer = matcher, around, scorer
+
+    def candidates_of(self, centre: Ints) -> Edges:
+        """The candidate pairs that these ascending ids are in."""
+        if self.around is None or not np.array_equal(self.around.centre, centre):
+            self._move(centre)
+        around, scorer = self.covering(centre)
+        central = np.zeros(len(around.records), np.bool_)
+        central[around.records.positions(centre)] = True
+        pairs = around.candidates[central[around.candidates.left] | central[around.candidates.right]]
+        return Edges(around.records.ids[pairs.left], around.records.ids[pairs.right], scorer(pairs))
+
+    def pairs(self, ones: Ints, others: Ints) -> Floats:
+        around, scorer = self.covering(distinct(ones, others))
+        return scorer(Pairs.between(around.records.positions(ones), around.records.positions(others)))
+
+    def covering(self, ids: Ints) -> tuple[Neighbourhood, Scorer]:
+        if self.around is None or not np.isin(ids, self.around.searched).all():
+            self._move(ids)
+        assert self.around is not None
+        if self.scorer is None:
+            self.scorer = self.matcher.model.scorer(self.around.records, self.around.candidates)
+        return self.around, self.scorer
+
+    def _move(self, centre: Ints) -> None:
+        self.around = self.scorer = None  # so that two are never in memory at once
+        self.around = Neighbourhood.load(self.matcher, centre)

@@ -1,0 +1,98 @@
+"""The steps of a run that need Python: training, scoring and linking."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from psycopg.types.json import Json, Jsonb
+
+from pgmatch.learning import quick
+from pgmatch.learning.contradictions import contradicted
+from pgmatch.learning.training import train
+from pgmatch.matching.model import Model, Scorer
+from pgmatch.matching.records import Floats, Labels, Pairs
+from pgmatch.worker.matcher import Edges, Matcher
+from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct
+from pgmatch.worker.results import ROWS_PER_CALL, relink
+
+TRAINING_RECORDS = 1_500_000
+
+
+@dataclass(frozen=True)
+class Task:
+    id: int
+    step: str
+    in_sql: bool
+    first_id: int
+    last_id: int
+    done: int
+    total: int
+
+
+@dataclass
+class Memory:
+    """What one step of a run leaves for the next, if the same process takes both."""
+
+    run: str | None = None
+    around: Neighbourhood | None = None
+    scorer: Scorer | None = None
+
+
+def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
+    if memory.run != matcher.setup["run"]:
+        memory.run, memory.around, memory.scorer = matcher.setup["run"], None, None
+    scoring = Scoring(matcher, memory.around, memory.scorer)
+    memory.around = memory.scorer = None
+    match task.step:
+        case "train":
+            memory.around, memory.scorer = _train(matcher)
+        case "score":
+            _store_scored(matcher, scoring.candidates_of(matcher.ids(task.first_id, task.last_id)))
+            memory.around, memory.scorer = scoring.around, scoring.scorer
+        case "link":
+            relink(matcher, scoring, _scored(matcher), None)
+            matcher.call("finish_run")
+
+
+def _train(matcher: Matcher) -> tuple[Neighbourhood, Scorer]:
+    matcher.call("begin_training")
+    ids = matcher.ids()
+    decisions = matcher.decisions(ids, whole_build=True)
+    answered = decisions.all.pairs
+    loose = answered[contradicted(len(ids), decisions.all, decisions.is_label)]
+    matcher.call("unbind", matcher.build, ids[loose.left], ids[loose.right])
+
+    around = Neighbourhood.load(matcher, distinct(ids[:TRAINING_RECORDS], ids[answered.left], ids[answered.right]))
+    records = around.records
+    labels = Labels(
+        Pairs(records.positions(ids[answered.left]), records.positions(ids[answered.right])), decisions.all.same
+    )
+    model = train(records, matcher.fields, around.candidates, labels, matcher.rules)
+    scorer = model.scorer(records, around.candidates)
+    _store_model(matcher, model, _quick_weights(matcher, around, scorer))
+    return around, scorer
+
+
+def _quick_weights(matcher: Matcher, around: Neighbourhood, scorer: Scorer) -> Floats:
+    pairs = quick.sample(around.candidates, len(matcher.fields))
+    ids = around.records.ids
+    levels, prior = matcher.call("agreements", matcher.build, ids[pairs.left], ids[pairs.right])
+    return quick.fit(levels.reshape(len(pairs), len(matcher.fields)), scorer(pairs), prior)
+
+
+def _store_model(matcher: Matcher, model: Model, weights: Floats) -> None:
+    settings, booster, counts = model.dump()
+    matcher.call("put_model", model.threshold, weights, Jsonb(model.summary), Json(settings), booster, counts)
+
+
+def _store_scored(matcher: Matcher, edges: Edges) -> None:
+    for start in range(0, max(len(edges.left), 1), ROWS_PER_CALL):
+        part = slice(start, start + ROWS_PER_CALL)
+        matcher.call("put_scored", matcher.build, edges.left[part], edges.right[part], edges.scores[part])
+
+
+def _scored(matcher: Matcher) -> Edges:
+    if matcher.setup["action"] == "relink":
+        return Edges.join([matcher.edges(None)])
+    # Ranges finish in any order, and a pair that spans two is scored by both.
+    parts = [Edges(*row) for row in matcher.rows("scored", matcher.build)]
+    return Edges.join(sorted(parts, key=lambda part: (len(part.left), int(np.sum(part.left)))))
