@@ -36,6 +36,11 @@ LANGUAGE sql STABLE AS $$
     ('guard_threshold', 'matcher', 'number', '$ > 0 && $ < 1', 'a number between 0 and 1', NULL),
     ('auto_retrain', 'matcher', 'boolean', NULL, 'true or false', NULL),
     ('range_size', 'matcher', 'number', '$ >= 100 && $ == $.floor()', 'a whole number of at least 100', NULL),
+    ('golden', 'matcher', 'object',
+        '!exists($.* ? (!(@.type() == "string" && @ like_regex "^(most_frequent|most_recent|longest)$" '
+        '|| exists(@.source))))', '{"column": "most_frequent", "most_recent", "longest" or {"source": "name"}}', 'relink'),
+    ('carry', 'matcher', 'array', '!exists($[*] ? (@.type() != "string"))', 'a list of column names', 'rebuild'),
+    ('recency', 'matcher', 'string', NULL, 'a column name', 'rebuild'),
     ('temporary', 'creation', 'boolean', NULL, 'true or false', NULL),
     ('source', 'source', 'string', '$ != ""', 'a name', NULL),
     ('filter', 'source', 'object', '!exists($.*[*] ? (@.type() == "object"))',

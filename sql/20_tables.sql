@@ -82,18 +82,26 @@ LANGUAGE sql STABLE AS $$
     FROM pg_class c, pg_roles r WHERE c.oid = relation AND r.rolname = pgmatch._owner()
 $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._check_table(relation regclass, options jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._check_owner(relation regclass) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     owner name := (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = relation);
-    reason text := pgmatch._unreadable(relation, options);
 BEGIN
     IF owner IS NULL THEN
         PERFORM pgmatch._fail('undefined_table', 'the source must be a table', 'Give its name, as in ''crm.customer''.');
     ELSIF NOT pg_has_role(pgmatch._caller(), owner, 'USAGE') THEN
         PERFORM pgmatch._fail('insufficient_privilege', format('only the owner of %s can match it', relation),
             format('Run this as role %I.', owner));
-    ELSIF reason IS NOT NULL THEN
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._check_table(relation regclass, options jsonb) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    reason text := pgmatch._unreadable(relation, options);
+BEGIN
+    PERFORM pgmatch._check_owner(relation);
+    IF reason IS NOT NULL THEN
         PERFORM pgmatch._fail('object_not_in_prerequisite_state', reason, 'Nothing was changed.');
     ELSIF pgmatch._primary_key(relation) IS NULL THEN
         PERFORM pgmatch._fail('invalid_table_definition', format('%s has no primary key', relation),
@@ -116,7 +124,7 @@ BEGIN
     PERFORM pgmatch._check_options(options, '{matcher,creation,source}');
     PERFORM pgmatch._check_columns(source, columns || pgmatch._texts(options -> 'exclude')
         || pgmatch._names_in(options -> 'kinds') || pgmatch._names_in(options -> 'similarities')
-        || pgmatch._steering_columns(options));
+        || pgmatch._steering_columns(options) || pgmatch._watched(pgmatch._names_in(options -> 'golden'), options));
     RETURN QUERY
     WITH listed AS (
         SELECT c.name, c.position, CASE

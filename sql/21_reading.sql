@@ -62,8 +62,7 @@ DECLARE
     field text;
 BEGIN
     FOREACH field IN ARRAY fields LOOP
-        raw := raw || coalesce('left(concat(t.' || quote_ident(names ->> (source.columns ->> field)) || '), '
-                               || pgmatch._limit('value_length') || ')', '''''');
+        raw := raw || coalesce('concat(t.' || quote_ident(names ->> (source.columns ->> field)) || ')', '''''');
     END LOOP;
     RETURN format('SELECT %s COLLATE "default" AS key, %s AS block, ARRAY[%s] COLLATE "default" AS raw %s FROM %s',
         pgmatch._key_sql(source, names, 't.'),
@@ -142,9 +141,11 @@ CREATE OR REPLACE FUNCTION pgmatch._normalise_record(build pgmatch._build, sourc
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     norm text[];
+    value text;
 BEGIN
     FOR i IN 1 .. cardinality(build.kinds) LOOP
-        norm[i] := pgmatch._normalise(build.kinds[i], build.styles -> source::text ->> (i - 1), raw[i]);
+        value := left(raw[i], pgmatch._limit('value_length'));
+        norm[i] := pgmatch._normalise(build.kinds[i], build.styles -> source::text ->> (i - 1), value);
     END LOOP;
     RETURN norm;
 END $$;
@@ -162,7 +163,7 @@ BEGIN
                    FROM staged WHERE source = $1 AND id BETWEEN $2 AND $3 OFFSET 0) s',
             string_agg(format('pgmatch._normalise(%L, %L, v%s)',
                               build.kinds[i], build.styles -> source::text ->> (i - 1), i), ', ' ORDER BY i),
-            string_agg(format('raw[%1$s] AS v%1$s', i), ', '))
+            string_agg(format('left(raw[%1$s], %2$s) AS v%1$s', i, pgmatch._limit('value_length')), ', '))
         FROM generate_subscripts(build.kinds, 1) i)
     USING source, first_id, last_id;
 END $$;

@@ -100,7 +100,7 @@ BEGIN
         PERFORM pgmatch._fail('duplicate_object', format('a matcher named %L already exists', name),
             'Choose another name, or drop that matcher first.');
     END IF;
-    PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,history}');
+    PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,golden,history}');
 END $$;
 
 -- {field: column}: what `mapping` says, then columns that are named like a field.
@@ -162,7 +162,7 @@ BEGIN
     source.relation_name := relation;
     source.key_columns := pgmatch._primary_key(relation);
     source.key_types := pgmatch._key_types(relation, source.key_columns);
-    source.columns := pgmatch._map_columns(matcher.fields, relation, mapping);
+    source.columns := pgmatch._map_columns(pgmatch._watched(matcher.fields, matcher.options), relation, mapping);
     source.options := pgmatch._options_of(options, '{source}') - 'source';
     source.granted := granted;
     IF first.options ? 'block_by' AND NOT source.options ? 'block_by' THEN
@@ -174,6 +174,9 @@ BEGIN
     source.signature := CASE WHEN NOT matcher.options @> '{"temporary": true}' THEN '' END;
     PERFORM pgmatch._check_new_source(matcher, first, source);
     INSERT INTO pgmatch._source VALUES (source.*);
+    IF source.number = 1 THEN
+        UPDATE pgmatch._matcher SET golden = pgmatch._golden_layout(matcher) WHERE id = matcher.id;
+    END IF;
     PERFORM pgmatch._create_views(matcher.id);
     IF source.number = 1 THEN
         PERFORM pgmatch._grant(pgmatch._caller(), 'admin', matcher);

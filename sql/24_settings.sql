@@ -49,13 +49,14 @@ BEGIN
         format('Its columns are: %s.', array_to_string(owner.fields, ', ')))
     FROM unnest(pgmatch._names_in(given -> 'kinds') || pgmatch._names_in(given -> 'similarities')) field
     WHERE field <> ALL (owner.fields);
-    IF fields <> owner.fields THEN
-        PERFORM pgmatch.set_columns(name, fields);
-    END IF;
     UPDATE pgmatch._matcher m
     SET options = pgmatch._options_of(m.options || given, '{matcher,creation}') - 'guard',
         guard = CASE WHEN given ? 'guard' THEN coalesce(given ->> 'guard', 'flag') ELSE m.guard END
     WHERE m.id = owner.id;
+    IF fields <> owner.fields OR given ?| '{carry,recency}' THEN
+        PERFORM pgmatch.set_columns(name, fields);
+    END IF;
+    PERFORM pgmatch._check_golden_rules(m) FROM pgmatch._matcher m WHERE m.id = owner.id AND given ? 'golden';
     PERFORM pgmatch._ask(owner.id, o.redo) FROM pgmatch._options() o
     WHERE o.redo IS NOT NULL AND given ? o.name AND given -> o.name <> coalesce(owner.options -> o.name, 'null');
 END $$;
@@ -67,6 +68,7 @@ DECLARE
     owner pgmatch._matcher := pgmatch._open(name, 'admin');
     first pgmatch._source := pgmatch._renamed(pgmatch._source_named(owner, NULL));
     chosen text[];
+    watched text[];
     source pgmatch._source;
 BEGIN
     -- A renamed column keeps the name of its field.
@@ -74,14 +76,17 @@ BEGIN
     chosen := ARRAY(
         SELECT coalesce((SELECT key FROM jsonb_each_text(first.columns) WHERE value = c), c)
         FROM unnest(pgmatch._choose_fields(first.relation, columns, '{}')) c);
+    watched := pgmatch._watched(chosen, owner.options);
+    PERFORM pgmatch._check_columns(first.relation, ARRAY(SELECT coalesce(first.columns ->> c, c) FROM unnest(watched) c));
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = owner.id LOOP
         source := pgmatch._renamed(source);
-        IF NOT chosen <@ owner.fields THEN
-            PERFORM pgmatch._check_table(source.relation, source.options);
+        -- Only a table's owner may open a further column to the matcher's readers.
+        IF NOT first.columns ?& watched THEN
+            PERFORM pgmatch._check_owner(source.relation);
         END IF;
-        source.columns := pgmatch._map_columns(chosen, source.relation, (
+        source.columns := pgmatch._map_columns(watched, source.relation, (
             SELECT coalesce(jsonb_object_agg(value, key), '{}') FROM jsonb_each_text(source.columns)
-            WHERE key = ANY (chosen) AND value = ANY (pgmatch._column_names(source.relation))));
+            WHERE key = ANY (watched) AND value = ANY (pgmatch._column_names(source.relation))));
         PERFORM pgmatch._save_source(source);
     END LOOP;
     UPDATE pgmatch._matcher SET fields = chosen WHERE id = owner.id;

@@ -86,6 +86,7 @@ BEGIN
         ('decisions', 'Decisions and labels. One that is not binding contradicts others, and only trains.', format($$
             SELECT %1$s[left_source] AS left_source, left_key AS left_id, %1$s[right_source] AS right_source,
                    right_key AS right_id, same, origin, binding, decided_by, decided_at FROM decisions $$, named))
+        UNION ALL SELECT * FROM pgmatch._golden_views(matcher, named)
     ) v(suffix, comment, query);
 END $views$;
 

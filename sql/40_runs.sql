@@ -27,7 +27,7 @@ BEGIN
         LEFT JOIN pgmatch._infer(
             source.relation,
             ARRAY(SELECT source.columns ->> n FROM unnest(owner.fields) n WHERE source.columns ? n),
-            (SELECT jsonb_object_agg(value, kinds -> key) FROM jsonb_each_text(source.columns))
+            (SELECT jsonb_object_agg(value, kinds -> key) FROM jsonb_each_text(source.columns) WHERE kinds ? key)
         ) i ON i.name = source.columns ->> f.name;
     END LOOP;
     kind_list := ARRAY(SELECT kinds ->> name FROM unnest(owner.fields) name);

@@ -96,6 +96,8 @@ BEGIN
         DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
         IF FOUND THEN
             PERFORM pgmatch._reconcile(build);
+            -- Our copy has no carried columns to compare, so golden records that have some are all written again.
+            PERFORM pgmatch._ask(matcher_id, 'relink') WHERE owner.options ?| '{carry,recency}';
         END IF;
     END IF;
     WITH taken AS (DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action <> 'reconcile' RETURNING *)

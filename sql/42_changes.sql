@@ -61,6 +61,7 @@ BEGIN
     IF old <> '{}' THEN
         PERFORM pgmatch._unindex_records(old);
         DELETE FROM records WHERE id = ANY (old);
+        DELETE FROM golden WHERE record = ANY (old);
     END IF;
     FOR origin IN SELECT * FROM pgmatch._source WHERE matcher = matcher_id LOOP
         SELECT array_agg(coalesce(m.record, q.id)), array_agg(key) INTO ids, keys
@@ -117,9 +118,11 @@ BEGIN
     RETURN scope;
 END $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._work_finish_batch(matcher_id integer, entries bigint[], scope bigint[]) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._work_finish_batch(matcher_id integer, build integer, entries bigint[], scope bigint[])
+RETURNS void
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
-    PERFORM pgmatch._enter(matcher_id);
+    PERFORM pgmatch._enter(matcher_id, build);
     PERFORM pgmatch._dequeue(matcher_id, entries, scope);
+    PERFORM pgmatch._refresh_golden(matcher_id, build, scope);
 END $$;

@@ -118,7 +118,9 @@ BEGIN
     ANALYZE members (record, entity, source, root), edges;
     PERFORM pgmatch._dequeue(matcher_id, ARRAY(SELECT entry FROM covered), NULL);
     PERFORM pgmatch._clear_work();
+    PERFORM pgmatch._reshape_golden(matcher_id);
     PERFORM pgmatch._create_views(matcher_id, only_missing => true);
+    PERFORM pgmatch._refresh_golden(matcher_id, run.build, NULL);
     UPDATE pgmatch._build b SET weights = m.weights FROM pgmatch._model m
     WHERE (b.matcher, b.number, m.matcher, m.version) = (matcher_id, run.build, matcher_id, run.model);
     UPDATE pgmatch._matcher SET build = run.build, model = run.model WHERE id = matcher_id;

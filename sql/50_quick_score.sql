@@ -32,7 +32,9 @@ BEGIN
     ELSIF kind IN ('date', 'phone', 'postcode') THEN
         RETURN 10;
     END IF;
-    alike := @extschema:pg_trgm@.similarity(left(a, 200), left(b, 200));
+    a := left(a, 200);
+    b := left(b, 200);
+    alike := @extschema:pg_trgm@.similarity(pgmatch._for_trigrams(a), pgmatch._for_trigrams(b));
     RETURN CASE WHEN alike >= 0.7 THEN 7 WHEN alike >= 0.45 THEN 8 WHEN alike >= 0.2 THEN 9 ELSE 10 END;
 END $$;
 

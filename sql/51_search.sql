@@ -70,8 +70,7 @@ BEGIN
         block := pgmatch._block(pgmatch._as_column_text(record -> block_by));
     END IF;
     FOR i IN 1 .. cardinality(build.fields) LOOP
-        raw[i] := left(pgmatch._as_column_text(coalesce(
-            record -> (first.columns ->> build.fields[i]), record -> build.fields[i])), pgmatch._limit('value_length'));
+        raw[i] := pgmatch._as_column_text(coalesce(record -> (first.columns ->> build.fields[i]), record -> build.fields[i]));
     END LOOP;
     probe := pgmatch._normalise_record(build, first.number, raw);
     RETURN QUERY

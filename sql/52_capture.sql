@@ -1,10 +1,12 @@
 -- The trigger: it queues what a statement changed, and has the guard look for duplicates among the new values.
 
--- A query for the rows whose key or matched values differ between two relations, either of which may be NULL.
--- `novel` is false when only the key changed.
-CREATE OR REPLACE FUNCTION pgmatch._changes_sql(source pgmatch._source, fields text[], before text, after text)
+-- A query for the rows whose key or watched values differ between two relations, either of which may be NULL.
+-- `novel` is false when the matched values were there before, under this key or another.
+CREATE OR REPLACE FUNCTION pgmatch._changes_sql(owner pgmatch._matcher, source pgmatch._source, before text, after text)
 RETURNS text
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    fields text[] := pgmatch._watched(owner.fields, owner.options);
 BEGIN
     IF before IS NULL THEN
         RETURN format('SELECT key, false AS gone, block, raw, true AS novel FROM (%s) n',
@@ -14,11 +16,12 @@ BEGIN
                       pgmatch._reader(source, fields, before));
     END IF;
     RETURN format(
-        'WITH o AS (%s)
-         SELECT key, n.raw IS NULL AS gone, n.block, n.raw,
-                o.raw IS NOT NULL OR pgmatch._digest(n.raw, n.block) NOT IN (SELECT pgmatch._digest(raw, block) FROM o) AS novel
-         FROM (%s) n FULL JOIN o USING (key) WHERE (n.block, n.raw) IS DISTINCT FROM (o.block, o.raw)',
-        pgmatch._reader(source, fields, before), pgmatch._reader(source, fields, after));
+        'WITH o AS NOT MATERIALIZED (%1$s)
+         SELECT key, n.raw IS NULL AS gone, n.block, n.raw, CASE
+             WHEN o.raw IS NOT NULL THEN (n.block, n.raw[:%3$s]) <> (o.block, o.raw[:%3$s])
+             ELSE pgmatch._digest(n.raw, n.block) NOT IN (SELECT pgmatch._digest(raw, block) FROM o) END AS novel
+         FROM (%2$s) n FULL JOIN o USING (key) WHERE (n.block, n.raw) IS DISTINCT FROM (o.block, o.raw)',
+        pgmatch._reader(source, fields, before), pgmatch._reader(source, fields, after), cardinality(owner.fields));
 END $$;
 
 -- Queues one written row with its keys, so that the next row can find it, and acts on its best likely duplicate.
@@ -129,7 +132,7 @@ BEGIN
                     mode := 'off';
                 END IF;
             END IF;
-            changes := pgmatch._changes_sql(source, owner.fields,
+            changes := pgmatch._changes_sql(owner, source,
                 CASE WHEN TG_OP = 'INSERT' THEN NULL WHEN TG_LEVEL = 'ROW' THEN '(SELECT ($2).*) t' ELSE 'old_rows t' END,
                 CASE WHEN TG_OP = 'DELETE' THEN NULL WHEN TG_LEVEL = 'ROW' THEN '(SELECT ($3).*) t' ELSE 'new_rows t' END);
             IF mode = 'off' THEN
@@ -138,7 +141,8 @@ BEGIN
             ELSE
                 FOR change IN EXECUTE changes LOOP
                     IF change.novel AND NOT change.gone THEN
-                        PERFORM pgmatch._guard_row(owner, build, mode, source.number, change.key, change.block, change.raw);
+                        PERFORM pgmatch._guard_row(owner, build, mode, source.number, change.key, change.block,
+                                                   change.raw[:cardinality(owner.fields)]);
                     ELSE
                         INSERT INTO queue (source, key, gone) VALUES (source.number, change.key, change.gone);
                     END IF;

@@ -15,6 +15,7 @@ CREATE TABLE pgmatch._matcher (
     options jsonb NOT NULL,
     guard text NOT NULL DEFAULT 'flag' CHECK (guard IN ('off', 'flag', 'warn', 'reject')),
     paused boolean NOT NULL DEFAULT false,
+    golden jsonb NOT NULL DEFAULT '[]',   -- the golden view's columns
     problem text,    -- why the worker cannot go on
     build integer,   -- the one that is searched; NULL until the first is indexed
     model integer,   -- the one behind the stored entities; NULL until the first load ends
@@ -165,6 +166,15 @@ CREATE TABLE pgmatch._flags (
 );
 CREATE INDEX ON pgmatch._flags (source, key);
 CREATE INDEX ON pgmatch._flags (other_source, other_key);
+
+CREATE TABLE pgmatch._golden (
+    record bigint PRIMARY KEY,   -- the entity's root
+    entity bigint NOT NULL,
+    size integer NOT NULL,
+    cells text[] NOT NULL,
+    origins bigint[]             -- the record that each cell came from; NULL for a record on its own
+);
+CREATE INDEX ON pgmatch._golden (entity);
 
 CREATE TABLE pgmatch._history (
     event text NOT NULL CHECK (event IN ('merge', 'split')),

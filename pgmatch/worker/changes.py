@@ -22,4 +22,4 @@ def absorb(matcher: Matcher, entries: Ints) -> None:
             accepted = np.zeros(len(outside.left), np.bool_)
             matcher.call("put_edges", False, outside.left, outside.right, outside.scores, accepted)
         relink(matcher, scoring, Edges.join([new[inside], matcher.edges(scope)]), scope)
-    matcher.call("finish_batch", entries, scope)
+    matcher.call("finish_batch", matcher.build, entries, scope)

@@ -1,0 +1,145 @@
+-- Golden records: one merged row per entity. They are stored as text and typed by the view, so that the stored form
+-- does not change with the user's columns.
+
+-- The columns whose changes matter: the fields, then those that only golden records use.
+CREATE OR REPLACE FUNCTION pgmatch._watched(fields text[], options jsonb) RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    IF NOT options ?| '{carry,recency}' THEN
+        RETURN fields;
+    END IF;
+    RETURN fields || ARRAY(
+        SELECT name FROM unnest(pgmatch._texts(options -> 'carry') || (options ->> 'recency')) WITH ORDINALITY c(name, at)
+        WHERE name <> ALL (fields) GROUP BY name ORDER BY min(at));
+END $$;
+
+-- [{"name", "type"}] for the columns that the golden view should have. A type that users define is shown as text.
+CREATE OR REPLACE FUNCTION pgmatch._golden_layout(owner pgmatch._matcher) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT jsonb_agg(jsonb_build_object('name', c.name, 'type', coalesce(format_type(t.oid, -1), 'text')) ORDER BY c.at)
+    FROM unnest(pgmatch._watched(owner.fields, owner.options - 'recency')) WITH ORDINALITY c(name, at)
+    JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, 1)
+    LEFT JOIN pg_attribute a ON a.attrelid = s.relation AND a.attname = s.columns ->> c.name
+    LEFT JOIN pg_type t ON t.oid = coalesce(pgmatch._base_type(s.relation, a.attname), a.atttypid)
+        AND t.typnamespace = 'pg_catalog'::regnamespace AND t.typname <> 'varchar'
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._check_golden_rules(owner pgmatch._matcher) RETURNS void
+LANGUAGE sql STABLE AS $$
+    SELECT pgmatch._fail('undefined_column', format('golden records of %L have no column %L', owner.name, key),
+                         'Match on it, or list it in the option "carry".')
+    FROM jsonb_each(owner.options -> 'golden') WHERE key <> ALL (pgmatch._watched(owner.fields, owner.options));
+    SELECT pgmatch._source_named(owner, value ->> 'source') FROM jsonb_each(owner.options -> 'golden');
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._golden_views(owner pgmatch._matcher, source_names text)
+RETURNS TABLE (suffix text, comment text, query text)
+LANGUAGE sql STABLE AS $$
+    SELECT v.* FROM (
+        SELECT string_agg(format('cells[%s]::%s AS %I', at, c ->> 'type', CASE
+                   WHEN c ->> 'name' IN ('entity_id', 'entity_size') THEN 'source_' ELSE '' END || (c ->> 'name')),
+                   ', ' ORDER BY at) AS columns,
+               array_agg(c ->> 'name' ORDER BY at) AS names
+        FROM jsonb_array_elements(owner.golden) WITH ORDINALITY l(c, at)) layout,
+    LATERAL (VALUES
+        ('golden', 'One merged row per entity.',
+            format('SELECT %s FROM golden', concat_ws(', ', 'entity AS entity_id, size AS entity_size', columns))),
+        ('golden_origins', 'The row that each value of a golden record came from.', format(
+            'SELECT g.entity AS entity_id, c.name AS column_name, %s[m.source] AS source, m.key AS id
+             FROM golden g, unnest(%L::text[], g.cells, g.origins) c(name, cell, origin), members m
+             WHERE c.cell IS NOT NULL AND m.record = coalesce(c.origin, g.record)', source_names, names))) v
+$$;
+
+-- A view can only gain columns in place. If the user's own views stand on it, it keeps the old ones as they are.
+CREATE OR REPLACE FUNCTION pgmatch._reshape_golden(matcher_id integer) RETURNS void
+LANGUAGE plpgsql SET client_min_messages = warning AS $$
+DECLARE
+    owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
+    wanted jsonb := pgmatch._golden_layout(owner);
+BEGIN
+    IF wanted <> owner.golden THEN
+        BEGIN
+            EXECUTE format('DROP VIEW IF EXISTS pgmatch.%I', owner.name || '_golden');
+        EXCEPTION WHEN dependent_objects_still_exist THEN
+            wanted := owner.golden || (SELECT coalesce(jsonb_agg(c), '[]') FROM jsonb_array_elements(wanted) c
+                                       WHERE NOT owner.golden @> jsonb_build_array(c - 'type'));
+        END;
+    END IF;
+    IF wanted <> owner.golden THEN
+        UPDATE pgmatch._matcher SET golden = wanted WHERE id = matcher_id;
+        PERFORM pgmatch._create_views(matcher_id);
+    END IF;
+END $$;
+
+-- Writes the golden records of these records' entities, which must be whole. A value that normalises to nothing is a
+-- placeholder and never wins. Ties go to the fuller name, then the more recent row, then a spelling not in capitals.
+CREATE OR REPLACE FUNCTION pgmatch._merge_records(owner pgmatch._matcher, build pgmatch._build, ids bigint[]) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET enable_seqscan = off SET work_mem = '64MB' AS $$
+DECLARE
+    names text[] := ARRAY(SELECT c ->> 'name' FROM jsonb_array_elements(owner.golden) c);
+BEGIN
+    WITH col AS MATERIALIZED (
+        SELECT at::integer, c ->> 'type' AS type, array_position(build.fields, c ->> 'name') AS field,
+               owner.options -> 'golden' ->> (c ->> 'name') AS rule,
+               build.kinds[array_position(build.fields, c ->> 'name')] LIKE '%\_name' AS is_name,
+               (SELECT number FROM pgmatch._source s
+                WHERE matcher = owner.id AND s.name = owner.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
+        FROM jsonb_array_elements(owner.golden) WITH ORDINALITY l(c, at)
+    ), member AS MATERIALIZED (
+        SELECT m.*, r.norm FROM members m JOIN records r ON r.id = m.record WHERE m.record = ANY (ids)
+    ), cell AS NOT MATERIALIZED (
+        -- A further source, or a retyped column, may hold a value that the view's type cannot.
+        SELECT m.entity, m.record, m.source, col.*, r.raw[at] AS value,
+               pgmatch._recency(r.raw[cardinality(names) + 1]) AS recency,
+               CASE WHEN type <> 'text' AND NOT pg_input_is_valid(r.raw[at], type) THEN NULL
+                    WHEN field IS NOT NULL THEN m.norm[field]
+                    WHEN type = 'text' THEN pgmatch._carried_meaning(r.raw[at])
+                    ELSE nullif(r.raw[at], '') END COLLATE "C" AS meaning
+        FROM (SELECT source, array_agg(key) AS keys FROM member GROUP BY source) g
+        JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, g.source)
+        CROSS JOIN pgmatch._rows(s, names || coalesce(owner.options ->> 'recency', ''), g.keys) r
+        JOIN member m ON (m.source, m.key) = (g.source, r.asked) CROSS JOIN col
+    ), winner AS (
+        SELECT DISTINCT ON (entity, at) entity, at, CASE WHEN meaning IS NOT NULL THEN value END AS value, record
+        FROM (SELECT *, count(*) OVER (PARTITION BY entity, at, meaning) AS votes FROM cell) c
+        ORDER BY entity, at, meaning IS NULL, source = preferred DESC,
+                 CASE rule WHEN 'most_recent' THEN 0 WHEN 'longest' THEN length(meaning) ELSE votes END DESC,
+                 CASE WHEN is_name AND rule IS DISTINCT FROM 'most_recent' THEN length(meaning) END DESC,
+                 recency DESC NULLS LAST, rule IS DISTINCT FROM 'most_recent' AND value = upper(value), record DESC
+    )
+    INSERT INTO golden (record, entity, size, cells, origins)
+    SELECT m.record, entity, m.size, w.cells, CASE WHEN m.size > 1 THEN w.origins END
+    FROM (SELECT entity, array_agg(value ORDER BY at) AS cells, array_agg(record ORDER BY at) AS origins
+          FROM winner GROUP BY entity) w
+    JOIN member m USING (entity) WHERE m.root;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._carried_meaning(value text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    value := left(value, pgmatch._limit('value_length'));
+    RETURN pgmatch._normalise('short_text', NULL, value);
+END $$;
+
+-- Sorts as text in order of time, for timestamps, dates in any spelling, and version numbers.
+CREATE OR REPLACE FUNCTION pgmatch._recency(value text) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN value = '' THEN NULL WHEN value ~ '^[0-9]{1,20}$' THEN lpad(value, 20, '0')
+                ELSE pgmatch._normalise('date', NULL, value) || value END
+$$;
+
+-- `scope` NULL: all of them, some tens of thousands of records at a time.
+CREATE OR REPLACE FUNCTION pgmatch._refresh_golden(matcher_id integer, build_number integer, scope bigint[]) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
+    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_id, build_number));
+BEGIN
+    DELETE FROM golden WHERE scope IS NULL OR record = ANY (scope);
+    IF scope IS NOT NULL THEN
+        PERFORM pgmatch._merge_records(owner, build, scope);
+    ELSIF NOT owner.options @> '{"temporary": true}' THEN
+        PERFORM pgmatch._merge_records(owner, build, array_agg(record))
+        FROM (SELECT record, rank() OVER (ORDER BY entity) / 50000 AS part FROM members) m GROUP BY part;
+    END IF;
+END $$;
