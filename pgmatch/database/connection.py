@@ -16,6 +16,8 @@ from pgmatch.errors import PgmatchError
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
+    from pgmatch.database.embedded.server import Server
+
 Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 Target: TypeAlias = "Database | str | URL | Engine | None"
 
@@ -67,7 +69,9 @@ class Database:
             connection.add_notice_handler(_log_notice)
             try:
                 if self.embedded and not self._installed:
-                    _keep_current(connection)
+                    from pgmatch.database.install import keep_current
+
+                    keep_current(connection)
                     self._installed = True
                 yield connection
             except psycopg.Error as error:
@@ -76,7 +80,7 @@ class Database:
     def _open(self) -> Connection:
         if self._engine is not None:
             return _detach(self._engine)
-        given = _from_libpq(_start_embedded()) if self._parameters is None else self._parameters
+        given = _from_libpq(embedded_server().start()) if self._parameters is None else self._parameters
         defaults = {"fallback_application_name": "pgmatch", "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
         parameters: dict[str, Any] = defaults | given | {"client_encoding": "UTF8"}
         return psycopg.connect(**parameters)
@@ -95,19 +99,12 @@ def _log_notice(notice: psycopg.errors.Diagnostic) -> None:
     log.log(logging.WARNING if notice.severity_nonlocalized == "WARNING" else logging.INFO, "%s", _with_hint(notice))
 
 
-def _start_embedded() -> str:
+def embedded_server() -> "Server":
     if os.name != "posix":
         raise PgmatchError("The embedded server needs Linux or macOS. Give a database with --db.")
     from pgmatch.database.embedded.server import Server
 
-    return Server().start()
-
-
-def _keep_current(connection: Connection) -> None:
-    from pgmatch.database import install
-
-    if not install.is_current(connection):
-        install.apply(connection)
+    return Server()
 
 
 def _from_libpq(text: str) -> dict[str, Any]:

@@ -58,10 +58,15 @@ def require_current(connection: Connection) -> None:
 def install(database: Database) -> None:
     """Install pgmatch, or upgrade it to this version."""
     with database.connect() as connection:
-        apply(connection)
+        _apply(connection)
 
 
-def apply(connection: Connection) -> None:
+def keep_current(connection: Connection) -> None:
+    if not is_current(connection):
+        _apply(connection)
+
+
+def _apply(connection: Connection) -> None:
     """Install through an autocommit connection, and leave it as it was."""
     import sqlalchemy
     from alembic import command, config

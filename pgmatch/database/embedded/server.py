@@ -33,6 +33,22 @@ class Server:
         self.private = self.home / "server"
         self.data = self.private / "data"
         self.log = self.private / "server.log"
+        self._port_file = self.private / "port"
+
+    @property
+    def port(self) -> int | None:
+        """Where it listens on loopback, if it does. Setting it stops the server, to take effect at the next start."""
+        return int(self._port_file.read_text()) if self._port_file.exists() else None
+
+    @port.setter
+    def port(self, port: int | None) -> None:
+        if port == self.port:
+            return
+        if port is None:
+            self._port_file.unlink()
+        else:
+            self._port_file.write_text(str(port))
+        self.stop()
 
     def program(self, name: str) -> Path:
         return programs.provide(programs.folder(self.home, self.major), self.major) / name
@@ -119,7 +135,7 @@ class Server:
             )
         for stale in [self.data / "postmaster.pid", *self.data.glob(".s.PGSQL.*")]:
             stale.unlink(missing_ok=True)
-        for name, text in settings.files(pwd.getpwuid(os.geteuid()).pw_name).items():
+        for name, text in settings.files(pwd.getpwuid(os.geteuid()).pw_name, self.port).items():
             _overwrite(self.data / name, text)
         if self.log.exists():
             self.log.replace(self.log.with_suffix(".log.old"))
@@ -145,7 +161,7 @@ class Server:
             options |= {"user": folder.stat().st_uid, "group": folder.stat().st_gid, "extra_groups": []}
             # That user cannot walk the path to the folder, but can go on from where root started the process.
             pgdata = "/proc/self/cwd"
-        command = [self.program(program), *arguments]
+        command = [str(self.program(program)), *arguments]
         with self.log.open("a") as log:
             finished = subprocess.run(
                 command,

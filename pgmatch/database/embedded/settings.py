@@ -13,11 +13,12 @@ host all all 127.0.0.1/32 scram-sha-256
 """
 
 
-def files(user: str) -> dict[str, str]:
+def files(user: str, port: int | None) -> dict[str, str]:
     """Written at every start. ALTER SYSTEM overrides them and lasts."""
+    listening = {"listen_addresses": "127.0.0.1", "port": port} if port else {}
     return {
         "postgresql.conf": "# pgmatch rewrites this file. Change settings with ALTER SYSTEM.\n"
-        + "".join(f"{name} = '{value}'\n" for name, value in _settings().items()),
+        + "".join(f"{name} = '{value}'\n" for name, value in (_settings() | listening).items()),
         "pg_hba.conf": HBA,
         "pg_ident.conf": f'owner "{user}" all\n',
     }

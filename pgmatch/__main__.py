@@ -1,0 +1,3 @@
+from pgmatch.cli import main
+
+main()

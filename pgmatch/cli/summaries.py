@@ -1,0 +1,162 @@
+"""Jobs' results in words and tables."""
+
+import shlex
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.filesize import decimal
+
+from pgmatch.cli.terminal import messages, results, say, table
+
+if TYPE_CHECKING:
+    from pgmatch.jobs.evaluating import Evaluation
+    from pgmatch.jobs.matching import Result
+    from pgmatch.jobs.previewing import Preview
+    from pgmatch.jobs.summary import Summary
+
+EXAMPLE_WIDTH = 40  # characters of one value
+SHOWN_CONTRADICTIONS = 5
+STYLES = {"dmy": "day first", "mdy": "month first", "comma": "decimal comma"}
+
+
+def matched(result: "Result", out: str, kept: bool, linked: bool) -> None:
+    summary = result.summary
+    say("Matched on: " + ", ".join(f"{field} ({_kind(summary, field)})" for field in summary.kinds))
+    if result.left_out:
+        say(f"Left out: {', '.join(result.left_out)}")
+    say(f"Candidates from: {', '.join(summary.channels)}")
+    _examples(summary, messages)
+    counts(summary)
+    written = _count(result.rows.height, "matched pair" if linked else "row")
+    say(f"Wrote {written} to {'standard output' if out == '-' else out}.")
+    if kept:
+        next_step(summary.name)
+    else:
+        say("Next: add --name NAME to keep the matcher, so that you can teach it with labels and query it in SQL.")
+
+
+def counts(summary: "Summary") -> None:
+    figures = [_count(summary.entities, "entity", "entities"), _count(summary.unsure_pairs, "unsure pair")]
+    say(f"{_count(summary.records, 'row')}, {', '.join(figures)}.", "bold")
+    if summary.model_unsure:
+        say("The model is unsure of itself, so doubtful pairs were left apart. A few labels would help.", "yellow")
+    if pairs := summary.contradictions:
+        first = "; ".join(f"{left}, {right}" for left, right in pairs[:SHOWN_CONTRADICTIONS])
+        say(
+            f"The labels of {_count(len(pairs), 'pair')} contradict others, so they only train the model: {first}."
+            f" pgmatch.{summary.name}_decisions lists them all, with binding false.",
+            "yellow",
+        )
+
+
+def next_step(name: str) -> None:
+    name = shlex.quote(name)
+    say(
+        f"Next: `pgmatch questions {name} --out questions.csv`, fill in its label column with 1 or 0, then"
+        f" `pgmatch train {name} --labels questions.csv` and `pgmatch export {name}`."
+    )
+
+
+def previewed(preview: "Preview") -> None:
+    rows = [(column.name, column.kind or "(left out)", column.reason) for column in preview.columns]
+    table(["Column", "Kind", "Why"], rows, to=results)
+    _examples(preview.sample, results)
+    sample, minutes = preview.sample, preview.seconds / 60
+    say(
+        f"A sample of {_count(sample.records, 'row')} gave {_count(sample.entities, 'entity', 'entities')}.", to=results
+    )
+    time = f"{minutes:.0f} minutes" if minutes >= 2 else f"{preview.seconds:.0f} seconds"
+    say(
+        f"For all {_count(preview.rows, 'row')}, expect roughly {time} on two cores"
+        f" and {decimal(preview.disk_bytes, precision=0)} of disk. Nothing was changed.",
+        to=results,
+    )
+
+
+def statuses(rows: Sequence[dict[str, Any]]) -> None:
+    if not rows:
+        say("There are no matchers. `pgmatch dedupe INPUT --name NAME` makes one.")
+        return
+    columns = ["name", "state", "records", "entities", "pending", "lag", "failures", "unsure_pairs", "model"]
+    listing(rows, [*columns, "worker_seen_at"])
+    for row in rows:
+        if "fields" in row:
+            say("", to=results)
+            listing(row["fields"], ["field", "kind", "source", "column_name"])
+            say(f"Candidates from: {', '.join((row['plan'] or {}).get('channels', []))}", to=results)
+        if row["problem"]:
+            say(f"{row['name']}: {row['problem']}", "red", results)
+        if row["model_unsure"]:
+            say(f"{row['name']}: the model is unsure of itself. A few labels would help.", "yellow", results)
+        if (row["pending"] or row["state"] in ("loading", "rebuilding")) and not row["worker_running"]:
+            say(f"{row['name']}: work is waiting, and no worker is running. Start `pgmatch worker`.", "yellow", results)
+
+
+def listing(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
+    header = [name.removesuffix("_at").replace("_", " ").capitalize() for name in columns]
+    table(header, [[_shown(row[name]) for name in columns] for row in rows], to=results)
+
+
+def evaluated(evaluation: "Evaluation") -> None:
+    def percent(quality: object, names: Sequence[str] = ("precision", "recall", "f1")) -> list[str]:
+        return [f"{getattr(quality, name):.1%}" for name in names]
+
+    measures = ["Precision", "Recall", "F1"]
+    if pairs := evaluation.pairs:
+        row = [f"{pairs.pairs:,}", *percent(pairs, ["accuracy", "error_rate"]), *percent(pairs)]
+        table(["Pairs", "Accuracy", "Error rate", *measures], [row], to=results)
+    if clusters := evaluation.clusters:
+        ways = {"Pairwise": clusters.pairwise, "B-cubed": clusters.b_cubed, "Exact clusters": clusters.exact}
+        table(["Entities", *measures], [[way, *percent(quality)] for way, quality in ways.items()], to=results)
+    say("", to=results)
+    table(["Channel", "Recall"], [(name, f"{share:.1%}") for name, share in evaluation.channels.items()], to=results)
+    say("", to=results)
+    rows = [[threshold, *percent(q, ["accuracy"]), *percent(q)] for threshold, q in evaluation.thresholds.items()]
+    table(["Threshold", "Accuracy", *measures], rows, to=results)
+
+
+def _examples(summary: "Summary", to: Console) -> None:
+    if not summary.examples:
+        return
+    several = len({source for group in summary.examples for source, _, _ in group}) > 1
+    groups = [
+        [
+            [f"{source} {id}" if several else id, *(_brief(values.get(f)) for f in summary.kinds)]
+            for source, id, values in group
+        ]
+        for group in summary.examples
+    ]
+    header = ["id", *summary.kinds]
+    widths = [
+        max(len(row[place]) for group in [[header], *groups] for row in group) + 2 for place in range(len(header))
+    ]
+    fitting = max(2, sum(sum(widths[: place + 1]) <= to.width for place in range(len(header))))
+    say("", to=to)
+    table(header[:fitting], *([row[:fitting] for row in group] for group in groups), to=to)
+    say("", to=to)
+
+
+def _brief(value: str | None) -> str:
+    value = value or ""
+    return value if len(value) <= EXAMPLE_WIDTH else value[: EXAMPLE_WIDTH - 3] + "..."
+
+
+def _kind(summary: "Summary", field: str) -> str:
+    style = STYLES.get(summary.styles.get(field, ""))
+    return f"{summary.kinds[field]}, {style}" if style else summary.kinds[field]
+
+
+def _count(number: int, one: str, several: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if isinstance(value, datetime):
+        return value.astimezone().strftime("%Y-%m-%d %H:%M:%S")
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.1f} s"
+    return f"{value:,}" if isinstance(value, int) else value

@@ -1,0 +1,96 @@
+"""Commands about labels, models and their quality."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+import pgmatch
+from pgmatch.cli import options as o
+
+
+def questions(
+    name: o.Matcher,
+    count: Annotated[int, Option(min=1, help="How many pairs.")] = 20,
+    out: o.Out = "-",
+    raw: o.Raw = False,
+    db: o.Db = None,
+) -> None:
+    """Write the pairs whose labels would teach most."""
+    asked = pgmatch.questions(**o.for_job(locals()))
+    from pgmatch.cli import terminal
+
+    terminal.say(f"Fill in the label of these {asked.height} pairs with 1 (same) or 0, then run `pgmatch train`.")
+
+
+def train(name: o.Matcher, labels: o.Labels = None, db: o.Db = None) -> None:
+    """Add labels, train a new model and match again."""
+    from pgmatch.cli import summaries, terminal
+
+    with terminal.progress() as progress:
+        summary = pgmatch.train(name, labels, database=db, progress=progress)
+    summaries.counts(summary)
+
+
+def score(
+    name: o.Matcher,
+    pairs: Annotated[str, Argument(help="A file or table of left_id, right_id.")],
+    out: o.Out = "-",
+    raw: o.Raw = False,
+    db: o.Db = None,
+) -> None:
+    """Add score and match (1 or 0) to a list of pairs."""
+    pgmatch.score(**o.for_job(locals()))
+
+
+def evaluate(
+    name: o.Matcher,
+    labels: o.Labels = None,
+    truth: Annotated[str | None, Option(metavar="FILE", help="A file or table of id, entity.")] = None,
+    truth_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of true entities, in --truth or else in the source.")
+    ] = None,
+    json: o.Json = False,
+    db: o.Db = None,
+) -> None:
+    """Measure a matcher against labels or known entities."""
+    from pgmatch.cli import summaries, terminal
+
+    evaluation = pgmatch.evaluate(name, database=db, labels=labels, truth=truth, truth_column=truth_column)
+    if json:
+        terminal.print_json(asdict(evaluation))
+    else:
+        summaries.evaluated(evaluation)
+
+
+def threshold(name: o.Matcher, value: Annotated[float, Argument(min=0, max=1)], db: o.Db = None) -> None:
+    """Change the lowest score that counts as a match."""
+    from pgmatch.cli import summaries, terminal
+
+    with terminal.progress() as progress:
+        summary = pgmatch.set_threshold(name, value, database=db, progress=progress)
+    summaries.counts(summary)
+
+
+def models(name: o.Matcher, json: o.Json = False, db: o.Db = None) -> None:
+    """List a matcher's models."""
+    from pgmatch.cli import summaries, terminal
+
+    listed = pgmatch.models(name, database=db)
+    if json:
+        terminal.print_json(listed)
+    else:
+        summaries.listing(listed, ["version", "active", "trained_at", "threshold"])
+
+
+def rollback(
+    name: o.Matcher,
+    version: Annotated[int | None, Argument(help="Default: the one before the active one.")] = None,
+    db: o.Db = None,
+) -> None:
+    """Go back to an earlier model."""
+    from pgmatch.cli import summaries, terminal
+
+    with terminal.progress() as progress:
+        summary = pgmatch.rollback(name, version, database=db, progress=progress)
+    summaries.counts(summary)

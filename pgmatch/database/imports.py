@@ -1,0 +1,128 @@
+"""Tables in schema pgmatch_files, which hold a file's rows or a copy of a table, and whole tables as frames."""
+
+import io
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+import psycopg
+from psycopg import sql
+
+from pgmatch.database.connection import Connection
+from pgmatch.errors import PgmatchError
+
+SCHEMA = "pgmatch_files"
+ROW = "pgmatch_row"  # a row's position in its file, from 1
+COPY_ROWS = 100_000
+TYPES = {"int2": pl.Int64, "int4": pl.Int64, "int8": pl.Int64, "float4": pl.Float64, "float8": pl.Float64}
+
+
+class Table(NamedTuple):
+    schema: str
+    name: str
+    columns: list[str]
+    key: list[str]
+
+    @property
+    def identifier(self) -> sql.Identifier:
+        return sql.Identifier(self.schema, self.name)
+
+    @property
+    def regclass(self) -> str:
+        return self.identifier.as_string()
+
+
+def find_table(connection: Connection, name: str) -> Table | None:
+    """A table or view, named as SQL would name it."""
+    try:
+        with connection.transaction():
+            found = connection.execute(
+                """
+                SELECT n.nspname, c.relname,
+                       ARRAY(SELECT attname::text FROM pg_attribute
+                             WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+                       ARRAY(SELECT attname::text FROM pg_constraint, unnest(conkey) WITH ORDINALITY k (attnum, place)
+                             JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum
+                             WHERE conrelid = c.oid AND contype = 'p' ORDER BY place)
+                FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass(%s)
+                """,
+                [name],
+            ).fetchone()
+    except (psycopg.errors.InvalidName, psycopg.errors.SyntaxError, psycopg.errors.FeatureNotSupported):
+        return None
+    return Table(*found) if found else None
+
+
+def load(connection: Connection, table: Table, text: pl.DataFrame, durable: bool) -> None:
+    """Make the table from text columns in the order of its own. Call it in a transaction."""
+    columns = sql.SQL("").join(sql.SQL(", {} text").format(sql.Identifier(name)) for name in table.columns)
+    connection.execute(
+        sql.SQL("{} {} ({} bigint{})").format(_create(durable), table.identifier, sql.Identifier(ROW), columns)
+    )
+    numbered = pl.DataFrame([column.alias(str(n)) for n, column in enumerate(text)]).with_row_index(offset=1)
+    with connection.cursor().copy(sql.SQL("COPY {} FROM STDIN (FORMAT csv, FREEZE)").format(table.identifier)) as copy:
+        for rows in numbered.iter_slices(COPY_ROWS):
+            rows.write_csv(buffer := io.BytesIO(), include_header=False)
+            copy.write(buffer.getbuffer())
+    _add_key(connection, table)
+
+
+def copy_of(connection: Connection, source: Table, table: Table, choice: sql.Composable | None = None) -> None:
+    """Make an unlogged table of the rows that the caller may read. `choice` is an ORDER BY and a LIMIT."""
+    order = choice or sql.SQL("ORDER BY {}").format(column_list(table.key))
+    connection.execute(
+        sql.SQL("{} {} AS SELECT * FROM {} {}").format(_create(False), table.identifier, source.identifier, order)
+    )
+    try:
+        _add_key(connection, table)
+    except psycopg.errors.IntegrityError as error:
+        raise PgmatchError(
+            f"Column {table.key[0]!r} of {source.name} has repeated or empty ids. Give --id a column without any."
+        ) from error
+
+
+def remember_headers(connection: Connection, table: Table, headers: Sequence[str]) -> None:
+    """A header that PostgreSQL cannot take as a column's name is kept as the column's comment."""
+    for name, header in zip(table.columns, headers, strict=True):
+        if name != header:
+            column = sql.Identifier(table.schema, table.name, name)
+            connection.execute(sql.SQL("COMMENT ON COLUMN {} IS {}").format(column, header.replace("\0", "")))
+
+
+def headers(connection: Connection, table: Table) -> dict[str, str]:
+    """What to call the columns in an output."""
+    if table.schema != SCHEMA:
+        return {name: name for name in table.columns}
+    query = (
+        "SELECT attname, coalesce(col_description(attrelid, attnum), attname) FROM pg_attribute"
+        " WHERE attrelid = %s::regclass AND attname = ANY (%s) AND attname <> %s ORDER BY attnum"
+    )
+    return dict(connection.execute(query, [table.regclass, table.columns, ROW]).fetchall())
+
+
+def fetch(connection: Connection, query: sql.SQL | sql.Composed, names: Sequence[str]) -> pl.DataFrame:
+    """Integers, floats and booleans keep their types. Every other value comes in its text form."""
+    description = connection.execute(sql.SQL("SELECT * FROM ({}) q LIMIT 0").format(query)).description or []
+    data = bytearray()
+    with connection.cursor().copy(sql.SQL("COPY ({}) TO STDOUT (FORMAT csv)").format(query)) as copy:
+        for row in copy:
+            data += row
+    schema = {str(n): pl.String for n in range(len(names))}
+    text = pl.read_csv(bytes(data), has_header=False, schema=schema) if data else pl.DataFrame(schema=schema)
+
+    def typed(column: pl.Series, type_name: str) -> pl.Series:
+        return column == "t" if type_name == "bool" else column.cast(TYPES.get(type_name, pl.String))
+
+    return pl.DataFrame([typed(c, d.type_display).alias(n) for c, d, n in zip(text, description, names, strict=True)])
+
+
+def column_list(names: Sequence[str]) -> sql.Composed:
+    return sql.SQL(", ").join(map(sql.Identifier, names))
+
+
+def _create(durable: bool) -> sql.SQL:
+    return sql.SQL("CREATE TABLE" if durable else "CREATE UNLOGGED TABLE")
+
+
+def _add_key(connection: Connection, table: Table) -> None:
+    connection.execute(sql.SQL("ALTER TABLE {} ADD PRIMARY KEY ({})").format(table.identifier, column_list(table.key)))

@@ -1,0 +1,1 @@
+"""Reading and writing users' files: CSV, TSV, gzip, xlsx and Parquet."""

@@ -1,0 +1,45 @@
+"""The options that `dedupe`, `link` and `preview` share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pgmatch.database import imports
+from pgmatch.files import layout
+from pgmatch.jobs.inputs import FileInput, Input
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """Columns are named as the input names them. For a link, they are the left input's."""
+
+    id: str | None = None
+    columns: Sequence[str] | None = None
+    exclude: Sequence[str] = ()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    block_by: str | None = None
+    threshold: float | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # further options of pgmatch.create_matcher
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def matched_columns(self, given: Input) -> list[str] | None:
+        return _columns(self.columns, given) if self.columns else None
+
+    def matcher_options(self, given: Input) -> dict[str, Any]:
+        numbering = [imports.ROW] if isinstance(given, FileInput) and given.rows.key else []
+        chosen = {
+            "exclude": [*_columns(self.exclude, given), *self.options.get("exclude", []), *numbering],
+            "kinds": self.options.get("kinds", {}) | {given.column(name): kind for name, kind in self.kinds.items()},
+            "block_by": self.block_by and given.column(self.block_by),
+            "threshold": self.threshold,
+        }
+        return dict(self.options) | {name: value for name, value in chosen.items() if value or value == 0}
+
+
+def _columns(lists: Sequence[str], given: Input) -> list[str]:
+    """Each item is a column's name, or several with commas between."""
+    names = []
+    for item in [lists] if isinstance(lists, str) else lists:
+        names += [item] if layout.find(item, list(given.columns)) else item.split(",")
+    return list(dict.fromkeys(given.column(name) for name in names if name))

@@ -1,0 +1,126 @@
+"""`evaluate`: a matcher against labelled pairs or known entities."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from pgmatch.database.connection import Database, Target
+from pgmatch.errors import PgmatchError
+from pgmatch.files import cells, layout
+from pgmatch.jobs import pairs
+from pgmatch.jobs.inputs import Given
+from pgmatch.jobs.matcher import Matcher, opened
+from pgmatch.jobs.rows import positions
+from pgmatch.jobs.session import log
+from pgmatch.learning import evaluation
+from pgmatch.learning.evaluation import ClusterQuality, PairQuality
+from pgmatch.worker import asking
+
+SAMPLE_PAIRS = 20_000
+LARGEST_SAMPLED_ENTITY = 50  # of its rows, which bounds the pairs that one entity gives
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    pairs: PairQuality | None  # the model's verdicts on the labelled pairs
+    clusters: ClusterQuality | None  # the entities against the true ones
+    channels: dict[str, float]  # the share of true pairs that each channel makes candidates
+    thresholds: dict[float, PairQuality]
+
+
+def evaluate(
+    name: str,
+    *,
+    database: Target = None,
+    labels: Given | None = None,
+    truth: Given | None = None,
+    truth_column: str | None = None,
+) -> Evaluation:
+    """Give `labels`, or each row's true entity: a `truth_column` of the sources, or a `truth` list of id and entity."""
+    if (labels is None) == (truth is None and truth_column is None):
+        raise PgmatchError("Evaluate against either --labels, or --truth or --truth-column.")
+    with opened(database := Database(database), name) as matcher:
+        matcher.require_result()
+        if labels is not None:
+            return _against_labels(database, matcher, pairs.read_labels(matcher.connection, labels))
+        with matcher.snapshot():
+            known = (
+                _from_column(matcher, str(truth_column)) if truth is None else _from_list(matcher, truth, truth_column)
+            )
+        return _against_entities(database, matcher, known.drop_nulls())
+
+
+def _against_labels(database: Database, matcher: Matcher, labels: pl.DataFrame) -> Evaluation:
+    if labels.is_empty():
+        raise PgmatchError("No pair has a label. Write 1 or 0 in the label column.")
+    scored = asking.score_pairs(database, matcher.name, *(labels[name].to_list() for name in pairs.IDS))
+    same = labels["same"].to_numpy()
+    seen = matcher.decided()
+    if len(matcher.sources) == 1:
+        seen |= {(right, left) for left, right in seen}
+    if trained := sum(pair in seen for pair in labels.select(pairs.IDS).iter_rows()):
+        log.warning("The model was trained on %d of these pairs, so the figures flatter it.", trained)
+    return Evaluation(
+        pairs=evaluation.pair_quality(scored["match"].cast(pl.Boolean).to_numpy(), same),
+        clusters=None,
+        channels=_channels(database, matcher, labels.filter("same")),
+        thresholds=evaluation.threshold_table(scored["score"].to_numpy(), same),
+    )
+
+
+def _against_entities(database: Database, matcher: Matcher, known: pl.DataFrame) -> Evaluation:
+    """`known` has source, id, entity_id and truth. Thresholds are tried on the scored edges and the true pairs."""
+    if known.is_empty():
+        raise PgmatchError("No row of the matcher has a true entity. Check the ids and the truth column.")
+    left, right = (known.filter(source=side.name).select("id", "truth") for side in matcher.sides)
+    left, right = left.rename({"id": "left_id"}), right.rename({"id": "right_id"})
+    few = [side.group_by("truth", maintain_order=True).head(LARGEST_SAMPLED_ENTITY) for side in (left, right)]
+    true_pairs = few[0].join(few[1], on="truth", maintain_order="left_right")
+    edges = matcher.edges(*matcher.sides)
+    if len(matcher.sources) == 1:
+        true_pairs, edges = (frame.filter(pl.col("left_id") < pl.col("right_id")) for frame in (true_pairs, edges))
+    judged = (
+        edges.join(true_pairs.select(pairs.IDS), on=pairs.IDS, how="full", coalesce=True)
+        .join(left, on="left_id")
+        .join(right, on="right_id")
+        .select(pl.col("score").fill_null(0), same=pl.col("truth") == pl.col("truth_right"))
+    )
+    return Evaluation(
+        pairs=None,
+        clusters=evaluation.cluster_quality(known["entity_id"].to_numpy(), known["truth"].rank("dense").to_numpy()),
+        channels=_channels(database, matcher, true_pairs),
+        thresholds=evaluation.threshold_table(judged["score"].to_numpy(), judged["same"].to_numpy()),
+    )
+
+
+def _channels(database: Database, matcher: Matcher, true_pairs: pl.DataFrame) -> dict[str, float]:
+    if true_pairs.is_empty():
+        return {}
+    sample = true_pairs.sample(min(SAMPLE_PAIRS, true_pairs.height), seed=0)
+    return dict(asking.channel_recall(database, matcher.name, *(sample[name].to_list() for name in pairs.IDS)))
+
+
+def _from_column(matcher: Matcher, column: str) -> pl.DataFrame:
+    parts = []
+    for source in matcher.sources:
+        rows = matcher.rows(source)
+        header = layout.require(column, rows.frame.columns, source.name)
+        if any(f["source"] == source.name and f["column_name"] == header for f in matcher.fields()):
+            raise PgmatchError(f"The matcher matches on {header!r}, so it has seen the truth. Exclude that column.")
+        parts.append(_with_truth(matcher, source.name, rows.ids, cells.as_text(rows.frame[header])))
+    return pl.concat(parts)
+
+
+def _from_list(matcher: Matcher, given: Given, column: str | None) -> pl.DataFrame:
+    label, frame = pairs.read(matcher.connection, given)
+    if len(matcher.sources) == 1:
+        return _with_truth(matcher, matcher.sources[0].name, *pairs.text(frame, ["id", column or "entity"], label))
+    listed = pairs.text(frame, ["source", "id", column or "entity"], label).drop_nulls("source")
+    return pl.concat(_with_truth(matcher, str(source), *part[:, 1:]) for (source,), part in listed.group_by("source"))
+
+
+def _with_truth(matcher: Matcher, source: str, ids: pl.Series, truth: pl.Series) -> pl.DataFrame:
+    members = matcher.members(matcher.source(source))
+    once = ids.is_first_distinct()
+    found = truth.filter(once).gather(positions(members["id"], ids.filter(once)))
+    return members.select("id", "entity_id", source=pl.lit(source), truth=found)

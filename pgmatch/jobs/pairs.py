@@ -1,0 +1,63 @@
+"""Users' lists of pairs, with or without labels, from a file, a frame or a table."""
+
+import polars as pl
+from psycopg import sql
+
+from pgmatch.database import imports
+from pgmatch.database.connection import Connection
+from pgmatch.errors import PgmatchError
+from pgmatch.files import cells, layout
+from pgmatch.jobs import inputs
+from pgmatch.jobs.matcher import Matcher
+from pgmatch.jobs.session import log
+
+IDS = ["left_id", "right_id"]
+SOURCES = ["left_source", "right_source"]
+ANSWERS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
+    ["0", "0.0", "false", "f", "no", "n"], False
+)
+
+
+def read(connection: Connection, given: inputs.Given) -> tuple[str, pl.DataFrame]:
+    """What to call the list in messages, and all its columns."""
+    if inputs.is_file(given):
+        return inputs.read(given)
+    table = inputs.require_table(connection, str(given))
+    return str(given), imports.fetch(connection, sql.SQL("SELECT * FROM {}").format(table.identifier), table.columns)
+
+
+def text(frame: pl.DataFrame, names: list[str], label: str) -> pl.DataFrame:
+    return pl.DataFrame([cells.as_text(frame[layout.require(n, frame.columns, label)]).alias(n) for n in names])
+
+
+def require_ids(pairs: pl.DataFrame, label: str) -> None:
+    for name in IDS:
+        if pairs[name].has_nulls():
+            raise PgmatchError(f"A pair in {label} has no {name}. Fill it in, or remove the row.")
+
+
+def read_labels(connection: Connection, given: inputs.Given) -> pl.DataFrame:
+    """The answered pairs: ids, `same`, and sources where the list has them."""
+    label, frame = read(connection, given)
+    labels = text(frame, [*IDS, "label", *(SOURCES if set(SOURCES) <= set(frame.columns) else [])], label)
+    answer = pl.col("label").str.strip_chars().str.to_lowercase()
+    answered = labels.filter(answer != "").with_columns(same=answer.replace_strict(ANSWERS, default=None))
+    if answered["same"].has_nulls():
+        left, right, word = answered.filter(pl.col("same").is_null()).row(0)[:3]
+        raise PgmatchError(f"In {label}, pair {left}, {right} has the label {word!r}. Write 1, 0 or nothing.")
+    if answered.height < labels.height:
+        log.info("Skipped %d pairs of %s that have no label.", labels.height - answered.height, label)
+    require_ids(answered, label)
+    return answered
+
+
+def add_labels(matcher: Matcher, labels: pl.DataFrame) -> None:
+    names = [source.name for source in matcher.sources]
+    # Columns of these names may just be the records' own, set beside the pair.
+    if not all(name in labels.columns and labels[name].fill_null("").is_in(names).all() for name in SOURCES):
+        labels = labels.with_columns(pl.lit(None, pl.String).alias(name) for name in SOURCES)
+    for sources, group in labels.group_by(SOURCES, maintain_order=True):
+        matcher.connection.execute(
+            "SELECT pgmatch.add_labels(%s, %s::text[], %s::text[], %s::boolean[], %s, %s)",
+            [matcher.name, *(group[name].to_list() for name in [*IDS, "same"]), *sources],
+        )

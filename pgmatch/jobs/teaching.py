@@ -1,0 +1,74 @@
+"""`questions`, `train` and `score`: asking for labels, learning from them, and judging given pairs."""
+
+import polars as pl
+
+from pgmatch.database.connection import Database, Target
+from pgmatch.errors import PgmatchError
+from pgmatch.files import layout, writing
+from pgmatch.jobs import pairs as pair_lists, rows, session
+from pgmatch.jobs.inputs import Given
+from pgmatch.jobs.matcher import Matcher, opened
+from pgmatch.jobs.pairs import IDS, SOURCES
+from pgmatch.jobs.summary import Summary, summarise
+
+
+def questions(
+    name: str, count: int = 20, *, database: Target = None, out: writing.Destination = None, raw: bool = False
+) -> pl.DataFrame:
+    """The pairs whose labels would teach most, with an empty `label` and the two records field by field."""
+    from pgmatch.worker import asking
+
+    writing.check(out)
+    if count < 1:
+        raise PgmatchError("Ask for at least one question.")
+    with opened(database := Database(database), name) as matcher:
+        matcher.require_result()
+        asked = asking.questions(database, name, count)
+        columns = [*asked.select(IDS), pl.Series("label", [None] * asked.height, pl.String)]
+        if any((asked[column] != side.name).any() for column, side in zip(SOURCES, matcher.sides, strict=True)):
+            columns += asked.select(SOURCES)
+        records = {side: _records(matcher, asked, side) for side in ("left", "right")}
+        for field in dict.fromkeys(field["field"] for field in matcher.fields()):
+            columns += [
+                pl.Series(f"{side}_{field}", [r.get(field) for r in records[side]], pl.String) for side in records
+            ]
+    return rows.Output(rows.named(columns, layout.distinct(column.name for column in columns)), IDS).save(out, raw)
+
+
+def train(
+    name: str, labels: Given | None = None, *, database: Target = None, progress: session.Progress | None = None
+) -> Summary:
+    """Add the labels to the earlier ones, train a new model and score everything with it."""
+    with opened(database := Database(database), name) as matcher:
+        answers = None if labels is None else pair_lists.read_labels(matcher.connection, labels)
+        with matcher.connection.transaction():
+            if answers is not None:
+                pair_lists.add_labels(matcher, answers)
+            matcher.connection.execute("SELECT pgmatch.retrain(%s)", [name])
+        session.finish(database, name, progress)
+        return summarise(Matcher(matcher.connection, name))
+
+
+def score(
+    name: str, pairs: Given, *, database: Target = None, out: writing.Destination = None, raw: bool = False
+) -> pl.DataFrame:
+    """The list's own columns, then each pair's `score` and `match`, whether or not it was a candidate."""
+    from pgmatch.worker import asking
+
+    writing.check(out)
+    with opened(database := Database(database), name) as matcher:
+        matcher.require_result()
+        label, given = pair_lists.read(matcher.connection, pairs)
+    ids = pair_lists.text(given, IDS, label)
+    pair_lists.require_ids(ids, label)
+    scored = asking.score_pairs(database, name, *(column.to_list() for column in ids))
+    ours = rows.rounded(scored.select("score", pl.col("match").cast(pl.Int8)), "score")
+    return rows.Output(rows.beside(given, ours), [layout.require(id, given.columns, label) for id in IDS]).save(
+        out, raw
+    )
+
+
+def _records(matcher: Matcher, asked: pl.DataFrame, side: str) -> list[dict[str, str | None]]:
+    wanted = asked.select(f"{side}_source", f"{side}_id").rows()
+    found = matcher.records(wanted)
+    return [found.get(key, {}) for key in wanted]
