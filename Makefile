@@ -1,0 +1,33 @@
+# Each target sets up what it needs, in .venv. Python 3.11 or later is the only requirement.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: export PGMATCH_HOME := $(CURDIR)/.demo
+demo: export PGMATCH_DATABASE_URL :=
+demo: .venv/.package
+	mkdir -p .demo
+	$(BIN)/python examples/make_customers.py .demo/customers.csv
+	$(BIN)/pgmatch dedupe .demo/customers.csv --out .demo/entities.csv; \
+		status=$$?; $(BIN)/pgmatch db stop; exit $$status
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.package: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.tools: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev,semantic]'
+	touch $@
