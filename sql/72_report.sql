@@ -1,0 +1,91 @@
+-- The figures of the report. Counts are exact; what is plotted comes from samples, which are the same each time.
+
+CREATE OR REPLACE FUNCTION pgmatch._sample_percent(total bigint, wanted integer) RETURNS real
+LANGUAGE sql IMMUTABLE AS $$ SELECT least(100, 100.0 * wanted / greatest(total, 1)) $$;
+
+-- Blocks too large for each record to meet all the others, with the values that their records share.
+CREATE OR REPLACE FUNCTION pgmatch._report_blocks(build pgmatch._build) RETURNS jsonb
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    percent real := pgmatch._sample_percent(build.records, 30000);
+    width integer := pgmatch._describe_plan() -> 'window';
+BEGIN
+    RETURN jsonb_build_object('window', width, 'estimated', percent < 100, 'largest', ARRAY(
+        SELECT to_jsonb(b) FROM (
+            SELECT max(size) AS size, shared FROM (
+                SELECT round(count(*) * 100 / percent) AS size, (array_agg(record))[1:30] AS ids
+                FROM keys TABLESAMPLE BERNOULLI (percent) REPEATABLE (0)
+                GROUP BY key >> 32 HAVING count(*) * 100 / percent > width AND count(*) > 5
+                ORDER BY 1 DESC, key >> 32 LIMIT 60
+            ) block, LATERAL (
+                -- A key is a hash, so a block is named by the words that most of its records have.
+                SELECT jsonb_object_agg(build.fields[field], words) AS shared FROM (
+                    SELECT field, string_agg(word, ' ' ORDER BY place, word) AS words FROM (
+                        SELECT field, word, min(place) AS place
+                        FROM records r, unnest(r.norm) WITH ORDINALITY v(value, field),
+                             string_to_table(value, ' ') WITH ORDINALITY w(word, place)
+                        WHERE r.id = ANY (ids) GROUP BY 1, 2 HAVING count(DISTINCT r.id) >= 0.8 * cardinality(ids)) common
+                    GROUP BY field) named
+            ) names
+            WHERE shared IS NOT NULL GROUP BY shared ORDER BY 1 DESC, 2 LIMIT 10) b));
+END $$;
+
+-- Stored edges, and for contrast the candidates of a few records, most of which scored too low to be stored.
+CREATE OR REPLACE FUNCTION pgmatch._report_pairs(build pgmatch._build) RETURNS jsonb
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    centres bigint[] := ARRAY(
+        SELECT record FROM members TABLESAMPLE BERNOULLI (pgmatch._sample_percent(build.records, 150)) REPEATABLE (0) LIMIT 300);
+    percent real := pgmatch._sample_percent((SELECT count(*) FROM edges), 700);
+BEGIN
+    RETURN to_jsonb(ARRAY(
+        WITH pair(one, other) AS MATERIALIZED (
+            SELECT left_record, right_record FROM edges TABLESAMPLE BERNOULLI (percent) REPEATABLE (0)
+            UNION
+            (SELECT least(record, other), greatest(record, other) FROM pgmatch._candidates_of(build.matcher, centres)
+             ORDER BY hashint8(record + 31 * other) LIMIT 700))
+        SELECT jsonb_build_object(
+            'left', pgmatch._row_label(build.matcher, a.source, a.key),
+            'right', pgmatch._row_label(build.matcher, b.source, b.key),
+            'together', a.entity = b.entity,
+            'score', (SELECT score FROM edges WHERE (left_record, right_record) = (one, other)),
+            'similarities', ARRAY(SELECT pgmatch._likeness(p, q) FROM unnest(x.norm, y.norm) v(p, q)))
+        FROM pair JOIN members a ON a.record = one JOIN members b ON b.record = other
+        JOIN records x ON x.id = one JOIN records y ON y.id = other ORDER BY one, other));
+END $$;
+
+-- Whole entities, or a dozen rows of a large one. Rows on their own would crowd out the rest, so they get a third.
+CREATE OR REPLACE FUNCTION pgmatch._report_records(build pgmatch._build) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    WITH chosen AS (
+        (SELECT entity FROM members WHERE root AND size > 1 ORDER BY hashint8(entity) LIMIT 200)
+        UNION ALL (SELECT entity FROM members WHERE size = 1 ORDER BY hashint8(entity) LIMIT 300))
+    SELECT coalesce(jsonb_agg(jsonb_build_object(
+        'id', pgmatch._row_label(build.matcher, m.source, m.key), 'entity', m.entity, 'size', m.size,
+        'text', (SELECT left(array_to_string(norm, ' '), 300) FROM records WHERE id = m.record)) ORDER BY m.entity, m.record), '[]')
+    FROM chosen, LATERAL (SELECT * FROM members WHERE entity = chosen.entity ORDER BY record LIMIT 12) m
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._report(name text) RETURNS jsonb
+LANGUAGE plpgsql STABLE @as_owner@ SET work_mem = '64MB' AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'read');
+    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (owner.id, owner.build));
+    model record;
+BEGIN
+    SELECT version, trained_at, summary, coalesce((owner.options -> 'threshold')::real, threshold) AS threshold INTO model
+    FROM pgmatch._model WHERE (matcher, version) = (owner.id, owner.model);
+    build.records := (SELECT count(*) FROM members);
+    RETURN jsonb_build_object(
+        'model', to_jsonb(model), 'fields', build.fields, 'kinds', build.kinds,
+        'sizes', ARRAY(SELECT ARRAY[size, count(*)] FROM members WHERE root GROUP BY size ORDER BY size),
+        'scores', ARRAY(SELECT ARRAY[least(floor(score * 20), 19)::bigint, count(*)] FROM edges GROUP BY least(floor(score * 20), 19)),
+        'largest', ARRAY(SELECT entity FROM members WHERE root AND size > 1 ORDER BY size DESC, entity LIMIT 5),
+        -- Entities obey the labels, so only the scores can be judged by them. A pair with no edge scored next to nothing.
+        'labels', ARRAY(
+            SELECT jsonb_build_array(d.same, coalesce(e.score, 0), d.decided_at > model.trained_at) FROM decisions d
+            JOIN members a ON (a.source, a.key) = (d.left_source, d.left_key)
+            JOIN members b ON (b.source, b.key) = (d.right_source, d.right_key)
+            LEFT JOIN edges e ON (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))),
+        'blocks', pgmatch._report_blocks(build), 'pairs', pgmatch._report_pairs(build), 'records', pgmatch._report_records(build));
+END $$;
