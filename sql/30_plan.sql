@@ -2,33 +2,49 @@
 
 CREATE OR REPLACE FUNCTION pgmatch._build_tables() RETURNS text[]
 LANGUAGE sql IMMUTABLE
-RETURN ARRAY['plan', 'tokens', 'keys', 'names', 'vectors'];
+RETURN ARRAY['plan', 'tokens', 'keys', 'names', 'terms', 'vectors', 'gram_weights'];
 
-CREATE OR REPLACE FUNCTION pgmatch._is_name(kind text) RETURNS boolean
+CREATE OR REPLACE FUNCTION pgmatch._channels() RETURNS text[]
 LANGUAGE sql IMMUTABLE
-RETURN kind IN ('given_name', 'family_name', 'full_name');
+RETURN ARRAY['keys', 'words', 'ngrams', 'sorted', 'vectors', 'semantic'];
 
--- Values of these kinds mean something only when whole, and their first letters tell little.
-CREATE OR REPLACE FUNCTION pgmatch._is_code(kind text) RETURNS boolean
+CREATE OR REPLACE FUNCTION pgmatch._channel_bit(channel text) RETURNS smallint
 LANGUAGE sql IMMUTABLE
-RETURN kind IN ('postcode', 'phone', 'email', 'identifier', 'date', 'number', 'latitude', 'longitude');
+RETURN 1 << (array_position(pgmatch._channels(), channel) - 1);
+
+CREATE OR REPLACE FUNCTION pgmatch._chosen_channels(options jsonb) RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    chosen constant text[] := ARRAY(SELECT DISTINCT c #>> '{}' FROM jsonb_path_query(options, '$.channels[*]') c ORDER BY 1);
+BEGIN
+    IF coalesce(options -> 'channels', 'null') = 'null' THEN
+        RETURN NULL;
+    ELSIF chosen = '{}' OR NOT chosen <@ pgmatch._channels() OR chosen @> '{vectors, semantic}' THEN
+        RAISE EXCEPTION 'cannot find candidates by the channels %', options -> 'channels'
+            USING ERRCODE = 'invalid_parameter_value',
+                  HINT = format('List one or more of %s, but not both vectors and semantic.',
+                                array_to_string(pgmatch._channels(), ', '));
+    END IF;
+    RETURN chosen;
+END
+$$;
 
 -- One row for each field that can tell records apart. `chance` is how often two of its values are equal.
--- The first terms of `chance` and `letters` are a prior, which is all that an empty table has.
+-- The constant terms are a prior, which is all that an empty table has.
 CREATE OR REPLACE FUNCTION pgmatch._profile_fields(kinds text[]) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     WITH sample AS (
-        SELECT norm FROM records ORDER BY hashint8(id), id LIMIT 3000
+        SELECT DISTINCT norm FROM records WHERE id = ANY (ARRAY(SELECT id FROM records ORDER BY hashint8(id), id LIMIT 3000))
     ), counted AS (
         SELECT field, value, count(*)::float8 AS n
-        FROM (SELECT DISTINCT norm FROM sample) s, unnest(norm) WITH ORDINALITY v(value, field)
+        FROM sample, unnest(norm) WITH ORDINALITY v(value, field)
         WHERE value IS NOT NULL
         GROUP BY 1, 2
     ), profile AS (
         SELECT field, kind,
-               (1 + coalesce(sum(n), 0)) / (1 + (SELECT count(DISTINCT norm) FROM sample)) AS filled,
-               (8 + coalesce(sum(n * length(value)), 0)) / (1 + coalesce(sum(n), 0)) AS letters,
-               (CASE WHEN kind IN ('category', 'number') THEN 10 ELSE 1 END + coalesce(sum(n * (n - 1)), 0))
+               (1 + coalesce(sum(n), 0)) / (1 + (SELECT count(*) FROM sample)) AS filled,
+               (8 + coalesce(sum(n * least(length(value), 200)), 0)) / (1 + coalesce(sum(n), 0)) AS letters,
+               (CASE WHEN kind = 'category' THEN 200 ELSE 1 END + coalesce(sum(n * (n - 1)), 0))
                    / (1000 + coalesce(sum(n) * (sum(n) - 1), 0)) AS chance
         FROM unnest(kinds) WITH ORDINALITY f(kind, field) LEFT JOIN counted USING (field)
         WHERE kind <> 'boolean'
@@ -47,105 +63,126 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The sketch has 13 slots. Each hashes the head (size > 0) or the tail of a value: a typo spoils only one of the two.
--- With few fields, the slots left over take shorter and longer heads and tails.
+-- With few fields, the slots left over take shorter and longer heads and tails. The slots of a family name and a given
+-- name stand side by side and hash alike, so that they can also be compared crosswise.
 CREATE OR REPLACE FUNCTION pgmatch._plan_slots(profile jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$
     WITH parts AS (
-        SELECT field, greatest(1, round(abs(share) * letters))::integer * sign(share)::integer AS size,
+        SELECT field, kind, turn,
+               (greatest(1, round(abs(share) * CASE WHEN is_name THEN 6 ELSE letters END)) * sign(share))::integer AS size,
                row_number() OVER (
-                   ORDER BY CASE WHEN turn > 1 AND chance > 0.02 THEN turn + 12 ELSE turn END,
-                            pgmatch._is_name(kind) DESC, kind = 'date' DESC, kind = 'address' DESC,
+                   ORDER BY CASE WHEN turn > 1 AND chance > 0.05 THEN turn + 12 ELSE turn END + (filled < 0.2)::integer * 2,
+                            array_position('{family_name, given_name, full_name, organisation, date, address}', kind),
                             chance < 1e-5, worth DESC, field) AS slot
-        FROM pgmatch._profiled(profile),
-             unnest('{0.5, -0.5, 0.25, -0.25, 0.75, -0.75, 0.12, -0.12, 0.37, -0.37, 0.62, -0.62, 9}'::float8[])
+        FROM (SELECT *, kind IN ('family_name', 'given_name') AS is_name FROM pgmatch._profiled(profile)) f,
+             unnest('{0.5, -0.5, 0.3, -0.3, 0.7, -0.7, 0.15, -0.15, 0.85, -0.85, 1, -1, 9}'::float8[])
                  WITH ORDINALITY part(share, turn)
     )
-    SELECT coalesce(jsonb_agg(jsonb_build_object('field', field, 'size', size, 'shift', 60 - 4 * slot) ORDER BY slot),
-                    '[]')
-    FROM parts
+    SELECT coalesce(jsonb_agg(jsonb_build_object(
+               'field', field, 'size', size, 'shift', 60 - 4 * slot,
+               'crossed', kind = 'family_name' AND EXISTS (
+                   SELECT FROM parts n WHERE n.slot = p.slot + 1 AND n.slot <= 13 AND n.kind = 'given_name' AND n.turn = p.turn))
+               ORDER BY slot), '[]')
+    FROM parts p
     WHERE slot <= 13
 $$;
 
 -- A recipe makes one key: the value of `anchor` (with that of `second`) names a block, and the value of `partner`
--- gives the record's place in it. `need` is how many slots of the sketch a neighbour must share.
+-- gives the record's place in it. With no anchor, the partner's first letters name the block and its next the place.
+-- `need` is how many slots of the sketch a neighbour must share.
 CREATE OR REPLACE FUNCTION pgmatch._plan_recipes(profile jsonb, total bigint) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$
     WITH useful AS (
-        SELECT *, count(*) OVER () AS fields FROM pgmatch._profiled(profile) WHERE filled > 0.05 AND letters < 80
+        SELECT *, count(*) OVER () AS fields,
+               kind IN ('phone', 'email', 'identifier') AND chance * total < 3 AS telling
+        FROM pgmatch._profiled(profile) WHERE filled > 0.05 AND letters < 80 OR kind IN ('phone', 'email')
     ), partners AS (
         -- What stays the same when a person moves comes first.
-        SELECT (array_agg(field ORDER BY array_position('{family_name, given_name, date, full_name, organisation}', kind),
+        SELECT (array_agg(field ORDER BY filled < 0.5,
+                                         array_position('{family_name, given_name, date, full_name, organisation}', kind),
                                          chance < 1e-5, worth DESC, field))[1:3] AS list
         FROM useful WHERE chance < 0.1
     ), anchors AS (
-        SELECT *, row_number() OVER (ORDER BY worth DESC, field) AS rank FROM useful WHERE fields > 3 AND chance < 0.02
+        SELECT *, row_number() OVER (ORDER BY kind NOT IN ('phone', 'email', 'family_name'), worth DESC, field) AS rank
+        FROM useful WHERE fields > 3 AND (chance < 0.02 OR kind = 'family_name') OR telling
     ), recipe AS (
-        SELECT field AS anchor, NULL::integer AS second, false AS backwards,
-               CASE WHEN chance * total < 3 AND kind IN ('phone', 'email', 'identifier') THEN NULL
-                    ELSE list[coalesce(array_position(list, field), rank) % cardinality(list) + 1] END AS partner,
-               CASE WHEN chance * total < 3 AND kind IN ('phone', 'email', 'identifier') THEN 0 ELSE 4 END AS need
+        SELECT field AS anchor, NULL::integer AS second, false AS backwards, CASE WHEN telling THEN 0 ELSE 4 END AS need,
+               CASE WHEN NOT telling
+                    THEN list[coalesce(array_position(list, field), rank) % cardinality(list) + 1] END AS partner
         FROM anchors, partners
-        WHERE rank <= 8
+        WHERE rank <= 10
         UNION ALL
         -- With up to three fields, all but one name the block. A typo is far from one end of the one left out.
-        SELECT rest[1], rest[2], backwards, field, 4
+        SELECT rest[1], rest[2], backwards, 4, field
         FROM useful u, unnest('{false, true}'::boolean[]) backwards,
              LATERAL (SELECT array_agg(o.field ORDER BY o.worth DESC, o.field) FROM useful o WHERE o.field <> u.field) r(rest)
-        WHERE fields <= 3 AND (chance < 0.01 OR NOT backwards)
+        WHERE fields <= 3 AND (chance < 0.05 OR NOT backwards)
+        UNION
+        SELECT NULL, NULL, backwards, 2, field
+        FROM (SELECT field FROM useful WHERE kind IN ('organisation', 'full_name') AND fields > 1
+              ORDER BY worth DESC, field LIMIT 1) name, unnest('{false, true}'::boolean[]) backwards
     )
     SELECT coalesce(jsonb_agg(to_jsonb(r) || jsonb_build_object(
                -- Fields of one kind share their blocks, so a number is found under phone or under fax.
-               'seed', CASE WHEN r.second IS NULL AND a.fields > 3 AND a.kind IN ('phone', 'email') THEN hashtext(a.kind)
-                            ELSE hashtext(to_jsonb(r)::text) END,
-               'by_sound', coalesce(a.kind IN ('given_name', 'family_name'), false),
-               'by_hash', coalesce(pgmatch._is_code(p.kind) AND p.fields > 3, false))
-               ORDER BY anchor, partner, backwards), '[]')
+               'seed', hashtext(CASE WHEN r.partner IS NULL AND a.kind <> 'identifier' THEN a.kind ELSE to_jsonb(r)::text END),
+               'by_sound', coalesce(a.kind IN ('given_name', 'family_name') AND r.second IS NULL, false),
+               -- The first characters of a code tell little.
+               'by_hash', coalesce(p.fields > 3 AND p.kind IN ('postcode', 'phone', 'identifier', 'date', 'number'), false))
+               ORDER BY anchor, partner, backwards, need), '[]')
     FROM recipe r LEFT JOIN useful a ON a.field = r.anchor LEFT JOIN useful p ON p.field = r.partner
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._plan_build(kinds text[], options jsonb) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
-    known constant text[] := '{keys, words, ngrams, sorted, vectors, semantic}';
     profile constant jsonb := pgmatch._profile_fields(kinds);
     p pgmatch._plan;
-    identifying integer;
+    clues integer;
     letters float8;
 BEGIN
     p.kinds := kinds;
-    p.chosen := coalesce(options -> 'channels', 'null') <> 'null';
-    p.channels := CASE WHEN p.chosen THEN ARRAY(SELECT jsonb_array_elements_text(jsonb_path_query_array(options, '$.channels[*]')))
-                       ELSE '{keys}' END;
-    IF NOT p.channels <@ known OR p.channels = '{}' OR p.channels @> '{vectors, semantic}' THEN
-        RAISE EXCEPTION 'cannot find candidates by the channels %', options -> 'channels'
-            USING ERRCODE = 'invalid_parameter_value',
-                  HINT = format('List one or more of %s, but not both vectors and semantic.', array_to_string(known, ', '));
-    END IF;
-
-    SELECT count(*), coalesce(min(source) = max(source) AND min(block) = max(block), false)
-    INTO p.records, p.uniform FROM records;
-    SELECT count(*) FILTER (WHERE f.filled > 0.5 AND f.chance < 0.02 AND kind IN (
-               'given_name', 'family_name', 'address', 'postcode', 'phone', 'email', 'identifier', 'date', 'full_name')),
-           coalesce(sum(f.filled * f.letters), 0),
-           coalesce(array_agg(field ORDER BY f.letters > 100, field)
-                        FILTER (WHERE kind NOT IN ('number', 'latitude', 'longitude')), '{}')
-    INTO identifying, letters, p.text_fields FROM pgmatch._profiled(profile) f;
+    p.channels := pgmatch._chosen_channels(options);
+    p.chosen := p.channels IS NOT NULL;
+    p.channels := coalesce(p.channels, '{keys}');
+    SELECT count(*), CASE WHEN min(source) = max(source) AND min(block) = max(block) THEN min(source) END
+    INTO p.records, p.sole_source FROM records;
+    p.stride := 1 + p.records / 250000;
     p.slots := pgmatch._plan_slots(profile);
     p.recipes := pgmatch._plan_recipes(profile, p.records);
-    p.stride := 1 + p.records / 250000;
+    SELECT coalesce(bit_or(15::bigint << shift), 0) INTO p.crossed
+    FROM jsonb_to_recordset(p.slots) AS (shift integer, crossed boolean) WHERE crossed;
+    SELECT count(DISTINCT regexp_replace(kind, '.*_name|organisation', 'name')) FILTER (
+               WHERE filled > 0.5 AND chance < 0.02
+                 AND kind ~ '_name|organisation|address|postcode|phone|email|identifier|date'),
+           coalesce(sum(filled * f.letters), 0),
+           coalesce(array_agg(field ORDER BY f.letters > 100, kind NOT IN ('organisation', 'full_name'), field)
+                        FILTER (WHERE kind NOT IN ('number', 'latitude', 'longitude')), array_agg(field), '{}')
+    INTO clues, letters, p.text_fields FROM pgmatch._profiled(profile) f;
+    p.token_fields := p.text_fields;
 
-    IF identifying >= 5 AND p.records > 20000 THEN
-        SELECT 0, 'none', 8, 0, 8 INTO p.width, p.pieces, p.reach, p.depth, p.k;
+    IF clues >= 4 AND p.records > 20000 AND NOT p.channels && '{words, ngrams}' THEN
+        -- Whole values tell these records apart. Only a name of several words needs its tokens too.
+        p.token_fields := ARRAY(SELECT field FROM pgmatch._profiled(profile) WHERE kind IN ('organisation', 'full_name')
+                                ORDER BY worth DESC, field LIMIT 1);
+        SELECT 3 * cardinality(p.token_fields), 'none', 8, 0, 10 INTO p.width, p.pieces, p.reach, p.depth, p.k;
     ELSIF p.records <= 30000 THEN
-        SELECT 40, CASE WHEN letters < 50 THEN 'all' ELSE 'codes' END, 12, 16, 10 INTO p.width, p.pieces, p.reach, p.depth, p.k;
+        SELECT 40, CASE WHEN letters < 40 THEN 'all' ELSE 'codes' END, 10, CASE WHEN letters < 40 THEN 12 ELSE 0 END, 10
+        INTO p.width, p.pieces, p.reach, p.depth, p.k;
     ELSIF p.records <= 200000 THEN
-        SELECT 12, 'pairs', 8, 10, 6 INTO p.width, p.pieces, p.reach, p.depth, p.k;
+        SELECT 12, 'pairs', 8, 0, 8 INTO p.width, p.pieces, p.reach, p.depth, p.k;
     ELSE
-        SELECT 6, 'none', 6, 6, 4 INTO p.width, p.pieces, p.reach, p.depth, p.k;
+        -- Fields of one word each are covered by their recipes.
+        SELECT CASE WHEN p.kinds <@ '{given_name, family_name, category, postcode, date, number, boolean}' THEN 0 ELSE 6 END,
+               'none', 8, 0, 5
+        INTO p.width, p.pieces, p.reach, p.depth, p.k;
+    END IF;
+    IF 'ngrams' = ANY (p.channels) THEN
+        SELECT 48, 'trigrams' INTO p.width, p.pieces;
+    ELSIF 'words' = ANY (p.channels) THEN
+        p.width := greatest(p.width, 12);
     END IF;
     p.k := coalesce((options ->> 'k')::integer, p.k);
-    p.reach := greatest(p.reach, p.k);
-    p.depth := CASE WHEN p.depth > 0 THEN greatest(p.depth, p.k) ELSE 0 END;
+    p.reach := greatest(p.reach, (p.k + 1) / 2);
 
     DELETE FROM plan;
     INSERT INTO plan SELECT p.*;
@@ -167,6 +204,6 @@ LANGUAGE sql STABLE AS $$
     SELECT jsonb_strip_nulls(jsonb_build_object(
         'channels', channels, 'chosen_by', CASE WHEN chosen THEN 'user' ELSE 'pgmatch' END, 'k', k,
         'field_keys', jsonb_array_length(recipes), 'token_keys', width, 'window', 2 * reach,
-        'compared_by_text', depth, 'vector_trial', trial))
+        'compared_by_trigrams', depth, 'vector_gain', vector_gain))
     FROM plan
 $$;

@@ -1,9 +1,10 @@
 -- Filling and emptying the tables that candidates are read from.
 
+-- Joining an empty array unpacks the stored one once, which every subscript would otherwise do again.
 CREATE OR REPLACE FUNCTION pgmatch._records_among(ids bigint[])
 RETURNS TABLE (id bigint, block bigint, source smallint, norm text[])
 LANGUAGE sql STABLE AS $$
-    SELECT r.id, r.block, r.source, r.norm FROM records r WHERE r.id = ANY (ids)
+    SELECT r.id, r.block, r.source, r.norm || '{}' FROM records r WHERE r.id = ANY (ids) OFFSET 0
 $$;
 
 -- Ranges only append, so they never wait for each other.
@@ -50,6 +51,13 @@ DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
 BEGIN
     INSERT INTO keys (key, sketch, record) SELECT * FROM pgmatch._entries(p, ids);
+    IF 'sorted' = ANY (p.channels) THEN
+        INSERT INTO names (record, block, source, name) SELECT * FROM pgmatch._names_of(p, ids);
+    END IF;
+    IF p.channels && '{words, ngrams}' THEN
+        INSERT INTO terms (record, words, ngrams)
+        SELECT r.id, t.* FROM pgmatch._records_among(ids) r, pgmatch._terms_of(p, r.norm) t;
+    END IF;
 END
 $$;
 
@@ -57,7 +65,9 @@ CREATE OR REPLACE FUNCTION pgmatch._finish_index() RETURNS void
 LANGUAGE plpgsql SET maintenance_work_mem = '512MB' SET default_statistics_target = 10 AS $$
 BEGIN
     CREATE INDEX IF NOT EXISTS keys_in_order ON keys (key, sketch, record);
-    ANALYZE keys;
+    CREATE INDEX IF NOT EXISTS names_in_order ON names (source, block, name, record);
+    CREATE INDEX IF NOT EXISTS vectors_by_block ON vectors (source, block);
+    ANALYZE keys, names, terms;
 END
 $$;
 
@@ -70,6 +80,11 @@ BEGIN
         SELECT k.ctid
         FROM pgmatch._entries(p, ids) e,
              LATERAL (SELECT ctid FROM keys WHERE key = e.key AND sketch = e.sketch AND record = e.record OFFSET 0) k));
+    IF 'sorted' = ANY (p.channels) THEN
+        DELETE FROM names n USING pgmatch._names_of(p, ids) o
+        WHERE (n.source, n.block, n.name, n.record) = (o.source, o.block, o.name COLLATE "C", o.record);
+    END IF;
+    DELETE FROM terms WHERE record = ANY (ids);
     DELETE FROM vectors WHERE record = ANY (ids);
 END
 $$;

@@ -14,17 +14,19 @@ CREATE TABLE pgmatch._plan (
     records bigint NOT NULL,
     channels text[] NOT NULL,
     chosen boolean NOT NULL,    -- the user named the channels
-    uniform boolean NOT NULL,   -- the first load has one source and one block
+    sole_source smallint,       -- set if the first load has one source and one block
     k integer NOT NULL,
     reach integer NOT NULL,     -- entries read on each side of a record's place in a block
     depth integer NOT NULL,     -- contenders whose text is compared; 0 ranks by keys and sketch alone
     width integer NOT NULL,     -- token keys for each record
-    pieces text NOT NULL CHECK (pieces IN ('none', 'pairs', 'codes', 'all')),
+    pieces text NOT NULL CHECK (pieces IN ('none', 'pairs', 'codes', 'all', 'trigrams')),
     stride integer NOT NULL,    -- tokens are counted in one record of this many
     recipes jsonb NOT NULL,     -- of field keys
     slots jsonb NOT NULL,       -- of the sketch
+    crossed bigint NOT NULL,    -- the slots of a family name that those of a given name follow
     text_fields integer[] NOT NULL,
-    trial jsonb                 -- what vectors added on a sample
+    token_fields integer[] NOT NULL,
+    vector_gain real            -- the share of a sample's close vector neighbours that keys missed
 );
 
 -- These three get their indexes once they are full.
@@ -32,6 +34,15 @@ CREATE TABLE pgmatch._tokens (token bigint NOT NULL, records integer NOT NULL);
 CREATE TABLE pgmatch._keys (key bigint NOT NULL, sketch bigint NOT NULL, record bigint NOT NULL);
 CREATE TABLE pgmatch._names (record bigint NOT NULL, block bigint NOT NULL, source smallint NOT NULL,
                              name text COLLATE "C" NOT NULL);
+
+-- TF-IDF vectors, for the channels that rank by cosine.
+CREATE TABLE pgmatch._terms (
+    record bigint PRIMARY KEY,
+    words @extschema:vector@.sparsevec,
+    ngrams @extschema:vector@.sparsevec
+);
+
+CREATE TABLE pgmatch._gram_weights (weights real[] NOT NULL);   -- one row, behind the hashed vectors
 
 CREATE TABLE pgmatch._vectors (
     record bigint PRIMARY KEY,

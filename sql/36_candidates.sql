@@ -1,0 +1,48 @@
+-- The union of a build's channels, and what the report says of its blocks.
+
+-- Each record's best k in each target source and channel. `channel` has a bit for each one that found the pair.
+-- `everyone` promises that all records of the first load are asked, and that both directions are united.
+CREATE OR REPLACE FUNCTION pgmatch._candidates(ids bigint[], targets smallint[], everyone boolean DEFAULT false)
+RETURNS TABLE (record bigint, other bigint, channel smallint)
+LANGUAGE plpgsql STABLE SET work_mem = '64MB' SET jit = off AS $$
+DECLARE
+    p constant pgmatch._plan := pgmatch._current_plan();
+    by_keys constant smallint := pgmatch._channel_bit('keys');
+BEGIN
+    IF p.channels = '{keys}' THEN
+        RETURN QUERY SELECT c.record, c.other, by_keys FROM unnest(targets) target, pgmatch._by_keys(p, ids, target, everyone) c;
+        RETURN;
+    END IF;
+    RETURN QUERY
+    SELECT c.record, c.other, bit_or(pgmatch._channel_bit(c.name))
+    FROM unnest(targets) target,
+    LATERAL (
+        SELECT *, 'keys' FROM pgmatch._by_keys(p, ids, target, everyone) WHERE 'keys' = ANY (p.channels)
+        UNION ALL
+        SELECT * FROM pgmatch._by_cosine(p, ids, target) WHERE p.channels && '{words, ngrams}'
+        UNION ALL
+        SELECT *, 'sorted' FROM pgmatch._by_sorting(p, ids, target) WHERE 'sorted' = ANY (p.channels)
+        UNION ALL
+        SELECT *, pgmatch._vector_channel() FROM pgmatch._by_vectors(p, ids, target) WHERE p.channels && '{vectors, semantic}'
+    ) c(record, other, name)
+    GROUP BY 1, 2;
+END
+$$;
+
+-- The largest blocks that a window cannot span, each with the value or the token that its records share.
+CREATE OR REPLACE FUNCTION pgmatch._oversized_blocks(most integer DEFAULT 20)
+RETURNS TABLE (source smallint, value text, records bigint, example bigint)
+LANGUAGE plpgsql STABLE SET work_mem = '64MB' SET jit = off AS $$
+DECLARE
+    p constant pgmatch._plan := pgmatch._current_plan();
+BEGIN
+    RETURN QUERY
+    SELECT r.source, named.label, b.size, r.id
+    FROM (SELECT k.key >> 32 AS name, count(*) AS size, min(k.record) AS first FROM keys k
+          GROUP BY 1 HAVING count(*) > 2 * p.reach + 1 ORDER BY 2 DESC, 1 LIMIT most) b
+    JOIN records r ON r.id = b.first,
+    LATERAL (SELECT k.label FROM pgmatch._keys_of(p, r.norm, r.block) k
+             WHERE pgmatch._key_in(k.key, r.source) >> 32 = b.name LIMIT 1) named
+    ORDER BY b.size DESC, b.name;
+END
+$$;
