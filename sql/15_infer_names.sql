@@ -30,7 +30,7 @@ FROM (VALUES
         contactnumber contactno telefon telefonnummer handy mobil telefono telefone telefoon movil celular portable'),
     (3, 'postcode', 'postcode postalcode postal zip zipcode pincode plz postleitzahl codepostal codigopostal =cp =cap
         cep postnummer postnr eircode'),
-    (3, 'birth', 'dob birthdate dateofbirth birthday =born =birth geburtsdatum geburtstag naissance nacimiento
+    (3, 'birth', 'dob birthdate dateofbirth birthday =born =birth bornat geburtsdatum geburtstag naissance nacimiento
         nascimento nascita geboortedatum'),
     (3, 'latitude', 'latitude lat breitengrad latitud latitudine'),
     (3, 'longitude', 'longitude lon lng =long geolong gpslong langengrad longitud longitudine'),

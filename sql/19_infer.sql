@@ -88,6 +88,10 @@ BEGIN
                 CASE WHEN c.type IN ('json', 'unusable') THEN 'text' ELSE c.type END, c.hint, profile, neighbours
             )
         END;
+        -- seen_at, shippedAt: when something happened to the row says nothing of whom it describes.
+        IF choice[1] = 'date' AND c.chosen IS NULL AND c.hint IS NULL AND c.name ~ '([_ ][aA][tT]|[a-z]At)$' THEN
+            choice := ARRAY[NULL, 'audit column'];
+        END IF;
         kind := choice[1];
         reading := pgmatch._infer_style(kind, c.type, profile);
         style := reading[1];

@@ -70,7 +70,7 @@ DECLARE
     other pgmatch._source := (SELECT s FROM pgmatch._source s WHERE (matcher, number) = (owner.id, hit_source));
     names jsonb := pgmatch._current_columns(other);
     visible boolean := pgmatch._may(owner.name, 'read') OR (
-        SELECT bool_and(has_column_privilege(pgmatch._caller(), c.oid, names ->> k)
+        SELECT bool_and(has_column_privilege(pgmatch._caller(), c.oid, names ->> k, 'SELECT')
                         AND has_schema_privilege(pgmatch._caller(), c.relnamespace, 'USAGE') AND NOT c.relrowsecurity)
         FROM pg_class c, unnest(other.key_columns) k WHERE c.oid = other.relation);
     message text := CASE WHEN visible

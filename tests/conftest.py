@@ -6,6 +6,7 @@ import pytest
 
 from pgmatch.database.connection import Database
 from tests import servers
+from tests.customers import Customers
 
 
 @pytest.fixture(scope="session")
@@ -74,3 +75,15 @@ def private_server():
         with cluster.connection:
             url = cluster.url(cluster.create_installed_database())
         yield servers.PrivateServer(server, url, Database(url))
+
+
+@pytest.fixture
+def customers(db, database):
+    """A `customers.Customers` with no table yet."""
+    return Customers(db, database)
+
+
+@pytest.fixture
+def matched(customers):
+    """Thirty people and three copies, after the first load."""
+    return customers.create().match()

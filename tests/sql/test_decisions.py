@@ -1,0 +1,60 @@
+import psycopg
+import pytest
+
+from tests.customers import PLANTED, misspelt
+
+
+def test_decisions_bind_survive_a_rebuild_and_can_be_withdrawn(matched, db):
+    matched.decide(101, 1, False)
+    matched.decide(4, 5, True)
+    assert matched.work().groups() == [*PLANTED[1:], [4, 5]]
+    db.execute("SELECT pgmatch.rebuild('people')")
+    assert matched.work().groups() == [*PLANTED[1:], [4, 5]]
+    assert matched.rows("SELECT DISTINCT decided_by = current_user FROM pgmatch.people_decisions") == [(True,)]
+    matched.decide(1, 101, None)
+    matched.decide(5, 4, None)
+    db.execute("SELECT pgmatch.use_model('people', 1)")
+    assert matched.work().groups() == PLANTED
+
+
+def test_different_holds_through_a_chain(matched):
+    matched.decide(1, 101, False)
+    matched.insert(201, misspelt(1))
+    entity = matched.work().entities()
+    assert entity[1] != entity[101]
+    assert entity[201] in (entity[1], entity[101])
+
+
+def test_a_contradiction_is_refused_by_name(matched):
+    matched.decide(4, 5, True)
+    matched.decide(5, 6, True)
+    with pytest.raises(psycopg.Error, match=r"4 and 5 are the same .* 5 and 6 are the same") as refusal:
+        matched.decide(4, 6, False)
+    assert refusal.value.sqlstate == "23M02"
+    matched.decide(6, 7, False)
+    with pytest.raises(psycopg.Error, match="6 and 7 are different"):
+        matched.decide(7, 4, True)
+    assert matched.one("SELECT count(*) FROM pgmatch.people_decisions") == 3
+
+
+def test_a_change_of_mind_replaces_the_decision(matched):
+    matched.decide(4, 5, True)
+    matched.decide(5, 4, False)
+    assert matched.rows("SELECT same FROM pgmatch.people_decisions") == [(False,)]
+
+
+def test_unknown_rows_are_named(matched):
+    for key in ("999", "abc"):
+        with pytest.raises(psycopg.Error, match=f"no row with id '{key}'"):
+            matched.decide(4, key, True)
+    with pytest.raises(psycopg.Error, match="paired with itself"):
+        matched.decide(4, 4, False)
+
+
+def test_labels_from_a_table_bind_unless_they_contradict(matched, db):
+    db.execute("""CREATE TABLE answers (left_id, right_id, label) AS
+                  VALUES (2, 102, 0), (10, 11, 1), (11, 12, 1), (10, 12, 0), (13, 14, NULL)""")
+    db.execute("SELECT pgmatch.add_labels_from('people', 'answers')")
+    assert [2, 102] not in matched.work().groups()
+    loose = matched.rows("SELECT left_id, right_id FROM pgmatch.people_decisions WHERE NOT binding ORDER BY 1, 2")
+    assert loose == [("10", "11"), ("10", "12"), ("11", "12")]

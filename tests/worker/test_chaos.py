@@ -1,0 +1,79 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.customers import COLUMNS, Customers, misspelt, pairs_of, person
+from tests.worker import processes
+
+PEOPLE, WRITERS, ROUNDS, WRITES = 1500, 3, 4, 250
+SET_ALL = f"({COLUMNS}) = (%s, %s, %s, %s, %s)"
+INSERT = f"INSERT INTO customer (id, {COLUMNS}) VALUES (%s, %s, %s, %s, %s, %s)"
+
+
+def write(database, writer, round_number):
+    """Each writer has ids of its own, so that any error it sees is pgmatch's."""
+    rng = random.Random(writer * 100 + round_number)
+    with database.connect() as db:
+        for _ in range(WRITES):
+            key, other = (rng.randrange(600) * WRITERS + writer for _ in range(2))
+            values = list(rng.choice([person, misspelt])(rng.randrange(PEOPLE)))
+            if rng.random() < 0.3:
+                values[rng.randrange(2, 5)] = None
+            with db.transaction(force_rollback=rng.random() < 0.05):
+                match rng.choice(["upsert", "upsert", "update", "delete", "rekey"]):
+                    case "upsert":
+                        db.execute(f"{INSERT} ON CONFLICT (id) DO UPDATE SET {SET_ALL}", [key, *values, *values])
+                    case "update":
+                        db.execute(f"UPDATE customer SET {SET_ALL} WHERE id = %s", [*values, key])
+                    case "delete":
+                        db.execute("DELETE FROM customer WHERE id = %s", [key])
+                    case "rekey":
+                        free = "NOT EXISTS (SELECT FROM customer WHERE id = %s)"
+                        db.execute(f"UPDATE customer SET id = %s WHERE id = %s AND {free}", [other, key, other])
+
+
+def test_random_writes_killed_workers_and_a_crash(private_server, tmp_path):
+    database, log, rng = private_server.database, tmp_path / "log", random.Random(0)
+    with database.connect() as db:
+        customers = Customers(db, database).create(0, copies=0)
+        customers.copy([(key, *rng.choice([person, misspelt])(rng.randrange(PEOPLE))) for key in range(1200)])
+        customers.match(auto_retrain=False)
+
+    def absorbed():
+        return log.read_text().count("changes absorbed")
+
+    workers = [processes.start(private_server.url, log) for _ in range(2)]
+    try:
+        for round_number in range(ROUNDS):
+            with ThreadPoolExecutor(WRITERS) as pool:
+                writes = [pool.submit(write, database, writer, round_number) for writer in range(WRITERS)]
+                processes.wait_until(lambda before=absorbed(): absorbed() > before)  # noqa: B008
+                if round_number < 2:
+                    workers[round_number].kill()
+                    workers.append(processes.start(private_server.url, log))
+            assert [future.exception() for future in writes] == [None] * WRITERS
+            if round_number == 2:
+                private_server.restart("immediate")
+        with database.connect() as db:
+            customers = Customers(db, database)
+            processes.wait_until(lambda: customers.status("pending") == 0)
+        assert [process.poll() for process in workers[2:]] == [None, None]
+    finally:
+        for process in workers:
+            process.kill()
+            process.wait()
+
+    with database.connect() as db:
+        customers = Customers(db, database)
+        customers.assert_current()
+        assert "batch failed" not in log.read_text()
+        stored = {
+            table: customers.one(f"SELECT count(*) FROM {customers.private(table)}") for table in ("records", "golden")
+        }
+        assert stored == {"records": customers.status("records"), "golden": customers.status("entities")}
+        tree = customers.rows("SELECT id::int, entity_id FROM pgmatch.people_clusters ORDER BY 1")
+        assert tree == sorted(customers.entities().items())
+        live = pairs_of(customers.groups())
+        db.execute("SELECT pgmatch.use_model('people', 1)")
+        rebuilt = pairs_of(customers.work().groups())
+    assert len(rebuilt) > 200
+    assert len(live & rebuilt) >= 0.99 * len(live | rebuilt)
