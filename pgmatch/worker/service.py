@@ -38,10 +38,10 @@ class Due(NamedTuple):
 
 
 class Worker:
-    def __init__(self, database: Database, name: str | None = None, progress: Progress | None = None) -> None:
+    def __init__(self, database: Database, name: str | None, progress: Progress | None, ray: str | None) -> None:
         self.name, self.progress = name, progress
         self.nudge = threading.Event()
-        self.lanes = Lanes(database, progress, self.nudge)
+        self.lanes = Lanes(database, progress, self.nudge, ray)
 
     def due(self, connection: Connection) -> list[Due]:
         rows = [Due(*row) for row in call(connection, "_work_due")]
@@ -94,13 +94,15 @@ class Worker:
         return len(entries)
 
 
-def run_once(database: Database, name: str | None = None, progress: Progress | None = None) -> None:
+def run_once(
+    database: Database, name: str | None = None, progress: Progress | None = None, ray: str | None = None
+) -> None:
     """Finish all pending work, of one matcher or of all. Rows that are written meanwhile may be left."""
     with database.connect() as connection:
         _prepare(connection)
         if name is not None:
             call(connection, "_work_find", name)
-        worker = Worker(database, name, progress)
+        worker = Worker(database, name, progress, ray)
         try:
             with _heartbeat(database, running=False):
                 matchers = _drain(worker, connection)
@@ -139,14 +141,14 @@ def _drain(worker: Worker, connection: Connection) -> list[Due]:
             worker.pause()
 
 
-def serve(database: Database) -> None:
+def serve(database: Database, ray: str | None = None) -> None:
     """Keep every matcher current until SIGTERM or SIGINT, then finish the work in hand."""
     with database.connect() as connection:
         _prepare(connection)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    worker = Worker(database)
+    worker = Worker(database, None, None, ray)
     failures.note(logging.INFO, "worker started")
     try:
         with _heartbeat(database, running=True):

@@ -1,0 +1,75 @@
+import os
+import re
+import tempfile
+import threading
+from pathlib import Path
+
+import pytest
+from psycopg.conninfo import conninfo_to_dict
+
+from pgmatch.worker.service import run_once
+from tests.customers import misspelt, person
+from tests.worker.processes import wait_until
+
+# Despite its name, this keeps Ray on loopback on every system. It is read on import.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+ray = pytest.importorskip("ray", reason='needs the extra "ray"')
+
+ON_NODES = """SELECT count(*) FROM pg_stat_activity
+              WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%put_scored%'"""
+
+
+@pytest.fixture
+def two_nodes(monkeypatch):
+    """Two nodes that take tasks, beside a head that takes none, all on loopback."""
+    from ray.cluster_utils import Cluster
+
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("PGMATCH_RAY_TASKS", "2")
+    node = {"node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
+    with tempfile.TemporaryDirectory(prefix="ray") as folder:
+        # Without this file the head asks cloud metadata services where it runs, even with usage reporting off.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        monkeypatch.setenv("HOME", folder)
+        monkeypatch.setenv("RAY_TMPDIR", folder)
+        head = node | {"num_cpus": 0, "include_dashboard": False}
+        cluster = Cluster(initialize_head=True, head_node_args=head)
+        try:
+            yield cluster, [cluster.add_node(num_cpus=1, **node) for _ in range(2)], Path(folder)
+        finally:
+            ray.shutdown()
+            cluster.shutdown()
+
+
+def test_a_cluster_gives_the_local_entities_even_when_a_node_dies(customers, db, database, url, two_nodes):
+    cluster, nodes, logs = two_nodes
+    customers.create(0, copies=0).copy([(n, *person(n)) for n in range(500)])
+    customers.copy([(1000 + n, *misspelt(n)) for n in range(0, 500, 5)])
+    local = customers.match(range_size=100).entities()
+    assert len(customers.groups()) == 100
+
+    def load_again():
+        db.execute("SELECT pgmatch.drop_matcher('people')")
+        db.execute("""SELECT pgmatch.create_matcher('people', 'customer', options => '{"range_size": 100}')""")
+        return threading.Thread(target=run_once, args=[database], kwargs={"ray": cluster.address})
+
+    run = load_again()
+    run.start()
+    run.join()
+    assert customers.entities() == local
+
+    run = load_again()
+    with database.connect() as blocker, blocker.transaction():
+        # Holds both nodes in the middle of a task.
+        blocker.execute(f"LOCK TABLE {customers.private('scored')}")
+        run.start()
+        wait_until(lambda: customers.one(ON_NODES) == 2)
+        cluster.remove_node(nodes[0], allow_graceful=False)
+    run.join()
+    assert customers.entities() == local
+    customers.assert_current()
+
+    password = re.compile(conninfo_to_dict(url)["password"].encode())
+    files = [Path(folder, name) for folder, _, names in os.walk(logs) for name in names]
+    assert len(files) > 5
+    assert [file for file in files if file.is_file() and password.search(file.read_bytes())] == []
