@@ -10,6 +10,7 @@ from pgmatch.errors import PgmatchError as PgmatchError
 
 if TYPE_CHECKING:
     from pgmatch.jobs.evaluating import evaluate as evaluate
+    from pgmatch.jobs.explaining import explain as explain
     from pgmatch.jobs.matching import dedupe as dedupe, export as export, link as link
     from pgmatch.jobs.previewing import preview as preview
     from pgmatch.jobs.teaching import questions as questions, score as score, train as train
@@ -27,6 +28,7 @@ else:
     # Each job is imported on first use, so that a command loads only the libraries that it needs.
     _JOBS = {
         "evaluating": ["evaluate"],
+        "explaining": ["explain"],
         "matching": ["dedupe", "export", "link"],
         "previewing": ["preview"],
         "teaching": ["questions", "score", "train"],

@@ -58,3 +58,7 @@ BEGIN
     JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, m.source)
     ORDER BY e.position, m.score DESC, m.record;
 END $$;
+
+-- Lets the review page refuse a role at the start, and not at its first answer.
+CREATE OR REPLACE FUNCTION pgmatch._check_reviewer(name text) RETURNS void
+LANGUAGE sql @as_owner@ AS $$ SELECT FROM pgmatch._open(name, 'review') $$;

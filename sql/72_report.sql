@@ -3,33 +3,6 @@
 CREATE OR REPLACE FUNCTION pgmatch._sample_percent(total bigint, wanted integer) RETURNS real
 LANGUAGE sql IMMUTABLE AS $$ SELECT least(100, 100.0 * wanted / greatest(total, 1)) $$;
 
--- Blocks too large for each record to meet all the others, with the values that their records share.
-CREATE OR REPLACE FUNCTION pgmatch._report_blocks(build pgmatch._build) RETURNS jsonb
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    percent real := pgmatch._sample_percent(build.records, 30000);
-    width integer := pgmatch._describe_plan() -> 'window';
-BEGIN
-    RETURN jsonb_build_object('window', width, 'estimated', percent < 100, 'largest', ARRAY(
-        SELECT to_jsonb(b) FROM (
-            SELECT max(size) AS size, shared FROM (
-                SELECT round(count(*) * 100 / percent) AS size, (array_agg(record))[1:30] AS ids
-                FROM keys TABLESAMPLE BERNOULLI (percent) REPEATABLE (0)
-                GROUP BY key >> 32 HAVING count(*) * 100 / percent > width AND count(*) > 5
-                ORDER BY 1 DESC, key >> 32 LIMIT 60
-            ) block, LATERAL (
-                -- A key is a hash, so a block is named by the words that most of its records have.
-                SELECT jsonb_object_agg(build.fields[field], words) AS shared FROM (
-                    SELECT field, string_agg(word, ' ' ORDER BY place, word) AS words FROM (
-                        SELECT field, word, min(place) AS place
-                        FROM records r, unnest(r.norm) WITH ORDINALITY v(value, field),
-                             string_to_table(value, ' ') WITH ORDINALITY w(word, place)
-                        WHERE r.id = ANY (ids) GROUP BY 1, 2 HAVING count(DISTINCT r.id) >= 0.8 * cardinality(ids)) common
-                    GROUP BY field) named
-            ) names
-            WHERE shared IS NOT NULL GROUP BY shared ORDER BY 1 DESC, 2 LIMIT 10) b));
-END $$;
-
 -- Stored edges, and for contrast the candidates of a few records, most of which scored too low to be stored.
 CREATE OR REPLACE FUNCTION pgmatch._report_pairs(build pgmatch._build) RETURNS jsonb
 LANGUAGE plpgsql STABLE AS $$
@@ -87,5 +60,9 @@ BEGIN
             JOIN members a ON (a.source, a.key) = (d.left_source, d.left_key)
             JOIN members b ON (b.source, b.key) = (d.right_source, d.right_key)
             LEFT JOIN edges e ON (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))),
-        'blocks', pgmatch._report_blocks(build), 'pairs', pgmatch._report_pairs(build), 'records', pgmatch._report_records(build));
+        'window', pgmatch._describe_plan() -> 'window',
+        'blocks', ARRAY(
+            SELECT jsonb_build_object('value', b.value, 'size', b.records, 'example', pgmatch._row_label(owner.id, m.source, m.key))
+            FROM pgmatch._oversized_blocks(10) b JOIN members m ON m.record = b.example ORDER BY b.records DESC, b.value),
+        'pairs', pgmatch._report_pairs(build), 'records', pgmatch._report_records(build));
 END $$;

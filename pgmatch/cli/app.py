@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pgmatch.cli import embedded, matching, service, teaching, upkeep
+from pgmatch.cli import embedded, inspecting, matching, service, teaching, upkeep
 from pgmatch.cli.options import Db
 
 # Rich's help takes longer to import than all the rest, and its tracebacks show variables that may hold a password.
@@ -17,6 +17,9 @@ for command in (
     matching.link,
     matching.preview,
     matching.export,
+    inspecting.explain,
+    inspecting.review,
+    inspecting.report,
     teaching.questions,
     teaching.train,
     teaching.score,

@@ -1,0 +1,62 @@
+"""Entities with their rows, as the review page and the report show them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from pgmatch.jobs.matcher import Matcher
+
+
+@dataclass(frozen=True)
+class Row:
+    source: str
+    id: str
+    score: float | None
+    values: dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Entity:
+    """`rows` may be fewer than `size`. `weakest` is the score of the weakest edge that holds it together."""
+
+    id: int
+    size: int
+    rows: list[Row]
+    weakest: float | None
+
+    def usual(self, field: str) -> str | None:
+        """The commonest value, against which the others are highlighted."""
+        values = Counter(value for row in self.rows if (value := row.values.get(field)))
+        return values.most_common(1)[0][0] if values else None
+
+
+def layout(matcher: Matcher) -> dict[str, object]:
+    """What templates need to lay out rows."""
+    fields = list(dict.fromkeys(field["field"] for field in matcher.fields()))
+    return {"fields": fields, "several_sources": len(matcher.sources) > 1}
+
+
+def weakest(matcher: Matcher, count: int, rows: int) -> list[Entity]:
+    found = matcher.connection.execute("SELECT * FROM pgmatch._weakest_entities(%s, %s)", [matcher.name, count])
+    return load(matcher, dict(found.fetchall()), rows)
+
+
+def find(matcher: Matcher, words: str, count: int, rows: int) -> list[Entity]:
+    query = "SELECT * FROM pgmatch._find_entities(%s, %s, %s)"
+    hits: dict[int, list[int]] = dict(matcher.connection.execute(query, [matcher.name, words, count]).fetchall())
+    return load(matcher, dict.fromkeys(hits), rows, [record for records in hits.values() for record in records])
+
+
+def load(matcher: Matcher, scores: dict[int, float | None], rows: int, first: Sequence[int] = ()) -> list[Entity]:
+    """The entities that `scores` names, in order, with up to `rows` rows each, among them the records in `first`."""
+    query = "SELECT * FROM pgmatch._entity_rows(%s, %s::bigint[], %s::bigint[], %s)"
+    members = matcher.connection.execute(query, [matcher.name, list(scores), list(first), rows]).fetchall()
+    values = matcher.records([(source, id) for _, _, source, id, _ in members])
+    entities = []
+    for (entity, size), group in groupby(members, key=lambda member: member[:2]):
+        present = [
+            Row(source, id, score, values[source, id]) for *_, source, id, score in group if (source, id) in values
+        ]
+        entities.append(Entity(entity, size, present, scores[entity]))
+    return entities

@@ -1,0 +1,18 @@
+"""All HTML comes from these templates, which escape every value."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pgmatch.web.differences import marked
+
+_environment = Environment(
+    loader=PackageLoader("pgmatch.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.filters |= {"marked": marked, "thousands": "{:,.0f}".format, "percent": "{:.1%}".format}
+
+
+def render(template: str, **values: object) -> str:
+    return _environment.get_template(template).render(values)

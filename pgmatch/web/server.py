@@ -1,0 +1,124 @@
+"""The review page over HTTP: on loopback, behind a token, and closed to other sites."""
+
+import logging
+import os
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flask import Flask, Response, abort, request
+from werkzeug.exceptions import HTTPException
+from werkzeug.serving import BaseWSGIServer, make_server
+
+from pgmatch.database.connection import Database
+from pgmatch.errors import PgmatchError
+from pgmatch.web.rendering import render
+from pgmatch.web.reviewing import Pair, Review
+
+HOST = "127.0.0.1"
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none';"
+    " frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+@contextmanager
+def serving(database: Database, name: str, port: int) -> Iterator[tuple[BaseWSGIServer, str]]:
+    """A server that is listening, and its address with the token. When the block ends, so does the work in hand."""
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise PgmatchError(f"Port {port} cannot be used: {cause}. Choose another with --port.") from error
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its log of requests would show the token
+    token = secrets.token_urlsafe(24)
+    with listener:
+        review = Review(database, name)
+        server = make_server(HOST, port, create_app(review, token), threaded=True, fd=listener.fileno())
+    try:
+        yield server, f"http://{HOST}:{server.port}/?token={token}"
+    finally:
+        server.server_close()
+        if review.background:
+            review.background.finish()
+
+
+def create_app(review: Review, token: str) -> Flask:
+    app = Flask(__name__, static_folder="templates/static")
+    # Any other name may be an attacker's, made to resolve to this machine.
+    app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]
+
+    @app.before_request
+    def admit() -> None:
+        # No cookie holds the token, because a browser would send it to every other port of this machine.
+        if not secrets.compare_digest(request.args.get("token", "").encode(), token.encode()):
+            abort(403, "Open the address that `pgmatch review` printed, with its token.")
+        site, origin = request.headers.get("Sec-Fetch-Site", "none"), request.origin
+        if site not in ("none", "same-origin") or origin not in (None, f"http://{request.host}"):
+            abort(403, "Requests from other sites are refused. Paste the address into the address bar.")
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        return response
+
+    @app.errorhandler(PgmatchError)
+    def refused(error: PgmatchError) -> Response:
+        return Response(str(error), 409, mimetype="text/plain")
+
+    @app.errorhandler(HTTPException)
+    def failed(error: HTTPException) -> Response:
+        return Response(error.description, error.code, mimetype="text/plain")
+
+    @app.get("/")
+    def page() -> str:
+        return render("review.html", name=review.name, token=token)
+
+    @app.get("/status")
+    def status() -> dict[str, Any]:
+        return review.status()
+
+    @app.post("/questions")
+    def questions() -> list[dict[str, Any]]:
+        return review.questions({Pair(*_texts(texts, 4)) for texts in _given("held", list)})
+
+    @app.post("/answer")
+    def answer() -> dict[str, Any]:
+        return {"step": review.answer(Pair(*_texts(_given("pair", list), 4)), _given("same", bool))}
+
+    @app.post("/take-out")
+    def take_out() -> dict[str, Any]:
+        rows = [_texts(row, 2) for row in _given("rows", list)] or abort(400, "Choose a row.")
+        return {"step": review.take_out([(source, id) for source, id in rows])}
+
+    @app.post("/undo")
+    def undo() -> dict[str, Any]:
+        review.undo(_given("step", int))
+        return {}
+
+    @app.post("/retrain")
+    def retrain() -> dict[str, Any]:
+        review.retrain()
+        return {}
+
+    @app.post("/search")
+    def search() -> dict[str, str]:
+        return {"html": review.search(_given("words", str).strip())}
+
+    return app
+
+
+def _given(name: str, kind: type) -> Any:
+    value = request.json.get(name) if isinstance(request.json, dict) else None
+    return value if isinstance(value, kind) else abort(400, f"The request lacks {name}.")
+
+
+def _texts(value: object, count: int) -> list[str]:
+    if isinstance(value, list) and [type(text) for text in value] == [str] * count:
+        return value
+    abort(400, f"Expected a list of {count} texts.")
