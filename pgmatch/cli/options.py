@@ -37,7 +37,7 @@ Options = Annotated[
     list[str] | None, Option("--option", metavar="NAME=JSON", help="Any other option of pgmatch.create_matcher.")
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file, such as cp1250. Default: detected.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: the first.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: the first with a table.")]
 
 
 def for_job(given: dict[str, Any]) -> dict[str, Any]:

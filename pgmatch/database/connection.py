@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import psycopg
@@ -23,6 +23,13 @@ Target: TypeAlias = "Database | str | URL | Engine | None"
 
 log = logging.getLogger("pgmatch.server")
 
+MALFORMED = (
+    "The database URL is malformed. Write it as postgresql://user:password@host:5432/database,"
+    " with any @, / or % in the password percent-encoded."
+)
+# The rest of such a password would be taken for the host or the database, and shown in errors.
+BARE_PASSWORD = re.compile(r"[\w+]+://([^/@]*@[^?]*@|[^/@]*/[^?]*@)")
+
 
 class Database:
     """A libpq URL or conninfo, a SQLAlchemy URL or engine, or None for PGMATCH_DATABASE_URL, else the embedded server.
@@ -35,6 +42,8 @@ class Database:
         self._parameters: dict[str, Any] | None = None
         self._installed = False
         target = target or os.environ.get("PGMATCH_DATABASE_URL")
+        if isinstance(target, str) and BARE_PASSWORD.match(target):
+            raise PgmatchError(MALFORMED)
         if isinstance(target, Database):
             self._engine, self._parameters = target._engine, target._parameters
         elif isinstance(target, str) and not re.match(r"postgresql\+\w+://", target):
@@ -108,18 +117,9 @@ def embedded_server() -> "Server":
 
 
 def _from_libpq(text: str) -> dict[str, Any]:
-    # libpq quotes what it cannot parse, and reads the rest of a password with a bare @ or / as host, port or database.
-    malformed = PgmatchError(
-        "The database URL is malformed. Write it as postgresql://user:password@host:5432/database,"
-        " with any @, / or % in the password percent-encoded."
-    )
-    if re.match(r"\w+://([^/@]*@[^?]*@|[^/@]*/[^?]*@)", text):
-        raise malformed
-    try:
+    with suppress(psycopg.Error):  # libpq's message would quote the text
         return dict(conninfo_to_dict(text))
-    except psycopg.Error:
-        pass
-    raise malformed
+    raise PgmatchError(MALFORMED)
 
 
 def _from_sqlalchemy(target: "str | URL | Engine") -> "tuple[Engine | None, dict[str, Any]]":

@@ -4,9 +4,8 @@ import csv
 import io
 import logging
 import re
-from collections import Counter
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import dropwhile, islice
 
 import chardet
 import polars as pl
@@ -19,8 +18,8 @@ log = logging.getLogger("pgmatch.files")
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
 SAMPLE_BYTES = 1 << 18
-# One Latin code page only: a few accented names cannot tell the Western one from its neighbours.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# A list of names is too little prose to tell one code page from another, so any but the Western one needs --encoding.
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
 
 csv.field_size_limit(1 << 30)
 
@@ -35,7 +34,7 @@ def read(data: bytes, encoding: str | None, file: str) -> pl.DataFrame:
     if not rows:
         return layout.table(pl.DataFrame(), file)
     header = rows[layout.header_position(rows)]
-    padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+    padded = _is_padded(header)
     if not padded and data.count(b"\r") == data.count(b"\r\n"):
         # Polars is ten times quicker than the csv module, and refuses whatever it would read differently.
         with suppress(pl.exceptions.PolarsError):
@@ -62,7 +61,7 @@ def _as_utf8(data: bytes, encoding: str | None, file: str) -> bytes:
 
 def _first_rows(sample: str, separator: str) -> list[list[str]]:
     rows = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
-    return list(islice((row for row in rows if any(map(str.strip, row))), layout.SAMPLE_ROWS))
+    return list(islice(dropwhile(lambda row: not any(map(str.strip, row)), rows), layout.SAMPLE_ROWS))
 
 
 def _separator(sample: str) -> str:
@@ -70,11 +69,18 @@ def _separator(sample: str) -> str:
 
     def fit(separator: str) -> tuple[int, int]:
         rows = _first_rows(sample.replace(f'{separator} "', f'{separator}"'), separator)
-        width = len(rows[layout.header_position(rows)]) if rows else 0
-        return (Counter(map(len, rows))[width], width) if width > 1 else (0, 0)
+        header = rows[layout.header_position(rows)] if rows else []
+        # "name" above "Lee, Ann" is a column of names, not a title above a header.
+        if len(header) < 2 or (len(rows[0]) == 1 and header is rows[1] and _is_padded(header)):
+            return 0, 0
+        return sum(len(row) == len(header) for row in rows), len(header)
 
     best = max(SEPARATORS, key=fit)
-    return best if fit(best) > (0, 0) else NO_SEPARATOR
+    return best if fit(best) > (0, 0) or not sample.strip(f"{best} \r\n") else NO_SEPARATOR
+
+
+def _is_padded(header: list[str]) -> bool:
+    return len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
 
 
 def _irregular_cells(text: str, separator: str, padded: bool, width: int, file: str) -> pl.DataFrame:
@@ -91,4 +97,4 @@ def _irregular_cells(text: str, separator: str, padded: bool, width: int, file: 
         last_start, line = line, reader.line_num + 1
     if rows[-1]:  # the blank line added above was swallowed
         raise PgmatchError(f"A quote on line {last_start} of {file} is never closed. Close it or remove it.")
-    return pl.DataFrame([pl.Series(str(number), cells, pl.String) for number, cells in enumerate(zip_longest(*rows))])
+    return layout.grid(rows)

@@ -1,8 +1,10 @@
 """Finds the table among a sheet's cells, and the columns that a user means."""
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
-from statistics import median_high
+from itertools import zip_longest
+from statistics import multimode
 
 import polars as pl
 
@@ -11,19 +13,27 @@ from pgmatch.errors import PgmatchError
 log = logging.getLogger("pgmatch.files")
 
 SAMPLE_ROWS = 100
+TOTAL = re.compile(r"(?i)(grand )?totals?:?")
+
+
+def grid(rows: Iterable[Sequence[str | None]]) -> pl.DataFrame:
+    """Rows of any lengths as a frame of cells."""
+    return pl.DataFrame([pl.Series(str(number), cells, pl.String) for number, cells in enumerate(zip_longest(*rows))])
 
 
 def table(cells: pl.DataFrame, file: str) -> pl.DataFrame:
     """The rows under the header. Empty rows go, and so do columns with neither a name nor a value."""
-    if cells.width:
-        cells = cells.filter(pl.any_horizontal(pl.all().str.contains(r"[^\s\x1a]")))
-    if cells.is_empty():
+    filled = cells.select(pl.any_horizontal(False, pl.all().str.contains(r"[^\s\x1a]"))).to_series().fill_null(False)
+    if not filled.any():
         raise PgmatchError(f"{file} is empty. It needs a row of column names, then a row for each record.")
-    position = header_position(cells.head(SAMPLE_ROWS).rows())
+    start = filled.arg_true()[0]
+    position = start + header_position(cells.slice(start, SAMPLE_ROWS).rows())
     header = [(name or "").strip() for name in cells.row(position)]
-    if position:
-        log.info("Skipped %d title rows of %s, above its header: %s", position, file, ", ".join(filter(None, header)))
-    body = cells.slice(position + 1).select(pl.all().replace("", None))
+    if titles := filled[:position].sum():
+        log.warning("Skipped %d rows of %s, above its header: %s", titles, file, ", ".join(filter(None, header)))
+    body = cells.filter(filled).slice(int(titles) + 1).select(pl.all().replace("", None))
+    if body.height and TOTAL.fullmatch(next(filter(None, body.row(-1))).strip()):
+        log.warning("The last row of %s looks like a total. It is kept, as a record like any other.", file)
     kept = [
         (name or f"column_{number}", column)
         for number, (name, column) in enumerate(zip(header, body, strict=True), start=1)
@@ -33,15 +43,22 @@ def table(cells: pl.DataFrame, file: str) -> pl.DataFrame:
 
 
 def header_position(rows: Sequence[Sequence[str | None]]) -> int:
-    """Titles, notes and group headings fill fewer cells than the rows of the table do."""
-    filled = [[bool(cell and cell.strip()) for cell in row] for row in rows]
-    usual = median_high(sum(row) for row in filled[len(filled) // 2 :])
-    for position, row in enumerate(filled):
-        count = sum(row)
-        only_index_unnamed = count == usual - 1 and not row[0] and all(row[1:usual])
-        if count >= usual or count > max(2, usual / 2) or only_index_unnamed:
-            return position
-    return 0
+    """Titles, notes and group headings fill fewer cells than the table's rows do. The first row must not be empty.
+
+    In doubt it is the first row, since a wrong guess further down would lose records.
+    """
+    words = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
+    counts = [len(row) for row in words]
+    usual = max(multimode(filter(None, counts)), default=0)
+    full = next(position for position, count in enumerate(counts) if count >= usual)
+    for position, count in enumerate(counts[:full]):
+        is_note = count <= 2 and 0 in counts[position:full]
+        only_index_unnamed = count == usual - 1 and not rows[position][0] and all(rows[position][1:usual])
+        if count and not is_note and (count > usual / 2 or only_index_unnamed):
+            break
+    else:
+        position = full
+    return position if any(map(str.isalpha, words[position][0])) else 0
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -1,0 +1,43 @@
+import polars as pl
+import pytest
+
+import pgmatch
+from pgmatch import PgmatchError
+from pgmatch.jobs import rows
+from tests.people import create_table, people
+
+
+def test_a_table_links_with_a_file_whose_columns_are_named_otherwise(database, db):
+    create_table(db)
+    db.execute("DELETE FROM customer WHERE id > 30")
+    right = people()[24:40].reverse().rename({"id": "ref", "email": "mail", "last_name": "LAST_NAME"})
+    result = pgmatch.link("customer", right, database=database, name="both", right_id="ref", mapping={"mail": "email"})
+    links = result.rows
+    assert links.select("left_id", "right_id").rows() == [(str(n), f"{n:03}") for n in range(25, 31)]
+    assert links.columns[:4] == ["left_id", "right_id", "score", "left_first_name"]
+    assert links["left_email"].equals(links["right_mail"]) and links["right_ref"].equals(links["right_id"])
+    assert pgmatch.export("both", database=database).equals(links)
+    mapped = {field["column_name"] for field in pgmatch.status("both", database=database)[0]["fields"]}
+    assert {"mail", "LAST_NAME"} <= mapped
+
+    assert pgmatch.export("both", database=database, sources=["right"])["ref"].equals(right["ref"])
+    asked = pgmatch.questions("both", 5, database=database)
+    assert asked["right_id"].is_in(right["ref"].to_list()).all() and "left_source" not in asked.columns
+
+
+def test_an_empty_side_gives_no_links(database):
+    result = pgmatch.link(people(), people().clear(), database=database)
+    assert (result.rows.height, result.rows.columns[:3]) == (0, ["left_id", "right_id", "score"])
+
+
+def test_inputs_with_no_column_in_common_ask_for_a_mapping(database):
+    with pytest.raises(PgmatchError, match="--map"):
+        pgmatch.link(people(), pl.DataFrame({"title": ["Oak stool"]}), database=database)
+    assert pgmatch.status(database=database) == []
+
+
+def test_a_pair_joined_through_other_rows_gets_the_weaker_best_score():
+    left = pl.DataFrame({"id": ["a", "b"], "entity_id": [1, 1], "match_score": [0.9, 0.7]})
+    right = pl.DataFrame({"id": ["x", "y"], "entity_id": [1, 2], "match_score": [0.95, 0.8]})
+    edges = pl.DataFrame({"left_id": ["a", "a"], "right_id": ["x", "y"], "score": [0.85, 0.1]})
+    assert rows.links(left, right, edges).rows() == [("a", "x", 0.85), ("b", "x", 0.7)]
