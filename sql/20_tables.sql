@@ -60,6 +60,14 @@ LANGUAGE sql STABLE AS $$
     FROM unnest(key_columns) WITH ORDINALITY k(name, position), pgmatch._base_type(relation, name) type
 $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._unapproved_policies(relation regclass, options jsonb) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT format('%s has row security, which a matcher''s views and warnings do not apply; '
+                          'to match it anyway, make the matcher with the option {"row_security": true}', relation)
+            FROM pg_class WHERE oid = relation AND relrowsecurity AND NOT options @> '{"row_security": true}');
+END $$;
+
 -- Why pgmatch must not read this table, if there is a reason.
 CREATE OR REPLACE FUNCTION pgmatch._unreadable(relation regclass, options jsonb) RETURNS text
 LANGUAGE sql STABLE AS $$
@@ -68,9 +76,8 @@ LANGUAGE sql STABLE AS $$
             format('%s is not a permanent table; copy it into one', relation)
         WHEN EXISTS (SELECT FROM pgmatch._tables(relation) t JOIN pg_class f ON f.oid = t WHERE f.relkind = 'f') THEN
             format('%s has a foreign partition, whose changes no trigger can see', relation)
-        WHEN c.relrowsecurity AND NOT options @> '{"row_security": true}' THEN
-            format('%s has row security, which a matcher''s views and warnings do not apply; '
-                   'to match it anyway, give the option {"row_security": true}', relation)
+        WHEN pgmatch._unapproved_policies(relation, options) IS NOT NULL THEN
+            pgmatch._unapproved_policies(relation, options)
         WHEN c.relrowsecurity AND NOT (r.rolsuper OR r.rolbypassrls)
              AND (c.relforcerowsecurity OR NOT pg_has_role(r.oid, c.relowner, 'USAGE')) THEN
             format('row security hides rows of %s from pgmatch''s owner; run: ALTER ROLE %I BYPASSRLS',
@@ -82,7 +89,7 @@ LANGUAGE sql STABLE AS $$
     FROM pg_class c, pg_roles r WHERE c.oid = relation AND r.rolname = pgmatch._owner()
 $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._check_owner(relation regclass) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._check_owner(relation regclass, deed text DEFAULT 'match') RETURNS void
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     owner name := (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = relation);
@@ -90,7 +97,7 @@ BEGIN
     IF owner IS NULL THEN
         PERFORM pgmatch._fail('undefined_table', 'the source must be a table', 'Give its name, as in ''crm.customer''.');
     ELSIF NOT pg_has_role(pgmatch._caller(), owner, 'USAGE') THEN
-        PERFORM pgmatch._fail('insufficient_privilege', format('only the owner of %s can match it', relation),
+        PERFORM pgmatch._fail('insufficient_privilege', format('only the owner of %s can %s it', relation, deed),
             format('Run this as role %I.', owner));
     END IF;
 END $$;

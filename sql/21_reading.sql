@@ -86,17 +86,22 @@ RETURNS TABLE (key text, block bigint, raw text[], asked text)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     names jsonb := pgmatch._current_columns(source);
+    refusal text := pgmatch._unapproved_policies(source.relation, source.options);
     tests text[];
     name text;
     type regtype;
     part text;
 BEGIN
+    IF refusal IS NOT NULL THEN
+        PERFORM pgmatch._fail('object_not_in_prerequisite_state', refusal, 'The matcher is paused until then.');
+    END IF;
     FOR i IN 1 .. cardinality(source.key_columns) LOOP
         name := names ->> source.key_columns[i];
         type := pgmatch._base_type(source.relation, name);
         part := pgmatch._key_part(source, 'k.asked', i);
+        -- Without the cast, an operator that a user wrote for the column's domain would be the closer match.
         tests[i] := CASE WHEN type IS NULL THEN format('concat(t.%I) = %s', name, part) ELSE format(
-            't.%1$I OPERATOR(%2$s.=) CASE WHEN pg_input_is_valid(%3$s, %4$L) THEN %3$s::%4$s END',
+            't.%1$I::%4$s OPERATOR(%2$s.=) CASE WHEN pg_input_is_valid(%3$s, %4$L) THEN %3$s::%4$s END',
             name, (SELECT typnamespace::regnamespace FROM pg_type WHERE oid = type), part, format_type(type, -1)) END;
     END LOOP;
     IF cardinality(source.key_columns) > 1 THEN

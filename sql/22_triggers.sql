@@ -20,6 +20,7 @@ DECLARE
     event text;
     tables text;
 BEGIN
+    PERFORM pgmatch._let_owners_attach(matcher);
     FOR relation IN SELECT pgmatch._tables(root) LOOP
         CONTINUE WHEN 5 = (SELECT count(*) FROM pg_trigger WHERE tgrelid = relation AND starts_with(tgname, prefix));
         FOR event, tables IN VALUES
@@ -51,6 +52,7 @@ DECLARE
     trigger record;
 BEGIN
     FOR trigger IN SELECT * FROM pgmatch._triggers(matcher) WHERE NOT cloned ORDER BY relation LOOP
+        PERFORM pgmatch._check_owner(trigger.relation, 'take pgmatch''s triggers off');
         EXECUTE format('DROP TRIGGER %I ON %s', trigger.name, trigger.relation);
     END LOOP;
 EXCEPTION WHEN lock_not_available THEN
@@ -65,6 +67,7 @@ BEGIN
     IF has_table_privilege(pgmatch._owner(), relation, 'SELECT') THEN
         RETURN false;
     END IF;
+    PERFORM pgmatch._check_owner(relation);
     EXECUTE format('GRANT SELECT ON %s TO %I', relation, pgmatch._owner());
     RETURN true;
 END $$;

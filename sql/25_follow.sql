@@ -51,18 +51,23 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Why the table, as it is now, cannot be matched; NULL if it can.
-CREATE OR REPLACE FUNCTION pgmatch._source_problem(name text, source pgmatch._source) RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._source_problem(name text, source pgmatch._source, replaced boolean) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(
         (SELECT format('column %I of %s was dropped; add it again, or choose others with pgmatch.set_columns',
                        c, source.relation)
          FROM unnest(pgmatch._used_columns(source)) c WHERE c <> ALL (pgmatch._column_names(source.relation)) LIMIT 1),
         pgmatch._unreadable(source.relation, source.options),
-        -- Whoever gets hold of a dropped table's name must not be able to hand us a table that they cannot read.
+        -- A name that passes to another role's table must neither feed the matcher nor open that table to its readers.
         (SELECT format('%s now belongs to role %s, which does not administer this matcher; '
                        'grant it admin access with pgmatch.grant_access', source.relation, relowner::regrole)
-         FROM pg_class WHERE oid = source.relation AND oid <> source.relation_oid
+         FROM pg_class WHERE oid = source.relation AND replaced
            AND NOT has_table_privilege(relowner, format('pgmatch.%I', name || '_members'), 'REFERENCES')),
+        -- The old table was opened to us by its owner, so the new one must be too: resume leaves our triggers on it.
+        CASE WHEN replaced AND source.granted
+                  AND source.relation NOT IN (SELECT relation FROM pgmatch._triggers(source.matcher)) THEN
+            format('%s is a new table; run as its owner: SELECT pgmatch.resume(%L)', source.relation, name)
+        END,
         CASE WHEN NOT has_table_privilege(source.relation, 'SELECT') THEN
             format('pgmatch''s owner cannot read %s; run as its owner: SELECT pgmatch.resume(%L)', source.relation, name)
         END)
@@ -110,16 +115,20 @@ BEGIN
     source.relation := pgmatch._locate(stored);
     IF source.relation IS NULL THEN
         trouble := format('the table %s was dropped; create it again, or drop the matcher', stored.relation_name);
+        -- A dump would hold the bare oid, which may be another table's where it is restored.
+        UPDATE pgmatch._source SET relation = 0
+        WHERE (matcher, number) = (stored.matcher, stored.number) AND relation <> 0;
     ELSE
         source := pgmatch._renamed(source);
         source.attnums := pgmatch._attnums(source.relation, pgmatch._used_columns(source));
-        trouble := pgmatch._source_problem(name, source);
+        trouble := pgmatch._source_problem(name, source, source.relation <> stored.relation);
     END IF;
     IF trouble IS NULL THEN
         BEGIN
             IF source.problem IS NOT NULL OR source.signature <> pgmatch._signature(source) THEN
                 source := pgmatch._adapt(name, source);
             END IF;
+            PERFORM pgmatch._let_attach(pg_get_userbyid(relowner)) FROM pg_class WHERE oid = source.relation;
             source.problem := NULL;
             PERFORM pgmatch._save_source(source);
         EXCEPTION

@@ -1,24 +1,51 @@
 -- Who may do what. Nothing is open until pgmatch.grant_access opens it.
 --
--- Functions that run as their caller can do nothing that the caller cannot, so any role with some access may execute
--- them. Functions that run as pgmatch's owner either check the caller's right on the matcher, or are closed to all
--- but one kind of access, as _closed_to says.
+-- A role with any access may execute every function but the trigger's. Those that run as their caller can do nothing
+-- that the caller cannot, and those that run as pgmatch's owner each check their caller.
 
-CREATE OR REPLACE FUNCTION pgmatch._closed_to(function_name name) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN starts_with(function_name, '_work_') THEN 'work'
-                WHEN function_name = '_add_matcher' THEN 'create'
-                WHEN function_name = '_capture' THEN 'admin' END
-$$;
-
-CREATE OR REPLACE FUNCTION pgmatch._grant_functions(grantee text, accesses text[]) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._grant_shared(grantee text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    EXECUTE format('GRANT USAGE ON SCHEMA pgmatch TO %1$I;
+    -- A restore without privileges leaves functions open to PUBLIC, and the trigger's does not check its caller.
+    EXECUTE format('REVOKE ALL ON FUNCTION pgmatch._capture() FROM PUBLIC;
+                    GRANT USAGE ON SCHEMA pgmatch TO %1$I;
                     GRANT SELECT ON pgmatch.status, pgmatch.sources, pgmatch.fields, pgmatch.models TO %1$I;
                     GRANT EXECUTE ON FUNCTION %2$s TO %1$I', grantee, (
         SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc
-        WHERE pronamespace = 'pgmatch'::regnamespace AND coalesce(pgmatch._closed_to(proname) = ANY (accesses), true)));
+        WHERE pronamespace = 'pgmatch'::regnamespace AND proname <> '_capture'));
+END $$;
+
+-- Two transactions cannot change one object's grants at once, so those on shared objects take turns.
+CREATE OR REPLACE FUNCTION pgmatch._lock_grants() RETURNS void
+LANGUAGE sql AS $$ SELECT pg_advisory_xact_lock(pgmatch._lock_space() + 2, 0) $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._let_in(grantee text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_class c, aclexplode(c.relacl) a
+                   WHERE c.oid = 'pgmatch.status'::regclass AND pg_get_userbyid(a.grantee) = _let_in.grantee)
+       AND NOT pg_has_role(grantee, pgmatch._owner(), 'USAGE') THEN
+        PERFORM pgmatch._lock_grants();
+        PERFORM pgmatch._grant_shared(grantee);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._let_attach(grantee text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT has_function_privilege(grantee, 'pgmatch._capture()', 'EXECUTE') THEN
+        PERFORM pgmatch._lock_grants();
+        EXECUTE format('GRANT EXECUTE ON FUNCTION pgmatch._capture() TO %I', grantee);
+    END IF;
+END $$;
+
+-- Attaching needs the trigger's function, and so does making a partition, which clones our row trigger.
+CREATE OR REPLACE FUNCTION pgmatch._let_owners_attach(matcher_id integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._let_attach(pg_get_userbyid(c.relowner))
+    FROM pgmatch._source s JOIN pg_class c ON c.oid = s.relation WHERE s.matcher = matcher_id;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._grant(grantee text, access text, matcher pgmatch._matcher) RETURNS void
@@ -27,11 +54,7 @@ BEGIN
     IF grantee = pgmatch._owner() THEN
         RETURN;
     END IF;
-    -- Granting on shared objects again would make concurrent calls fail, so it is done only when it adds something.
-    IF NOT has_function_privilege(grantee, CASE access WHEN 'admin' THEN 'pgmatch._capture()'
-                                                       ELSE 'pgmatch._caller()' END, 'EXECUTE') THEN
-        PERFORM pgmatch._grant_functions(grantee, ARRAY[access]);
-    END IF;
+    PERFORM pgmatch._let_in(grantee);
     EXECUTE format('GRANT SELECT ON %s TO %I',
         (SELECT string_agg(format('pgmatch.%I', name), ', ') FROM pgmatch._views(matcher.id)), grantee);
     IF access IN ('review', 'admin') THEN
@@ -39,6 +62,7 @@ BEGIN
     END IF;
     IF access = 'admin' THEN
         EXECUTE format('GRANT REFERENCES ON pgmatch.%I TO %I', matcher.name || '_members', grantee);
+        PERFORM pgmatch._let_attach(grantee);
     END IF;
 END $$;
 
@@ -67,11 +91,15 @@ DECLARE
 BEGIN
     IF name IS NOT NULL THEN
         PERFORM pgmatch._grant(role, access, matcher);
-    ELSE
-        PERFORM pgmatch._grant_functions(role, ARRAY[access]);
+        RETURN;
     END IF;
+    PERFORM pgmatch._lock_grants();
+    PERFORM pgmatch._let_in(role);
     IF access = 'create' THEN
         EXECUTE format('GRANT USAGE, CREATE ON SCHEMA pgmatch_files TO %I', role);
+        PERFORM pgmatch._let_attach(role);
+    ELSE
+        EXECUTE format('GRANT REFERENCES ON pgmatch.status TO %I', role);
     END IF;
 END $$;
 
@@ -84,12 +112,9 @@ BEGIN
     IF role = pgmatch._owner() THEN
         PERFORM pgmatch._fail('invalid_parameter_value', format('role %I owns pgmatch', role), 'It keeps every access.');
     ELSIF name IS NULL THEN
-        EXECUTE format('REVOKE EXECUTE ON FUNCTION %s FROM %I', (
-            SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc
-            WHERE pronamespace = 'pgmatch'::regnamespace AND pgmatch._closed_to(proname) = access), role);
-        IF access = 'create' THEN
-            EXECUTE format('REVOKE CREATE ON SCHEMA pgmatch_files FROM %I', role);
-        END IF;
+        PERFORM pgmatch._lock_grants();
+        EXECUTE format(CASE access WHEN 'create' THEN 'REVOKE CREATE ON SCHEMA pgmatch_files FROM %I'
+                                   ELSE 'REVOKE REFERENCES ON pgmatch.status FROM %I' END, role);
     ELSE
         EXECUTE format('REVOKE %s ON %s FROM %I', CASE access WHEN 'read' THEN 'ALL' ELSE 'REFERENCES' END, (
             SELECT string_agg(format('pgmatch.%I', v.name), ', ') FROM pgmatch._views(matcher.id) v
