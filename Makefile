@@ -29,5 +29,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.tools: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev,semantic]'
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev,ray,semantic]'
 	touch $@

@@ -1,18 +1,22 @@
 """A small table whose entities are beyond doubt, for tests of everything around matching."""
 
+import random
+from itertools import islice
+
 import polars as pl
 
-from examples.make_customers import customers
+from examples.make_customers import households
 
 COPIES = 5
 
 
 def people():
     """Forty people in as many households, with ids 001 to 040, and copies of the first five as 041 to 045."""
-    by_surname = {row["last_name"].lower()[:4]: row for _, row in customers(400) if all(row.values())}
-    rows = list({row["street"]: row for row in by_surname.values()}.values())[:40]
-    frame = pl.DataFrame(rows + rows[:COPIES])
-    return frame.with_columns(id=pl.int_range(1, frame.height + 1).cast(pl.String).str.zfill(3))
+    frame = pl.DataFrame(list(islice(households(random.Random(0)), 400)))
+    for column in ("last_name", "postcode", "first_name"):
+        frame = frame.unique(column, keep="first", maintain_order=True)
+    frame = pl.concat([frame.head(40), frame.head(COPIES)])
+    return frame.select(pl.int_range(1, 46).cast(pl.String).str.zfill(3).alias("id"), pl.all())
 
 
 def groups(entity_ids):

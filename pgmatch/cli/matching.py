@@ -22,6 +22,7 @@ def dedupe(
     options: o.Options = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    ray: o.Ray = None,
     raw: o.Raw = False,
     db: o.Db = None,
 ) -> None:
@@ -60,6 +61,7 @@ def link(
     options: o.Options = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    ray: o.Ray = None,
     raw: o.Raw = False,
     db: o.Db = None,
 ) -> None:

@@ -28,6 +28,7 @@ class JsonLines(logging.Formatter):
 
 def worker(
     once: Annotated[bool, typer.Option("--once", help="Finish all pending work, then exit.")] = False,
+    ray: o.Ray = None,
     db: o.Db = None,
 ) -> None:
     """Keep every matcher up to date."""
@@ -37,7 +38,7 @@ def worker(
 
     if once and terminal.messages.is_terminal:
         with terminal.progress() as progress:
-            service.run_once(Database(db), progress=progress)
+            service.run_once(Database(db), progress=progress, ray=ray)
         return
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
@@ -45,9 +46,9 @@ def worker(
     logging.getLogger("pgmatch.worker").setLevel(logging.INFO)
     logging.getLogger("pgmatch.server").setLevel(logging.WARNING)
     if once:
-        service.run_once(Database(db))
+        service.run_once(Database(db), ray=ray)
     else:
-        service.serve(Database(db))
+        service.serve(Database(db), ray=ray)
 
 
 def health(

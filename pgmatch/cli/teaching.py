@@ -23,12 +23,12 @@ def questions(
     terminal.say(f"Fill in the label of these {asked.height} pairs with 1 (same) or 0, then run `pgmatch train`.")
 
 
-def train(name: o.Matcher, labels: o.Labels = None, db: o.Db = None) -> None:
+def train(name: o.Matcher, labels: o.Labels = None, ray: o.Ray = None, db: o.Db = None) -> None:
     """Add labels, train a new model and match again."""
     from pgmatch.cli import summaries, terminal
 
     with terminal.progress() as progress:
-        summary = pgmatch.train(name, labels, database=db, progress=progress)
+        summary = pgmatch.train(name, labels, database=db, progress=progress, ray=ray)
     summaries.counts(summary)
 
 

@@ -22,14 +22,19 @@ class Choices:
     options: Mapping[str, Any] = field(default_factory=dict)  # further options of pgmatch.create_matcher
     encoding: str | None = None
     sheet: str | None = None
+    ray: str | None = None  # the address of a Ray cluster to spread the work over
 
     def matched_columns(self, given: Input) -> list[str] | None:
         return _columns(self.columns, given) if self.columns else None
 
-    def matcher_options(self, given: Input) -> dict[str, Any]:
+    def matcher_options(self, given: Input, right: Input | None = None) -> dict[str, Any]:
         numbering = [imports.ROW] if isinstance(given, FileInput) and given.rows.key else []
         chosen = {
-            "exclude": [*_columns(self.exclude, given), *self.options.get("exclude", []), *numbering],
+            "exclude": [
+                *_columns(self.exclude, given, list(right.columns) if right else []),
+                *self.options.get("exclude", []),
+                *numbering,
+            ],
             "kinds": self.options.get("kinds", {}) | {given.column(name): kind for name, kind in self.kinds.items()},
             "block_by": self.block_by and given.column(self.block_by),
             "threshold": self.threshold,
@@ -37,9 +42,9 @@ class Choices:
         return dict(self.options) | {name: value for name, value in chosen.items() if value or value == 0}
 
 
-def _columns(lists: Sequence[str], given: Input) -> list[str]:
-    """Each item is a column's name, or several with commas between."""
-    names = []
+def _columns(lists: Sequence[str], given: Input, elsewhere: Sequence[str] = ()) -> list[str]:
+    """Each item is a column's name, or several with commas between. One that only `elsewhere` has is passed over."""
+    ours, names = list(given.columns), []
     for item in [lists] if isinstance(lists, str) else lists:
-        names += [item] if layout.find(item, list(given.columns)) else item.split(",")
-    return list(dict.fromkeys(given.column(name) for name in names if name))
+        names += [item] if layout.find(item, ours) or item in elsewhere else item.split(",")
+    return list(dict.fromkeys(given.column(name) for name in names if name and (name in ours or name not in elsewhere)))

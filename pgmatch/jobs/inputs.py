@@ -49,9 +49,12 @@ class FileInput:
     def key(self) -> list[str]:
         return [self.columns[name] for name in self.rows.key] or [imports.ROW]
 
+    def text(self) -> pl.DataFrame:
+        return cells.each_column(self.rows.frame, cells.as_text)
+
     def stage(self, connection: Connection, name: str, durable: bool) -> Table:
         table = Table(imports.SCHEMA, name, list(self.columns.values()), self.key)
-        imports.load(connection, table, cells.each_column(self.rows.frame, cells.as_text), durable)
+        imports.load(connection, table, self.text(), durable)
         imports.remember_headers(connection, table, list(self.columns))
         return table
 

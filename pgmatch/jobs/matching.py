@@ -1,12 +1,13 @@
 """`dedupe`, `link` and `export`: from inputs to entities, and from entities to rows."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, nullcontext, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
+import psycopg
 from psycopg.types.json import Jsonb
 
 from pgmatch.database.connection import Connection, Database, Target
@@ -33,6 +34,7 @@ class Right:
     given: Given
     id: str | None
     mapping: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # of pgmatch.add_source
 
 
 def dedupe(
@@ -47,7 +49,9 @@ def dedupe(
     **choices: Any,
 ) -> Result:
     """Every row of a file, frame or table, with its entity. `choices` are the fields of `Choices`."""
-    return _match(Database(database), input, None, name, labels, out, raw, progress, Choices(**choices))
+    check_destination(out, [input, labels])
+    with built(Database(database), input, None, name, labels, progress, Choices(**choices)) as (matcher, given):
+        return _result(matcher, given, out, raw)
 
 
 def link(
@@ -70,7 +74,9 @@ def link(
     chosen, mapping = Choices(**choices), mapping or {}
     mapped_id = next((theirs for theirs, ours in mapping.items() if ours == chosen.id), None)
     second = Right(right, right_id or mapped_id or chosen.id, mapping)
-    return _match(Database(database), left, second, name, labels, out, raw, progress, chosen)
+    check_destination(out, [left, right, labels])
+    with built(Database(database), left, second, name, labels, progress, chosen) as (matcher, given):
+        return _result(matcher, given, out, raw)
 
 
 def export(
@@ -91,91 +97,114 @@ def export(
         return _output(matcher, chosen, {}).save(out, raw)
 
 
-def _match(
+@contextmanager
+def built(
     database: Database,
     left: Given,
     right: Right | None,
     name: str | None,
     labels: Given | None,
-    out: writing.Destination,
-    raw: bool,
     progress: session.Progress | None,
     choices: Choices,
-) -> Result:
-    _check_destination(out, [left, right.given if right else None, labels])
+) -> Iterator[tuple[Matcher, list[Input]]]:
+    """A finished matcher of these inputs. With no name, it is dropped when the block ends."""
     session.sweep(database)
     with ExitStack() as stack:
         connection = stack.enter_context(session.connect(database))
-        if name in names(connection):
-            raise PgmatchError(
-                f"A matcher named {name} exists. `pgmatch worker --once` brings it up to date, `pgmatch export {name}`"
-                f" writes its result, and `pgmatch drop {name}` frees the name."
-            )
         wanted = [(left, choices.id)] + ([(right.given, right.id)] if right else [])
-        opened_inputs = [inputs.open_input(connection, *each, choices.encoding, choices.sheet) for each in wanted]
+        given = [inputs.open_input(connection, *each, choices.encoding, choices.sheet) for each in wanted]
         answers = None if labels is None else pairs.read_labels(connection, labels)
         stays = name is not None
-        name = stack.enter_context(session.temporary_matcher(database) if name is None else nullcontext(name))
+        if name is None:
+            name = stack.enter_context(session.temporary_matcher(database))
         with connection.transaction():
-            _create(connection, name, stays, opened_inputs, right.mapping if right else {}, choices)
+            if existed := name in names(connection):
+                _resume(Matcher(connection, name), given)
+            else:
+                _create(connection, name, stays, given, right, choices)
+            matcher = Matcher(connection, name)
             if answers is not None:
-                pairs.add_labels(Matcher(connection, name), answers)
+                pairs.add_labels(matcher, answers)
         try:
-            session.finish(database, name, progress)
+            session.finish(database, name, progress, choices.ray)
         except PgmatchError:
-            with suppress(PgmatchError), database.connect() as fresh:
-                fresh.execute("SELECT pgmatch.drop_matcher(%s)", [name])
+            if not existed:
+                with suppress(psycopg.Error):
+                    connection.execute("SELECT pgmatch.drop_matcher(%s)", [name])
             raise
-        matcher = Matcher(connection, name)
-        in_memory = {
-            s.name: i.rows for s, i in zip(matcher.sources, opened_inputs, strict=True) if isinstance(i, FileInput)
-        }
-        summary, first = summarise(matcher), opened_inputs[0]
-        unused = [header for header, column in first.columns.items() if column not in [*summary.kinds, *first.key]]
-        return Result(_output(matcher, matcher.sources, in_memory).save(out, raw), summary, unused)
+        yield matcher, given
 
 
-def _check_destination(out: writing.Destination, read: Sequence[Given | None]) -> None:
+def check_destination(out: writing.Destination, read: Sequence[Given | None]) -> None:
     writing.check(out)
     files = [path for path in read if isinstance(path, str | os.PathLike) and os.path.isfile(path)]
     if out is not None and os.path.isfile(out) and any(os.path.samefile(out, path) for path in files):
         raise PgmatchError(f"{out} is an input, and pgmatch never changes those. Write to another file.")
 
 
-def _create(
-    connection: Connection, name: str, stays: bool, given: Sequence[Input], mapping: Mapping[str, str], choices: Choices
-) -> None:
-    connection.execute("SET LOCAL client_min_messages = warning")  # a notice would say that no worker is running
-    left, *others = given
-    columns, options = choices.matched_columns(left), choices.matcher_options(left)
+def _result(matcher: Matcher, given: Sequence[Input], out: writing.Destination, raw: bool) -> Result:
+    summary, first = summarise(matcher), given[0]
+    in_memory = {
+        s.name: each.rows for s, each in zip(matcher.sources, given, strict=True) if isinstance(each, FileInput)
+    }
+    unused = [header for header, column in first.columns.items() if column not in [*summary.kinds, *first.key]]
+    return Result(_output(matcher, matcher.sources, in_memory).save(out, raw), summary, unused)
 
+
+def _resume(matcher: Matcher, given: Sequence[Input]) -> None:
+    """A name in use is refused, unless its first load of these very inputs was cut short."""
+
+    def same(each: Input, source: Source) -> bool:
+        if isinstance(each, FileInput):
+            return matcher.rows(source).frame.equals(each.text())
+        return inputs.require_table(matcher.connection, source.relation) == each.table
+
+    name, loading = matcher.name, matcher.status("state")["state"] == "loading"
+    if not (loading and len(given) == len(matcher.sources) and all(map(same, given, matcher.sources))):
+        raise PgmatchError(
+            f"A matcher named {name} exists. `pgmatch export {name}` writes its result,"
+            f" and `pgmatch drop {name}` frees the name."
+        )
+    session.log.warning("Going on with the first load of %s, under the options that it was given then.", name)
+
+
+def _create(
+    connection: Connection, name: str, stays: bool, given: Sequence[Input], right: Right | None, choices: Choices
+) -> None:
     def stage(each: Input, side: str) -> tuple[str, dict[str, Any]]:
         table = each.stage(connection, f"{name}_{side}", stays)
         ours = isinstance(each, FileInput) or not stays
         return table.regclass, {"imported": True, "source": side} if ours else {}
 
-    table, source_options = stage(left, "left" if others else "rows")
+    connection.execute("SET LOCAL client_min_messages = warning")  # a notice would say that no worker is running
+    columns, options = choices.matched_columns(given[0]), choices.matcher_options(*given)
+    table, source_options = stage(given[0], "left" if right else "rows")
     connection.execute(
         "SELECT pgmatch.create_matcher(%s, %s::regclass, %s::text[], %s)",
         [name, table, columns, Jsonb(source_options | options | ({} if stays else {"temporary": True}))],
     )
-    for right in others:
-        fields = [field["field"] for field in Matcher(connection, name).fields()]
-        counterparts = _counterparts(left, right, mapping)
-        table, source_options = stage(right, "right")
-        if block := options.get("block_by"):
-            source_options["block_by"] = {ours: theirs for theirs, ours in counterparts.items()}.get(block, block)
-        if not (matched := {theirs: ours for theirs, ours in counterparts.items() if ours in fields}):
-            raise PgmatchError(
-                f"{right.label} has none of the columns {', '.join(fields)}."
-                " Pair its own with them by --map RIGHT_COLUMN=LEFT_COLUMN."
-            )
-        connection.execute(
-            "SELECT pgmatch.add_source(%s, %s::regclass, %s, %s)", [name, table, Jsonb(matched), Jsonb(source_options)]
+    if right is None:
+        return
+    fields = [field["field"] for field in Matcher(connection, name).fields()]
+    paired = counterparts(given[0], given[1], right.mapping)
+    if not (matched := {theirs: ours for theirs, ours in paired.items() if ours in fields}):
+        raise PgmatchError(
+            f"{given[1].label} has none of the columns {', '.join(fields)}."
+            " Pair its own with them by --map RIGHT_COLUMN=LEFT_COLUMN."
         )
+    unpaired = [column for column in given[1].columns.values() if column not in [*paired, *given[1].key]]
+    if unpaired and not (choices.columns or choices.exclude):
+        session.log.warning("Not compared, since no --map pairs them with a left column: %s.", ", ".join(unpaired))
+    table, source_options = stage(given[1], "right")
+    if block := options.get("block_by"):
+        source_options["block_by"] = {ours: theirs for theirs, ours in paired.items()}.get(block, block)
+    connection.execute(
+        "SELECT pgmatch.add_source(%s, %s::regclass, %s, %s)",
+        [name, table, Jsonb(matched), Jsonb(source_options | dict(right.options))],
+    )
 
 
-def _counterparts(left: Input, right: Input, mapping: Mapping[str, str]) -> dict[str, str]:
+def counterparts(left: Input, right: Input, mapping: Mapping[str, str]) -> dict[str, str]:
     """The left column of each right one: as the user says, else that of the same name in any case."""
     chosen = {right.column(theirs): left.column(ours) for theirs, ours in mapping.items()}
     for header, ours in left.columns.items():

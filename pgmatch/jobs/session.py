@@ -27,11 +27,11 @@ def connect(database: Database) -> Iterator[Connection]:
         yield connection
 
 
-def finish(database: Database, name: str, progress: Progress | None) -> None:
+def finish(database: Database, name: str, progress: Progress | None, ray: str | None = None) -> None:
     """Do all of the matcher's pending work here and now."""
     from pgmatch.worker.service import run_once
 
-    run_once(database, name, progress)
+    run_once(database, name, progress, ray)
 
 
 @contextmanager

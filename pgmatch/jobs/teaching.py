@@ -36,7 +36,12 @@ def questions(
 
 
 def train(
-    name: str, labels: Given | None = None, *, database: Target = None, progress: session.Progress | None = None
+    name: str,
+    labels: Given | None = None,
+    *,
+    database: Target = None,
+    progress: session.Progress | None = None,
+    ray: str | None = None,
 ) -> Summary:
     """Add the labels to the earlier ones, train a new model and score everything with it."""
     with opened(database := Database(database), name) as matcher:
@@ -45,7 +50,7 @@ def train(
             if answers is not None:
                 pair_lists.add_labels(matcher, answers)
             matcher.connection.execute("SELECT pgmatch.retrain(%s)", [name])
-        session.finish(database, name, progress)
+        session.finish(database, name, progress, ray)
         return summarise(Matcher(matcher.connection, name))
 
 

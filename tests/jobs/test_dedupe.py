@@ -5,6 +5,7 @@ import sqlalchemy
 import pgmatch
 from pgmatch import PgmatchError
 from pgmatch.files.reading import read
+from pgmatch.jobs import session
 from tests.people import GROUPS, catalog, create_table, groups, people
 
 OURS = ["entity_id", "entity_size", "match_score"]
@@ -82,6 +83,20 @@ def test_a_named_job_follows_its_table_until_it_is_dropped(database, db):
         pgmatch.dedupe(table, database=database, name="leads")
     pgmatch.drop("leads", database=database)
     assert catalog(db) == before
+
+
+def test_the_same_command_resumes_an_interrupted_load(database, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(session, "finish", interrupt)
+        pgmatch.dedupe(people(), database=database, name="folk")
+    with pytest.raises(PgmatchError, match="no result yet"):
+        pgmatch.export("folk", database=database)
+    with pytest.raises(PgmatchError, match="A matcher named folk exists"):
+        pgmatch.dedupe(people().reverse(), database=database, name="folk")
+    assert groups(pgmatch.dedupe(people(), database=database, name="folk").rows["entity_id"]) == GROUPS
 
 
 def test_a_role_that_may_create_matches_a_view_that_it_may_read(db, new_role):

@@ -26,7 +26,7 @@ def test_a_table_links_with_a_file_whose_columns_are_named_otherwise(database, d
 
 
 def test_an_empty_side_gives_no_links(database):
-    result = pgmatch.link(people(), people().clear(), database=database)
+    result = pgmatch.link(people(), people().with_columns(extra=1).clear(), database=database, exclude=["extra"])
     assert (result.rows.height, result.rows.columns[:3]) == (0, ["left_id", "right_id", "score"])
 
 
