@@ -23,12 +23,17 @@ GUESTS = 8  # a group takes one further newcomer a round for this many members, 
 
 @dataclass(frozen=True)
 class Constraints:
-    """What overrides scores. With `across_only`, two records of one source say nothing about each other."""
+    """What overrides scores.
+
+    With `across_only`, two records of one source say nothing about each other. `identifiers` has a row per record
+    and a code per trusted column, 0 for none: an entity holds one code in each.
+    """
 
     labels: Labels
     sources: Ints
     duplicate_free: frozenset[int]
     across_only: bool = False
+    identifiers: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,8 @@ class _Agglomeration:
         self.exclusive = np.zeros(size, np.int64)  # a bit for each duplicate-free source in the group
         for bit, source in enumerate(sorted(constraints.duplicate_free)):
             self.exclusive[constraints.sources == source] = 1 << bit
+        given = constraints.identifiers
+        self.identifiers = np.zeros((size, 0), np.int64) if given is None else given.copy()
         self.vetoed = self._ambiguous()
         self.groups = np.arange(size)
         self.accepted: list[Ints] = [np.empty(0, np.int64)]
@@ -138,6 +145,8 @@ class _Agglomeration:
         active[between.left[strong]] = active[between.right[strong]] = True
         keep = (between.left != between.right) & active[between.left] & active[between.right]
         keep &= (self.exclusive[between.left] & self.exclusive[between.right]) == 0
+        one, other = self.identifiers[between.left], self.identifiers[between.right]
+        keep &= ((one == other) | (one == 0) | (other == 0)).all(axis=1)
         forbidden = Pairs.between(self.groups[self.apart.left], self.groups[self.apart.right])
         keep &= ~np.isin(between.codes(), forbidden.codes()) & ~np.isin(ends.codes(), self.vetoed)
         self.open, between = self.open[keep], between[keep]
@@ -164,7 +173,7 @@ class _Agglomeration:
         degree = np.bincount(np.concatenate([ones, others]), minlength=self.size)
         chosen = (degree[ones] == 1) & (degree[others] == 1)
         sizes = np.bincount(self.groups, minlength=self.size)
-        bound = self.exclusive > 0
+        bound = (self.exclusive > 0) | self.identifiers.any(axis=1)
         bound[self.groups[self.apart.left]] = bound[self.groups[self.apart.right]] = True
         hosts = np.where(sizes[ones] >= sizes[others], ones, others)
         guests = ones + others - hosts
@@ -216,4 +225,6 @@ class _Agglomeration:
         merged = components(self.size, Pairs(self.groups[ends.left], self.groups[ends.right]))
         moved = np.flatnonzero(merged != np.arange(self.size))
         np.bitwise_or.at(self.exclusive, merged[moved], self.exclusive[moved])
+        rows, columns = np.nonzero(self.identifiers[moved])
+        self.identifiers[merged[moved[rows]], columns] = self.identifiers[moved[rows], columns]
         self.groups = merged[self.groups]

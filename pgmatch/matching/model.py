@@ -1,22 +1,38 @@
-"""A trained model, and the scoring of pairs with it."""
+"""A trained model, with everything table-wide frozen in it, and the scoring of pairs with it."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
-from rapidfuzz import fuzz, process
+import xgboost
 
-from pgmatch.matching.records import Field, Floats, Pairs, Records
+from pgmatch.matching.counts import Counts
+from pgmatch.matching.evidence import Comparer, Evidence
+from pgmatch.matching.features import RECORD, RISING, Feature, context_features, pair_features
+from pgmatch.matching.layout import Layout
+from pgmatch.matching.mixture import Mixture
+from pgmatch.matching.overlap import Overlap
+from pgmatch.matching.profiles import Profiles
+from pgmatch.matching.records import Bools, Field, Floats, Pairs, Records
+from pgmatch.matching.rivals import Contest, Rivals
+from pgmatch.matching.similarities import MENU, measure
+
+SURE = 10  # log-odds beyond this are flattened, so that labels can still overturn them and scores stay in order
 
 
 @dataclass(frozen=True)
 class Rules:
-    """How sources relate. A `duplicate_free` of None is inferred; without `context`, rivals do not lower a score."""
+    """How sources relate.
+
+    A `duplicate_free` of None is inferred, and `known_free` is added either way. Without `context`, a pair's rivals
+    do not bear on its score.
+    """
 
     across_only: bool = False
     duplicate_free: frozenset[int] | None = None
     context: bool = True
+    known_free: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -28,38 +44,159 @@ class Explanation:
 
 
 @dataclass(frozen=True)
+class Table:
+    """A row of `values` per pair and a column per feature, with the pairs' log-odds before calibration."""
+
+    fields: tuple[int, ...]
+    names: tuple[str, ...]
+    directions: tuple[int, ...]
+    values: Floats
+    margins: Floats
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """From the mixture's log-odds to the booster's base margin. Pairs under `floor` are too hopeless to boost."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+    floor: float = -6.0
+
+    def __call__(self, margins: Floats) -> Floats:
+        return np.asarray(self.slope * SURE * np.arcsinh(margins / SURE * 2) / 2 + self.shift, np.float32)
+
+
+@dataclass(frozen=True)
 class Model:
-    fields: list[Field]
-    threshold: float
+    """`coverage` is the share of records with a partner in another source; None means that context is not used."""
+
+    layout: Layout
+    counts: Counts
+    mixture: Mixture
     duplicate_free: frozenset[int]
+    coverage: float | None
+    calibration: Calibration
+    booster: xgboost.Booster
     summary: dict[str, Any]
+    threshold: float = 0.5
+
+    @property
+    def fields(self) -> list[Field]:
+        return list(self.layout.fields)
 
     def scorer(self, records: Records, candidates: Pairs) -> "Scorer":
-        return Scorer(records)
+        return Scorer(self, Comparer(Profiles(self.layout, records), self.counts), candidates)
 
     def dump(self) -> tuple[dict[str, Any], bytes, bytes]:
-        return asdict(self) | {"duplicate_free": sorted(self.duplicate_free)}, b"", b""
+        """Settings for JSON, the booster as UBJSON, and the counts."""
+        settings = {
+            "layout": asdict(self.layout),
+            "mixture": self.mixture.dump(),
+            "duplicate_free": sorted(self.duplicate_free),
+            "coverage": self.coverage,
+            "calibration": asdict(self.calibration),
+            "summary": self.summary,
+            "threshold": self.threshold,
+        }
+        return settings, bytes(self.booster.save_raw("ubj")), self.counts.dump()
 
     @classmethod
     def load(cls, settings: dict[str, Any], booster: bytes, counts: bytes) -> Self:
-        fields = [Field(f["name"], f["kind"], tuple(f["similarities"])) for f in settings["fields"]]
-        return cls(fields, settings["threshold"], frozenset(settings["duplicate_free"]), settings["summary"])
+        layout = settings["layout"]
+        fields = tuple(Field(field["name"], field["kind"], tuple(field["similarities"])) for field in layout["fields"])
+        return cls(
+            Layout(fields, layout["title"], layout["people"], tuple(layout["distinct"])),
+            Counts.load(counts),
+            Mixture.load(settings["mixture"]),
+            frozenset(settings["duplicate_free"]),
+            settings["coverage"],
+            Calibration(**settings["calibration"]),
+            xgboost.Booster({"nthread": 1}, model_file=bytearray(booster)),
+            settings["summary"],
+            settings["threshold"],
+        )
+
+
+def probability(margins: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-np.clip(margins, -60, 60))), np.float32)
 
 
 class Scorer:
-    def __init__(self, records: Records) -> None:
-        self.records = records
+    """Scores any pairs among some records. Rivals come from the candidates that it was made with."""
+
+    def __init__(self, model: Model, comparer: Comparer, candidates: Pairs) -> None:
+        self.model, self.comparer, self.contest = model, comparer, None
+        if model.coverage is not None:
+            self.candidates = candidates = candidates.distinct()
+            parts = (comparer.compare(candidates[batch])[0] for batch in comparer.batches(candidates))
+            closeness, margins = np.concatenate([(part.closeness, model.mixture(part)) for part in parts], axis=1)
+            rivals = Rivals(comparer.profiles.records.sources, candidates)
+            self.contest = Contest(rivals, closeness, model.duplicate_free, model.coverage)
+            self.plain, self.settled = margins, self.contest.settle(margins)
 
     def __call__(self, pairs: Pairs) -> Floats:
-        margin = self.explain(pairs).contributions.sum(axis=1) - 2
-        return np.asarray(1 / (1 + np.exp(-margin)), np.float32)
+        """The probability that each pair is one entity."""
+        margins, unknown = np.empty(len(pairs), np.float32), np.arange(len(pairs))
+        calibration = self.model.calibration
+        if self.contest is not None and len(self.candidates):  # hopeless candidates need no second comparison
+            at = np.minimum(np.searchsorted(self.candidates.codes(), pairs.codes()), len(self.candidates) - 1)
+            margins = calibration(self.settled[at])
+            unknown = unknown[(self.candidates[at].codes() != pairs.codes()) | (self.plain[at] >= calibration.floor)]
+        for batch in self.comparer.batches(pairs[unknown]):
+            base, hopeful, features = self._batch(pairs[unknown[batch]], calibration.floor)
+            base = calibration(base)
+            if hopeful.any():
+                table = np.stack([feature.values for feature in features], axis=1, dtype=np.float32)
+                base[hopeful] = self.model.booster.inplace_predict(
+                    table, predict_type="margin", base_margin=base[hopeful], validate_features=False
+                )
+            margins[unknown[batch]] = base
+        return probability(margins)
+
+    def features(self, pairs: Pairs) -> Table:
+        """What the booster sees of these pairs."""
+        margins, parts = [], []
+        for batch in self.comparer.batches(pairs):
+            base, _, features = self._batch(pairs[batch], -np.inf)
+            fields, names, directions, columns = zip(*features, strict=True)
+            margins.append(base)
+            parts.append(np.stack(columns, axis=1, dtype=np.float32))
+        return Table(fields, names, directions, np.concatenate(parts), np.concatenate(margins))
+
+    def _batch(self, pairs: Pairs, floor: float) -> tuple[Floats, Bools, Iterator[Feature]]:
+        """For one batch: the log-odds before boosting, which pairs are above the floor, and their features."""
+        evidence, overlap = self.comparer.compare(pairs)
+        plain = self.model.mixture(evidence)
+        hopeful = plain >= floor
+        margins = plain if self.contest is None else self.contest.standing(pairs, evidence.closeness, plain).margins
+        return margins, hopeful, self._features(pairs[hopeful], evidence[hopeful], overlap, hopeful, plain[hopeful])
+
+    def _features(
+        self, pairs: Pairs, evidence: Evidence, overlap: Overlap, hopeful: Bools, plain: Floats
+    ) -> Iterator[Feature]:
+        yield Feature(RECORD, "log-odds", RISING, plain)
+        yield from pair_features(self.comparer, pairs, evidence, overlap.of_pairs(hopeful))
+        if self.contest is not None:
+            yield from context_features(self.comparer, pairs, self.contest.standing(pairs, evidence.closeness, plain))
 
     def explain(self, pairs: Pairs) -> Explanation:
-        similarities = np.full((len(pairs), self.records.values.width), np.nan, np.float32)
-        for at, column in enumerate(self.records.values.cast(pl.String)):
-            left, right = column.gather(pairs.left), column.gather(pairs.right)
-            both = left.is_not_null() & right.is_not_null()
-            if both.any():
-                ratios = process.cpdist(left.filter(both).to_list(), right.filter(both).to_list(), scorer=fuzz.ratio)
-                similarities[both.to_numpy(), at] = ratios / 100
-        return Explanation(similarities, np.nan_to_num(similarities - 0.7) * 10)
+        """Each field's similarity, and what the mixture and the booster together make of it."""
+        model, evidence = self.model, self.comparer(pairs)
+        aspects = np.array([aspect.field for aspect in model.layout.aspects])
+        fields = np.arange(len(model.layout.fields))
+        contributions = model.calibration.slope * model.mixture.contributions(evidence).T @ (aspects[:, None] == fields)
+        if len(pairs):
+            _, hopeful, features = self._batch(pairs, model.calibration.floor)
+            owners, _, _, columns = zip(*features, strict=True)
+            if hopeful.any():
+                shares = model.booster.predict(xgboost.DMatrix(np.stack(columns, axis=1)), pred_contribs=True)
+                contributions[hopeful] += shares[:, :-1] @ (np.array(owners)[:, None] == fields)
+        # A text whose every word counted for an earlier field has no similarity of its own.
+        similarities = evidence.similarity[: len(fields)].copy()
+        for at in fields:
+            column = self.comparer.profiles.columns[at]
+            ratio = measure(MENU["levenshtein"], column.gather(pairs.left), column.gather(pairs.right))
+            similarities[at] = np.where(
+                np.isnan(similarities[at]) | (model.layout.people & (at == model.layout.title)), ratio, similarities[at]
+            )
+        return Explanation(similarities.T, contributions.astype(np.float32))

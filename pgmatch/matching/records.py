@@ -33,6 +33,11 @@ class Records:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def take(self, positions: Ints) -> "Records":
+        """The records at these ascending positions."""
+        embeddings = None if self.embeddings is None else self.embeddings[positions]
+        return Records(self.ids[positions], self.sources[positions], self.values[positions], embeddings)
+
     def positions(self, ids: ArrayLike) -> Ints:
         """Where these ids, which must all be present, stand."""
         return np.searchsorted(self.ids, np.asarray(ids, dtype=np.int64))

@@ -1,0 +1,95 @@
+"""Fitting the mixture to a table by expectation-maximisation, held near its prior.
+
+Pairs that are not given are taken to be strangers, so a class's weight is its share of all pairs, and can be nil.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmatch.learning.priors import BY_CHANCE, Prior
+from pgmatch.matching.evidence import Evidence
+from pgmatch.matching.layout import Layout
+from pgmatch.matching.mixture import AKIN, NEAR, SAME, Doubles, Mixture
+from pgmatch.matching.model import probability
+from pgmatch.matching.records import Floats
+from pgmatch.matching.values import FRAGMENT, MISSING, SLIP
+
+ROUNDS = 10
+# The prior counts as so many pairs, plus a share of those seen: no amount of data makes the classes exactly right.
+SHARES_PRIOR, FORMS_PRIOR = (10, 0.1), (20, 0.2)
+WEIGHTS_PRIOR = 5  # records
+CHANCE_PRIOR = 300
+MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the forms of a title may exceed their prior
+MOST_MOVED = 1 / 3
+LOCAL_KINDS = ("short_text", "category", "phone", "latitude", "longitude")
+
+
+def with_chance(prior: Prior, strangers: Evidence) -> Prior:
+    """Learn from random pairs how often each level arises by chance."""
+    seen = np.array([np.bincount(levels, minlength=MISSING + 1)[:MISSING] for levels in strangers.levels])
+    seen = seen + CHANCE_PRIOR * BY_CHANCE
+    chance = np.pad(-np.log(seen / seen.sum(axis=1, keepdims=True)), ((0, 0), (0, 1)))
+    return replace(prior, mixture=replace(prior.mixture, chance=chance))
+
+
+def fit(
+    layout: Layout,
+    prior: Prior,
+    evidence: Evidence,
+    weights: Floats,
+    known: Floats,
+    in_context: Callable[[Floats], Floats] | None = None,
+) -> Mixture:
+    """Each pair stands for `weights` others; `known` is its label, or NaN."""
+    mixture = prior.mixture
+    levels, odds = evidence.levels, mixture.odds(evidence)
+    for _ in range(ROUNDS):
+        joint = mixture.joint(levels, odds)
+        margins = mixture.margins(joint)
+        same = np.where(np.isnan(known), probability(in_context(margins) if in_context else margins), known)
+        members = mixture.posterior(joint, same * weights, (1 - same) * weights).astype(np.float32)
+        mixture = _maximise(layout, prior, mixture, members, levels, odds)
+    return mixture
+
+
+def _maximise(
+    layout: Layout, prior: Prior, mixture: Mixture, members: Floats, levels: NDArray[np.int8], odds: Floats
+) -> Mixture:
+    start, matching = prior.mixture, mixture.matching
+    pull, present = [], []
+    for level, odd, ratio in zip(levels, odds, mixture.ratios(levels, odds), strict=True):
+        index = level.astype(np.intp)
+        pull.append([np.bincount(index, row, MISSING + 1)[:MISSING] for row in members * odd / ratio])
+        present.append(members[:, level != MISSING].sum(axis=1, dtype=np.float64))
+    seen = np.einsum("kas,sal,akl->kasl", mixture.shares, mixture.forms, np.array(pull))
+    shares = _shrunk(seen.sum(axis=3), np.array(present).T[..., None], start.shares, SHARES_PRIOR)
+    shares[prior.fixed, SAME] = start.shares[prior.fixed, SAME]
+    shares *= np.minimum(0.9999 / shares.sum(axis=2, keepdims=True), 1)
+    looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, AKIN].sum(axis=0)])
+    forms = start.forms.copy()
+    forms[:NEAR] = _shrunk(looks, looks.sum(axis=2, keepdims=True), start.forms[:NEAR], FORMS_PRIOR)
+    if layout.thing is not None:
+        _keep_titles_apart(forms[:, layout.thing], start.forms[:, layout.thing])
+    sizes = members.sum(axis=1, dtype=np.float64)
+    if matching.sum() > 1:  # people who moved differ from the rest only in where they live, and are fewer
+        tied = ~prior.fixed[1] & np.array([aspect.kind not in LOCAL_KINDS for aspect in layout.aspects])
+        shares[1, tied], sizes[1] = shares[0, tied], min(sizes[1], sizes[0] * MOST_MOVED)
+    belief = WEIGHTS_PRIOR / prior.records
+    weights = (sizes / prior.pairs + belief * start.weights) / (1 + belief)
+    return replace(mixture, shares=shares, forms=forms, weights=weights)
+
+
+def _shrunk(seen: Doubles, total: Doubles, expected: Doubles, belief: tuple[float, float]) -> Doubles:
+    strength = belief[0] + belief[1] * total
+    return (seen + strength * expected) / (total + strength)
+
+
+def _keep_titles_apart(forms: Doubles, expected: Doubles) -> None:
+    """Nothing but its title may tell a duplicate from a variant, so neither class may drift into the other."""
+    forms[SAME, :FRAGMENT] = np.minimum(forms[SAME, :FRAGMENT], expected[SAME, :FRAGMENT] * MOST_REPLACED)
+    forms[AKIN, FRAGMENT:] = np.minimum(forms[AKIN, FRAGMENT:], expected[AKIN, FRAGMENT:] * MOST_INSIDE)
+    forms[AKIN, SLIP:] = expected[AKIN, SLIP:]
+    forms /= forms.sum(axis=1, keepdims=True)

@@ -1,0 +1,85 @@
+"""The part of a table that training looks at, so that its cost stops growing with the table."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from pgmatch.matching.mixture import Doubles
+from pgmatch.matching.records import Bools, Ints, Labels, Pairs, Records
+
+MOST_PAIRS = 60_000
+MOST_LINK_PAIRS = 150_000
+MOST_RECORDS = 150_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some records have all their candidates here, and are `complete`. Each candidate stands for `weight` others."""
+
+    records: Records
+    candidates: Pairs
+    labels: Labels
+    complete: Bools
+    weight: float
+    context: Pairs  # the candidates, and those of labelled records
+
+    @classmethod
+    def of(cls, records: Records, candidates: Pairs, labels: Labels, link: bool, rng: np.random.Generator) -> Self:
+        share = min((MOST_LINK_PAIRS if link else MOST_PAIRS) / max(len(candidates), 1), 1)
+        complete = rng.random(len(records)) < 1 - np.sqrt(1 - share)
+        near = complete.copy()
+        if link:
+            near[labels.pairs.left] = near[labels.pairs.right] = True
+        drawn, context = (candidates[ends[candidates.left] | ends[candidates.right]] for ends in (complete, near))
+        kept = np.full(len(records), len(records) <= MOST_RECORDS) | near
+        for pairs in (context, labels.pairs):
+            kept[pairs.left] = kept[pairs.right] = True
+        position = np.cumsum(kept) - 1
+        drawn, context, labelled = (Pairs(position[p.left], position[p.right]) for p in (drawn, context, labels.pairs))
+        part = records if kept.all() else records.take(np.flatnonzero(kept))
+        return cls(part, drawn.distinct(), Labels(labelled, labels.same), complete[kept], 1 / share, context.distinct())
+
+
+def some_records(records: Records, count: int, rng: np.random.Generator) -> Records:
+    return records if len(records) <= count else records.take(np.sort(rng.choice(len(records), count, replace=False)))
+
+
+def source_sizes(records: Records, population: Records | None) -> Doubles:
+    """The size of each source. `records` hold at least one whole source, which gives the scale of `population`."""
+    sizes = np.bincount(records.sources, minlength=2).astype(np.float64)
+    if population is None:
+        return sizes
+    seen = np.bincount(population.sources, minlength=len(sizes))[: len(sizes)]
+    return np.maximum(sizes, seen * max((sizes / (seen + 1)).max(), 1))
+
+
+def random_pairs(sources: Ints, across_only: bool, count: int, rng: np.random.Generator) -> Pairs:
+    if across_only and len(sources):
+        first = sources == sources[0]
+        pools = [np.flatnonzero(first), np.flatnonzero(~first)]
+    else:
+        pools = [np.arange(len(sources))] * 2
+    count = min(count, len(pools[0]) * len(pools[1]) // 50)  # in a tiny table, random pairs are its duplicates
+    one, other = (rng.choice(pool, count) for pool in pools)
+    return Pairs.between(one, other)[one != other]
+
+
+def pairs_within(groups: Ints, count: int, rng: np.random.Generator) -> tuple[Pairs, float]:
+    """Random pairs inside groups of three or more, and how many such pairs each stands for."""
+    sizes = np.bincount(groups, minlength=len(groups))
+    partners = np.where(sizes[groups] > 2, sizes[groups] - 1, 0)
+    total = partners.sum() // 2
+    if not total:
+        return Labels.none().pairs, 1
+    one = rng.choice(len(groups), min(count, total), p=partners / partners.sum())
+    members, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
+    other = members[starts[groups[one]] + rng.integers(sizes[groups[one]])]
+    return Pairs.between(one, other)[one != other], total / len(one)
+
+
+def copies(records: Records) -> Ints:
+    """For each record, the first position that holds the same values."""
+    rows = pl.DataFrame({"row": records.values.hash_rows()}).with_row_index("position")
+    return rows.select(pl.first("position").over("row")).to_series().to_numpy().astype(np.int64)

@@ -1,0 +1,30 @@
+"""What a model says about itself and its table."""
+
+from typing import Any
+
+import numpy as np
+
+from pgmatch.learning.sampling import Sample
+from pgmatch.matching.model import Scorer
+from pgmatch.matching.records import Floats, Pairs
+
+DOUBTFUL = (0.1, 0.9)
+MOST_DOUBT = 0.25  # doubtful pairs for each likely match, beyond which labels would help
+EXPLAINED = 200
+
+
+def summarise(scorer: Scorer, sample: Sample, pairs: Pairs, scores: Floats, labels: int) -> dict[str, Any]:
+    """`pairs` are the sample's candidates that are not hopeless."""
+    likely, doubtful = scores >= scorer.model.threshold, (scores > DOUBTFUL[0]) & (scores < DOUBTFUL[1])
+    matched = np.zeros(len(sample.records), np.bool_)
+    matched[pairs.left[likely]] = matched[pairs.right[likely]] = True
+    weight = np.abs(scorer.explain(pairs[:: len(pairs) // EXPLAINED + 1]).contributions).sum(axis=0) + 1e-6
+    return {
+        "unsure": bool(doubtful.sum() > MOST_DOUBT * likely.sum()),
+        "duplicate_share": round(float(matched[sample.complete].sum() / max(sample.complete.sum(), 1)), 4),
+        "labels": labels,
+        "importance": {
+            field.name: round(float(share), 4)
+            for field, share in zip(scorer.model.fields, weight / weight.sum(), strict=True)
+        },
+    }

@@ -1,0 +1,85 @@
+"""What a table is about: which of its fields names a record, and which aspects of a pair are compared."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import polars as pl
+
+from pgmatch.matching.records import Field
+
+NAME_KINDS = ("given_name", "family_name")
+TEXT_KINDS = ("full_name", "organisation", "address", "short_text", "long_text", "list")
+TITLE_FITNESS = {"organisation": 1, "full_name": 1, "short_text": 1, "long_text": 0.6, "address": 0.5}
+TITLE_HEADINGS = re.compile("name|title|company|vendor|supplier", re.IGNORECASE)
+NEARLY = 0.8  # a field this near to the fittest is as good a title, and the earlier one wins
+TOO_ALIKE = 0.15  # beside the most distinct field; such a field is a city or a genre, and names nothing
+
+
+@dataclass(frozen=True)
+class Aspect:
+    """One comparison. Each field has one of its own kind; the title adds its ends, or the model codes in it."""
+
+    field: int
+    kind: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`title` is the one field that names a record, if any; `distinct` is each field's share of different values."""
+
+    fields: tuple[Field, ...]
+    title: int | None
+    people: bool
+    distinct: tuple[float, ...]
+
+    @classmethod
+    def infer(cls, fields: list[Field], values: pl.DataFrame) -> Self:
+        distinct = tuple((column.drop_nulls().n_unique() + 1) / (len(values) + 1) for column in values)
+        filled = [field.kind for field, column in zip(fields, values, strict=True) if column.count() >= len(values) / 2]
+        if "given_name" in filled:
+            return cls(tuple(fields), None, True, distinct)
+        fitness = [
+            share * TITLE_FITNESS.get(field.kind, 0) * (2 if TITLE_HEADINGS.search(field.name) else 1)
+            for field, share in zip(fields, distinct, strict=True)
+        ]
+        bar = max(NEARLY * max(fitness), TOO_ALIKE * max(distinct))
+        title = next((at for at, fit in enumerate(fitness) if fit >= bar), None)
+        return cls(tuple(fields), title, title is not None and fields[title].kind == "full_name", distinct)
+
+    @property
+    def thing(self) -> int | None:
+        """The title, unless it is a person's name."""
+        return None if self.people else self.title
+
+    @cached_property
+    def aspects(self) -> list[Aspect]:
+        aspects = [Aspect(at, field.kind) for at, field in enumerate(self.fields)]
+        if self.title is None or self.fields[self.title].similarities:
+            return aspects
+        if self.people:
+            return aspects + [Aspect(self.title, kind) for kind in NAME_KINDS]
+        coded = self.fields[self.title].kind in ("short_text", "long_text")
+        return aspects + [Aspect(self.title, "code")] * coded
+
+    def of_kind(self, *kinds: str) -> list[int]:
+        return [at for at, aspect in enumerate(self.aspects) if aspect.kind in kinds]
+
+    @cached_property
+    def precedence(self) -> list[int]:
+        """The aspects that hold words. A word that stands in several counts once, for the first."""
+        wordy = self.of_kind(*NAME_KINDS) + [self.title] * (self.title is not None)
+        wordy += self.of_kind("organisation", "full_name", "address", "short_text")
+        if not self.people:
+            wordy += self.of_kind("identifier", "category", "number", "postcode")
+        return [at for at in dict.fromkeys(wordy + self.of_kind("long_text", "list")) if at is not None]
+
+    def columns(self, values: pl.DataFrame) -> list[pl.Series]:
+        """The values of each aspect but the codes."""
+        columns = [column.cast(pl.String) for column in values]
+        if self.people and len(self.aspects) > len(self.fields):
+            name = columns[self.aspects[-1].field].str.replace(r"^(mr|mrs|ms|miss|dr|prof|sir) ", "")
+            name = name.str.replace(r" (jr|sr|ii|iii|iv|md|phd)$", "")
+            columns += [name.str.extract(r"^(\S+) "), name.str.extract(r"(\S+)$")]
+        return columns

@@ -1,0 +1,53 @@
+"""Records made ready for comparison: cut into aspects and words, once for all their pairs."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from pgmatch.matching.counts import FILLED, WORDS, Counts, checksums
+from pgmatch.matching.layout import TEXT_KINDS, Layout
+from pgmatch.matching.records import Ints, Records
+from pgmatch.matching.values import NUMERIC_KINDS
+from pgmatch.matching.words import FILLERS, Words, legal_forms, split
+
+
+class Profiles:
+    def __init__(self, layout: Layout, records: Records) -> None:
+        self.layout, self.records = layout, records
+        self.columns = layout.columns(records.values)
+        self.words = Words.of(layout, self.columns)
+        self.whole = [at for at, aspect in enumerate(layout.aspects) if aspect.kind not in (*TEXT_KINDS, "code")]
+        self.numbers = {
+            at: self.columns[at].cast(pl.Float64, strict=False).to_numpy() for at in layout.of_kind(*NUMERIC_KINDS)
+        }
+
+    @cached_property
+    def firms(self) -> pl.DataFrame | None:
+        """Where the title is an organisation's name: its legal form and type, its other words, and their initials."""
+        title = self.layout.thing
+        if title is None or self.layout.fields[title].kind != "organisation":
+            return None
+        words, word, forms = split(pl.col("name"), "organisation"), pl.element(), legal_forms()
+        form = words.list.filter(word.is_in(list(forms))).list.last()
+        core = words.list.filter(~word.is_in([*FILLERS, *forms]))
+        return (
+            self.columns[title]
+            .to_frame("name")
+            .select(
+                form=form,
+                type=form.replace(forms),
+                core=core.list.join(""),
+                initials=pl.when(core.list.len() >= 3).then(core.list.eval(word.str.head(1)).list.join("")),
+            )
+        )
+
+    def count(self, groups: Ints) -> Counts:
+        """Count words and values once per group, so that an entity's own copies do not make its name look common."""
+        keys, counts = [checksums(self.words.vocabulary, WORDS)], [self.words.count(groups)]
+        for at in self.whole:
+            held = pl.DataFrame({"value": self.columns[at], "group": groups}).drop_nulls().unique()
+            tally = held["value"].value_counts()
+            keys += [checksums(tally["value"], at), np.array([(FILLED << 32) + at])]
+            counts += [tally["count"].to_numpy(), np.array([held["group"].n_unique()])]
+        return Counts.of(keys, counts, pl.Series(groups).n_unique())

@@ -1,0 +1,89 @@
+"""A pair among its rivals: the other candidates that either of its records has in the same source."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgmatch.matching.records import Floats, Ints, Pairs
+
+FLOOR = 0.2  # the closeness of the rival that every record is taken to have
+LEAD_NATS, MOST_LEAD, MOST_LAG = 15, 4, 3
+TOLERANCE = 1e-5
+
+
+class Rivals:
+    """Arrays here are end by pair: the contest at the left record, then the one at the right."""
+
+    def __init__(self, sources: Ints, candidates: Pairs) -> None:
+        self.sources, self.candidates = sources, candidates
+        self.width = int(sources.max(initial=0)) + 1
+        self.slots = self.slots_of(candidates)
+
+    def slots_of(self, pairs: Pairs) -> Ints:
+        ends = np.stack([pairs.left, pairs.right])
+        return np.asarray(ends * self.width + self.sources[ends[::-1]])
+
+    def podium(self, values: Floats, floor: float, places: int = 2) -> Floats:
+        """Place by slot: the best values among the candidates, with ties taking a place each."""
+        slots, both = self.slots.ravel(), np.tile(values, 2)
+        podium = np.full((places, len(self.sources) * self.width), floor, np.float32)
+        for best in podium:
+            kept = both > floor
+            slots, both = slots[kept], both[kept]
+            np.maximum.at(best, slots, both)
+            tops, winner = np.flatnonzero(both == best[slots]), np.full(len(best), -1)
+            winner[slots[tops]] = tops
+            both[winner[winner >= 0]] = floor
+        return podium
+
+    def best_other(self, podium: Floats, pairs: Pairs, values: Floats) -> Floats:
+        """The best value of a rival, for pairs that need not be candidates."""
+        best, second = podium[:2, self.slots_of(pairs)]
+        return np.where((np.abs(values - best) < TOLERANCE) & pairs.among(self.candidates), second, best)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a pair fares in its contests; `margins` are its log-odds after them."""
+
+    margins: Floats
+    closeness_leads: Floats
+    margin_leads: Floats
+
+
+class Contest:
+    """Log-odds in context.
+
+    Where many records have a partner, as `coverage` tells, a candidate that is well ahead of the rest is likely to
+    be it. And a record has at most one partner in a duplicate-free source, so there its candidates share one chance.
+    """
+
+    def __init__(self, rivals: Rivals, closeness: Floats, duplicate_free: frozenset[int], coverage: float) -> None:
+        self.rivals, self.coverage, self.closeness = rivals, coverage, closeness
+        self.free = np.isin(np.arange(rivals.width), list(duplicate_free))
+        self.closest = rivals.podium(closeness, FLOOR)
+        self.bonus = self._bonus(self._leads(rivals.candidates, closeness))
+        self.best = self.closest
+
+    def settle(self, margins: Floats) -> Floats:
+        """Take the candidates' log-odds out of context, and give them in it."""
+        rivals, claims = self.rivals, margins + self.bonus
+        self.best = rivals.podium(claims, -LEAD_NATS)
+        return self._exclusive(rivals.candidates, claims)[0]
+
+    def standing(self, pairs: Pairs, closeness: Floats, margins: Floats) -> Standing:
+        leads = self._leads(pairs, closeness)
+        settled, margin_leads = self._exclusive(pairs, margins + self._bonus(leads))
+        return Standing(settled, leads, margin_leads)
+
+    def _leads(self, pairs: Pairs, closeness: Floats) -> Floats:
+        return closeness - self.rivals.best_other(self.closest, pairs, closeness)
+
+    def _bonus(self, leads: Floats) -> Floats:
+        lead = np.clip(leads.mean(axis=0) * LEAD_NATS, -MOST_LAG, MOST_LEAD)
+        return np.asarray(self.coverage * lead - np.log1p(-self.coverage) * 1, np.float32)
+
+    def _exclusive(self, pairs: Pairs, claims: Floats) -> tuple[Floats, Floats]:
+        others = self.rivals.best_other(self.best, pairs, claims)
+        exclusive = self.free[self.rivals.slots_of(pairs) % self.rivals.width]
+        return claims - (np.logaddexp(0, others + 0) * exclusive).max(axis=0), claims - others
