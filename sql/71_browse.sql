@@ -22,13 +22,13 @@ CREATE OR REPLACE FUNCTION pgmatch._find_entities(name text, words text, count i
 RETURNS TABLE (entity_id bigint, records bigint[])
 LANGUAGE plpgsql STABLE @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'read');
     as_text text := pgmatch._normalise('short_text', NULL, words);
     spellings text[] := ARRAY[as_text, pgmatch._normalise('address', NULL, words),
                               CASE WHEN words !~ '[[:alpha:]]' THEN pgmatch._normalise('phone', NULL, words) END];
     -- Normalised words hold no character that LIKE reads specially.
     patterns text[] := ARRAY(SELECT string_to_array('%' || replace(s, ' ', '% %') || '%', ' ')::text FROM unnest(spellings) s);
 BEGIN
-    PERFORM pgmatch._open(name, 'read');
     RETURN QUERY
     WITH hit AS (
         SELECT record, 0 AS rank FROM members WHERE key = btrim(words)
@@ -59,6 +59,10 @@ BEGIN
     ORDER BY e.position, m.score DESC, m.record;
 END $$;
 
--- Lets the review page refuse a role at the start, and not at its first answer.
-CREATE OR REPLACE FUNCTION pgmatch._check_reviewer(name text) RETURNS void
-LANGUAGE sql @as_owner@ AS $$ SELECT FROM pgmatch._open(name, 'review') $$;
+-- Refuses a role at the start of a review, and not at its first answer. Says whether it may also run a worker.
+CREATE OR REPLACE FUNCTION pgmatch._begin_review(name text) RETURNS boolean
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._open(name, 'review');
+    RETURN pgmatch._may(NULL, 'work') OR pgmatch._may(name, 'admin');
+END $$;

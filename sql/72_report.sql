@@ -50,7 +50,7 @@ BEGIN
     FROM pgmatch._model WHERE (matcher, version) = (owner.id, owner.model);
     build.records := (SELECT count(*) FROM members);
     RETURN jsonb_build_object(
-        'model', to_jsonb(model), 'fields', build.fields, 'kinds', build.kinds,
+        'model', to_jsonb(model), 'fields', build.fields,
         'sizes', ARRAY(SELECT ARRAY[size, count(*)] FROM members WHERE root GROUP BY size ORDER BY size),
         'scores', ARRAY(SELECT ARRAY[least(floor(score * 20), 19)::bigint, count(*)] FROM edges GROUP BY least(floor(score * 20), 19)),
         'largest', ARRAY(SELECT entity FROM members WHERE root AND size > 1 ORDER BY size DESC, entity LIMIT 5),

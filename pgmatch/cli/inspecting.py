@@ -91,7 +91,7 @@ def _show(found: "Explanation") -> None:
         for step in found.path:
             say(f"  {step.left} -> {step.right}: {step.score:.3f}, {step.detail}")
     rows = [[f.item, f.left, f.right, _figure(f.similarity, ".2f"), _figure(f.share, "+.2f")] for f in found.fields]
-    rest = [["baseline", "", "", "", _figure(found.baseline, "+.2f")]]
+    rest = [["(all else)", "", "", "", _figure(found.baseline, "+.2f")]]
     say("")
     terminal.table(
         ["field", str(verdict.left), str(verdict.right), "similarity", "share"], rows, rest, to=terminal.results

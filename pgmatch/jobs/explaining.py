@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from psycopg.types.numeric import FloatLoader
 
-from pgmatch.database.connection import Connection, Database, Target
+from pgmatch.database.connection import Database, Target
 from pgmatch.jobs.matcher import opened
 
 PARTS = ("verdict", "reason", "decision", "path", "field", "baseline")
@@ -50,25 +50,19 @@ def explain(
     left_source: str | None = None,
     right_source: str | None = None,
 ) -> Explanation:
-    """The shares are the model's own where the role may run the model and neither row is pending."""
+    """The shares are the model's own, unless a row is pending: the model sees only what a worker has stored."""
     ends = (str(left_id), left_source), (str(right_id), right_source)
     with opened(database := Database(database), name) as matcher:
         matcher.connection.adapters.register_loader("numeric", FloatLoader)
         arguments = [name, str(left_id), str(right_id), left_source, right_source]
         rows = matcher.connection.execute("SELECT * FROM pgmatch.explain(%s, %s, %s, %s, %s)", arguments)
         lines = [Line(*row) for row in rows]
-        may_work = can_work(matcher.connection)
     verdict, reasons, decisions, path, fields, baselines = ([n for n in lines if n.part == part] for part in PARTS)
     baseline, score = (baselines[0].share, baselines[0].score) if baselines else (None, None)
     quick = Explanation(verdict[0], reasons, decisions, path, fields, baseline, score, "quick score")
-    if not may_work or any(reason.item in ("pending", "same_row") for reason in reasons):
+    if any(reason.item in ("pending", "same_row") for reason in reasons):
         return quick
     return _by_model(quick, database, name, ends)
-
-
-def can_work(connection: Connection) -> bool:
-    """Whether the role may do what a worker does, which includes running the model."""
-    return connection.execute("SELECT has_function_privilege('pgmatch._work_due()', 'EXECUTE')").fetchone() == (True,)
 
 
 def _by_model(quick: Explanation, database: Database, name: str, ends: Sequence[tuple[str, str | None]]) -> Explanation:

@@ -13,17 +13,20 @@ class Background:
         self._thread = ThreadPoolExecutor(max_workers=1)
         self._lock = threading.Lock()
         self._latest: Future[None] | None = None
+        self.problem: str | None = None  # why the last round failed
 
     def wake(self) -> None:
         """A round that has not begun will see whatever has been committed, so one in waiting is enough."""
         with self._lock:
             if self._latest is None or self._latest.running() or self._latest.done():
-                self._latest = self._thread.submit(run_once, self._database, self._name)
-
-    @property
-    def problem(self) -> str | None:
-        error = self._latest.exception() if self._latest and self._latest.done() else None
-        return str(error) if error else None
+                self._latest = self._thread.submit(self._round)
 
     def finish(self) -> None:
         self._thread.shutdown()
+
+    def _round(self) -> None:
+        try:
+            run_once(self._database, self._name)
+            self.problem = None
+        except Exception as error:  # nobody waits on this thread, so the page must say it
+            self.problem = str(error) or type(error).__name__

@@ -20,9 +20,10 @@ def marked(value: str, other: str | None) -> list[tuple[str, bool]]:
         return [(value, False)]
     shared = set(ours) & set(theirs)
     spare = [word for word in theirs if word not in shared]
-    flags: list[bool] = []
-    for at, piece in enumerate(pieces):
-        flags += [False] * len(piece) if at % 2 or piece.lower() in shared else _letters(piece, spare)
+    words = [[False] * len(word) if word.lower() in shared else _letters(word, spare) for word in pieces[::2]]
+    flags = list(words[0])
+    for before, gap, after in zip(words, pieces[1::2], words[1:], strict=False):
+        flags += [before[-1:] == after[:1] == [True]] * len(gap) + after
     runs = groupby(zip(value, flags, strict=True), key=lambda letter: letter[1])
     return [("".join(letter for letter, _ in run), differs) for differs, run in runs]
 

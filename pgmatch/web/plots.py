@@ -13,6 +13,7 @@ from pgmatch.matching.records import Floats
 
 SIZE_BANDS = (1, 2, 3, 4, 5, 6, 11, 21, 51, 101, 1001)
 SCORE_BANDS = 20  # as in pgmatch._report
+MOST_FIELDS = 12
 UMAP_NEIGHBOURS = 15
 
 
@@ -39,10 +40,10 @@ class Scatter:
 
 
 def size_bars(sizes: Sequence[tuple[int, int]]) -> list[Bar]:
-    """The number of entities in each band of sizes, up to the largest."""
+    """The number of entities in each band of sizes. Empty bands past 20 rows are left off the end."""
     bars = []
     for low, beyond in zip(SIZE_BANDS, (*SIZE_BANDS[1:], None), strict=True):
-        if any(size >= low for size, _ in sizes):
+        if low <= 11 or any(size >= low for size, _ in sizes):
             label = f"{low:,}+" if beyond is None else str(low) if beyond == low + 1 else f"{low}–{beyond - 1:,}"
             bars.append(Bar(label, sum(n for size, n in sizes if low <= size < (beyond or size + 1)), low > 1))
     return bars
@@ -51,6 +52,13 @@ def size_bars(sizes: Sequence[tuple[int, int]]) -> list[Bar]:
 def score_bars(counts: dict[int, int], threshold: float) -> list[Bar]:
     bands = [(band / SCORE_BANDS, (band + 1) / SCORE_BANDS, counts.get(band, 0)) for band in range(SCORE_BANDS)]
     return [Bar(f"{low:.2f} to {high:.2f}", count, (low + high) / 2 >= threshold) for low, high, count in bands]
+
+
+def importance_bars(importance: dict[str, float]) -> list[Bar]:
+    bars = [Bar(*item) for item in sorted(importance.items(), key=lambda item: -item[1])]
+    if len(rest := bars[MOST_FIELDS:]) > 1:
+        bars[MOST_FIELDS:] = [Bar(f"{len(rest)} other fields", sum(bar.value for bar in rest), strong=False)]
+    return bars
 
 
 def pair_plot(pairs: Sequence[dict[str, Any]], fields: Sequence[str], importance: dict[str, float]) -> Scatter:

@@ -8,7 +8,6 @@ from psycopg import sql
 
 from pgmatch.database.connection import Database
 from pgmatch.errors import PgmatchError
-from pgmatch.jobs.explaining import can_work
 from pgmatch.jobs.matcher import Matcher, opened
 from pgmatch.web import entities
 from pgmatch.web.background import Background
@@ -35,8 +34,8 @@ class Review:
         self.database, self.name = database, name
         with opened(database, name) as matcher:
             matcher.require_result()
-            matcher.connection.execute("SELECT pgmatch._check_reviewer(%s)", [name])
-            self.background = Background(database, name) if can_work(matcher.connection) else None
+            [(may_work,)] = matcher.connection.execute("SELECT pgmatch._begin_review(%s)", [name])
+        self.background = Background(database, name) if may_work else None
         self._replaced: dict[int, Answers] = {}  # by each step, for undo
         self._scores: dict[Pair, float] = {}
         self._pool: list[Pair] = []
@@ -49,7 +48,8 @@ class Review:
         with self._choosing, opened(self.database, self.name) as matcher:
             model, decided = matcher.status("model")["model"], _decisions(matcher)
             if model != self._pool_model or len(set(self._pool) - held - decided.keys()) < BATCH:
-                chosen = {Pair(*pair): score for *pair, score in self._choose(matcher, len(held) + POOL)}
+                asked = asking.questions(self.database, self.name, len(held) + POOL)
+                chosen = {Pair(*pair): score for *pair, score in asked.select(*Pair._fields, "score").rows()}
                 self._scores |= chosen
                 self._pool, self._pool_model = list(chosen), model
             return self._cards(matcher, [pair for pair in self._pool if pair not in held and pair not in decided])[
@@ -105,21 +105,14 @@ class Review:
             status = matcher.status("state", "step", "pending", "model", "problem", "worker_running")
             counts = matcher.connection.execute(query.format(matcher.view("decisions")), [self.name]).fetchall()[0]
         status |= dict(zip(("same", "different", "unlearnt"), counts, strict=True))
-        if self.background:
-            status |= {"worker_running": True, "problem": status["problem"] or self.background.problem}
-            if status["pending"] and not status["problem"]:
-                self._wake()
+        if self.background and status["pending"] and status["state"] not in ("paused", "failed"):
+            status |= {"worker_running": True, "problem": self.background.problem}
+            self._wake()
         return status
 
     def _wake(self) -> None:
         if self.background:
             self.background.wake()
-
-    def _choose(self, matcher: Matcher, count: int) -> list[tuple[Any, ...]]:
-        if self.background:
-            return asking.questions(self.database, self.name, count).select(*Pair._fields, "score").rows()
-        query = sql.SQL("SELECT left_source, left_id, right_source, right_id, score FROM {} LIMIT %s")
-        return matcher.connection.execute(query.format(matcher.view("review")), [count]).fetchall()
 
     def _cards(self, matcher: Matcher, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
         """A pair whose row has been deleted is left out."""

@@ -50,6 +50,7 @@ def serving(database: Database, name: str, port: int) -> Iterator[tuple[BaseWSGI
 
 def create_app(review: Review, token: str) -> Flask:
     app = Flask(__name__, static_folder="templates/static")
+    app.name = "review"  # names its logger; under `pgmatch`, a fault would be printed without its traceback
     # Any other name may be an attacker's, made to resolve to this machine.
     app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]
 

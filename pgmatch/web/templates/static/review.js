@@ -176,7 +176,7 @@ async function watch() {
     if (status.pending && status.worker_running && !status.problem) pause = 400;
     if (!status.pending && !unsaved && foundIsStale && !$("entities").hidden) search();
   } catch (error) {
-    complain(error);
+    $("status").textContent = error.message;
   }
   clearTimeout(timer);
   timer = setTimeout(watch, pause);
