@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from pgmatch.errors import PgmatchError as PgmatchError
 
 if TYPE_CHECKING:
+    from pgmatch.jobs.best import match as match
     from pgmatch.jobs.evaluating import evaluate as evaluate
     from pgmatch.jobs.explaining import explain as explain
     from pgmatch.jobs.matching import dedupe as dedupe, export as export, link as link
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 else:
     # Each job is imported on first use, so that a command loads only the libraries that it needs.
     _JOBS = {
+        "best": ["match"],
         "evaluating": ["evaluate"],
         "explaining": ["explain"],
         "matching": ["dedupe", "export", "link"],

@@ -16,7 +16,7 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._enter(matcher integer, build integer DEFAULT NULL) RETURNS text
 LANGUAGE sql AS $$
     SELECT set_config('search_path', concat_ws(', ',
-        'pg_catalog', pgmatch._schema(matcher, build), pgmatch._schema(matcher), 'pg_temp'), true)
+        'pg_catalog', pgmatch._schema(matcher, build), pgmatch._schema(matcher), 'pgmatch_stubs', 'pg_temp'), true)
 $$;
 
 -- Copies template tables into a new schema. A temporary matcher does not outlive a crash, so it needs no WAL.
@@ -33,6 +33,7 @@ BEGIN
         EXECUTE format('CREATE %s TABLE %I.%I (LIKE pgmatch.%I INCLUDING ALL)',
                        unlogged, schema_name, name, '_' || name);
     END LOOP;
+    PERFORM pgmatch._close_schema(schema_name);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._drop_schema(schema_name text) RETURNS void
@@ -40,27 +41,6 @@ LANGUAGE plpgsql SET client_min_messages = warning AS $$
 BEGIN
     EXECUTE format('DROP SCHEMA IF EXISTS %I CASCADE', schema_name);
 END $$;
-
--- current_user is pgmatch's owner inside an entry point; this is the role that called it.
-CREATE OR REPLACE FUNCTION pgmatch._caller() RETURNS name
-LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT coalesce(nullif(current_setting('role'), 'none')::name, session_user)
-$$;
-
-CREATE OR REPLACE FUNCTION pgmatch._owner() RETURNS name
-LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = 'pgmatch._matcher'::regclass
-$$;
-
--- Rights are ordinary grants on a matcher's views, so dumps, role membership and DROP OWNED all handle them.
--- REFERENCES does nothing on a view, which leaves it free to stand for `review` and `admin`.
-CREATE OR REPLACE FUNCTION pgmatch._may(matcher text, access text) RETURNS boolean
-LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT coalesce(has_table_privilege(
-        pgmatch._caller(),
-        to_regclass(format('pgmatch.%I', matcher || CASE access WHEN 'review' THEN '_review' ELSE '_members' END)),
-        CASE access WHEN 'read' THEN 'SELECT' ELSE 'REFERENCES' END), false)
-$$;
 
 -- The first line of every entry point: finds the matcher, checks the caller's right, and enters it.
 CREATE OR REPLACE FUNCTION pgmatch._open(name text, access text) RETURNS pgmatch._matcher
@@ -99,13 +79,28 @@ BEGIN
     RETURN source;
 END $$;
 
+-- Whether the user has said that no two rows of the source are the same thing.
+CREATE OR REPLACE FUNCTION pgmatch._declared_free(matcher_options jsonb, number smallint, source_options jsonb)
+RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT source_options @> '{"duplicate_free": true}' OR source_options @> '{"reference": true}'
+        OR coalesce(split_part(matcher_options ->> 'links', '-to-', number) = 'one', false)
+$$;
+
+-- NULL if the matcher has none.
+CREATE OR REPLACE FUNCTION pgmatch._reference(matcher_id integer) RETURNS smallint
+LANGUAGE sql STABLE AS $$
+    SELECT number FROM pgmatch._source WHERE matcher = matcher_id AND options @> '{"reference": true}'
+$$;
+
 -- The sources that a record of this source is compared with.
 CREATE OR REPLACE FUNCTION pgmatch._targets(matcher_id integer, source smallint) RETURNS smallint[]
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN ARRAY(
         SELECT s.number FROM pgmatch._source s JOIN pgmatch._matcher m ON m.id = s.matcher
-        WHERE m.id = matcher_id AND (s.number = source AND m.options @> '{"across_only": true}') IS NOT TRUE
+        WHERE m.id = matcher_id AND (s.number IS DISTINCT FROM source OR NOT (
+            m.options @> '{"across_only": true}' OR pgmatch._declared_free(m.options, s.number, s.options)))
         ORDER BY 1);
 END $$;
 

@@ -12,6 +12,9 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
         WHEN 'indexed_at_once' THEN 2000 -- a table this small can be searched as soon as its matcher is made
         WHEN 'attempts' THEN 7           -- before a queued row is parked
         WHEN 'task_attempts' THEN 3
+        WHEN 'runners_up' THEN 5
+        WHEN 'silent_records' THEN 100000 -- a side of a link this large, and
+        WHEN 'silent_ratio' THEN 20       -- so many times the rest, need not seek candidates
     END
 $$;
 
@@ -32,6 +35,14 @@ LANGUAGE sql STABLE AS $$
     ('links', 'matcher', 'string', '$ like_regex "^(one|many)-to-(one|many)$"',
         'one-to-one, one-to-many, many-to-one or many-to-many', 'retrain'),
     ('rank_features', 'matcher', 'boolean', NULL, 'true or false', 'retrain'),
+    ('trusted', 'matcher', 'object', 'strict !exists($.* ? (@.type() != "string" || !(@ like_regex "^(force|forbid|both)$")))',
+        '{"column": "force", "forbid" or "both"}', 'rebuild'),
+    ('method', 'matcher', 'string', '$ like_regex "^(model|tfidf|dbscan)$"', 'model, tfidf or dbscan', 'rebuild'),
+    ('embedding_model', 'matcher', 'string', '$ != ""', 'a sentence-transformers model''s hub name or folder', 'rebuild'),
+    ('distance', 'matcher', 'string', '$ like_regex "^(cosine|l2)$"', 'cosine or l2', 'relink'),
+    ('epsilon', 'matcher', 'number', '$ > 0 && $ < 0.98', 'a distance between 0 and 0.98', 'relink'),
+    ('min_size', 'matcher', 'number', format('$ >= 2 && $ <= %s && $ == $.floor()', pgmatch._limit('k')),
+        format('a whole number from 2 to %s', pgmatch._limit('k')), 'rebuild'),
     ('guard', 'matcher', 'string', '$ like_regex "^(off|flag|warn|reject)$"', 'off, flag, warn or reject', NULL),
     ('guard_threshold', 'matcher', 'number', '$ > 0 && $ < 1', 'a number between 0 and 1', NULL),
     ('auto_retrain', 'matcher', 'boolean', NULL, 'true or false', NULL),
@@ -46,6 +57,8 @@ LANGUAGE sql STABLE AS $$
     ('filter', 'source', 'object', '!exists($.*[*] ? (@.type() == "object"))',
         '{"column": value, list of values or null}', NULL),
     ('block_by', 'source', 'string', NULL, 'a column name', NULL),
+    ('duplicate_free', 'source', 'boolean', NULL, 'true or false', NULL),
+    ('reference', 'source', 'boolean', NULL, 'true or false', NULL),
     ('row_security', 'source', 'boolean', NULL, 'true or false', NULL),
     ('imported', 'source', 'boolean', NULL, 'true or false', NULL)
 $$;
@@ -80,6 +93,46 @@ BEGIN
             format('Choose from: %s.', array_to_string(pgmatch._kinds(), ', ')));
     END IF;
 END $$;
+
+-- Checks that a matcher's options agree with each other and with its fields.
+CREATE OR REPLACE FUNCTION pgmatch._check_settings(owner pgmatch._matcher) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    PERFORM pgmatch._chosen_channels(pgmatch._plan_options(owner.options));
+    PERFORM pgmatch._fail('undefined_column', format('the trusted column %L is not one that %L matches on', name, owner.name),
+        format('Add it to the matcher''s columns, which are: %s.', array_to_string(owner.fields, ', ')))
+    FROM unnest(pgmatch._names_in(owner.options -> 'trusted')) name WHERE name <> ALL (owner.fields);
+    IF owner.options @> '{"method": "dbscan"}' THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', 'the method dbscan takes no threshold',
+            'Set "epsilon", and set "threshold" to null.') WHERE owner.options ? 'threshold';
+    ELSE
+        PERFORM pgmatch._fail('invalid_parameter_value', format('option %L belongs to the method dbscan', name),
+            'Set "method" to "dbscan", or that option to null.')
+        FROM unnest('{epsilon,distance,min_size}'::text[]) name WHERE owner.options ? name;
+    END IF;
+END $$;
+
+-- The options with the candidates that others among them imply. DBSCAN must see enough neighbours to count them.
+CREATE OR REPLACE FUNCTION pgmatch._plan_options(options jsonb) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT options || CASE
+        WHEN options @> '{"method": "dbscan"}' THEN jsonb_build_object(
+            'channels', coalesce(options -> 'channels', '[]') || '"semantic"',
+            'k', greatest(coalesce((options -> 'k')::integer, 10), (options -> 'min_size')::integer))
+        WHEN options ? 'embedding_model' THEN jsonb_build_object(
+            'channels', coalesce(options -> 'channels', '["keys"]') || '"semantic"')
+        ELSE '{}' END
+$$;
+
+-- The lowest score that joins two records, or NULL if the model chooses it. DBSCAN's scores are cosines of unit
+-- vectors, whose L2 distance is the root of twice their cosine distance.
+CREATE OR REPLACE FUNCTION pgmatch._chosen_threshold(options jsonb) RETURNS float8
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN options @> '{"method": "dbscan"}' THEN 1 - coalesce(
+        CASE WHEN options @> '{"distance": "l2"}' THEN (options -> 'epsilon')::float8 ^ 2 / 2
+             ELSE (options -> 'epsilon')::float8 END, 0.1)
+    ELSE (options -> 'threshold')::float8 END
+$$;
 
 CREATE OR REPLACE FUNCTION pgmatch._options_of(options jsonb, scopes text[]) RETURNS jsonb
 LANGUAGE sql STABLE AS $$

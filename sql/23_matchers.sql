@@ -26,7 +26,7 @@ BEGIN
     PERFORM pgmatch._check_options(options, '{source}');
     PERFORM pgmatch._check_table(source, options);
     PERFORM pgmatch._connect(name, source, coalesce(mapping, '{}'), options);
-    PERFORM pgmatch.rebuild(name);
+    PERFORM pgmatch._load_last_source(name);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch.drop_matcher(name text) RETURNS void
@@ -86,6 +86,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     id integer;
 BEGIN
+    PERFORM pgmatch._require('create');
     PERFORM pgmatch._check_options(options, '{matcher,creation,source}');
     IF (name ~ '^[a-z][a-z0-9_]*$' AND length(name) <= pgmatch._limit('name_length')) IS NOT TRUE THEN
         PERFORM pgmatch._fail('invalid_name', format('%L cannot name a matcher', name), format(
@@ -100,6 +101,7 @@ BEGIN
         PERFORM pgmatch._fail('duplicate_object', format('a matcher named %L already exists', name),
             'Choose another name, or drop that matcher first.');
     END IF;
+    PERFORM pgmatch._check_settings(m) FROM pgmatch._matcher m WHERE m.name = _add_matcher.name;
     PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,golden,history}');
 END $$;
 
@@ -206,6 +208,9 @@ BEGIN
     ELSIF source.number > pgmatch._limit('sources') THEN
         PERFORM pgmatch._fail('program_limit_exceeded',
             format('a matcher has at most %s sources', pgmatch._limit('sources')), 'Combine some into one table.');
+    ELSIF source.options @> '{"reference": true}' AND pgmatch._reference(owner.id) IS NOT NULL THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', format('%L already has a reference', owner.name),
+            'A matcher has one. Give this source the option {"duplicate_free": true}.');
     ELSIF source.options ? 'block_by' AND NOT first.options ? 'block_by' THEN
         PERFORM pgmatch._fail('invalid_parameter_value', 'the matcher''s first source has no blocking column',
             'Either every source has one or none does.');
@@ -228,6 +233,42 @@ BEGIN
             USING HINT = 'Start "pgmatch worker", or run "pgmatch worker --once".';
         END IF;
     END IF;
+END $$;
+
+-- Keeps any run from starting until the transaction ends. False if one is under way, or a worker is slow to let go.
+CREATE OR REPLACE FUNCTION pgmatch._hold_if_idle(matcher_id integer) RETURNS boolean
+LANGUAGE plpgsql SET lock_timeout = '500ms' AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(pgmatch._lock_space(), matcher_id);
+    RETURN NOT EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id);
+EXCEPTION WHEN lock_not_available THEN
+    RETURN false;
+END $$;
+
+-- A source that fits into the build in use goes through the queue, so the others are not indexed again. Its entries
+-- are not writes, so they raise no flags.
+CREATE OR REPLACE FUNCTION pgmatch._load_last_source(name text) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+    source pgmatch._source := pgmatch._source_named(owner, NULL, pgmatch._limit('sources'));
+    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (owner.id, owner.build));
+    large boolean;
+    added bigint;
+BEGIN
+    EXECUTE format('SELECT EXISTS (SELECT FROM %s OFFSET $1)', source.relation) INTO large
+    USING greatest(build.records - build.changes, 0);
+    IF large OR owner.model IS NULL OR NOT pgmatch._hold_if_idle(owner.id) THEN
+        PERFORM pgmatch._ask(owner.id, 'rebuild');
+        RETURN;
+    END IF;
+    EXECUTE format('INSERT INTO queue (source, key, written) SELECT $1, key, false FROM (%s) r',
+                   pgmatch._reader(source, '{""}', source.relation || ' t')) USING source.number;
+    GET DIAGNOSTICS added = ROW_COUNT;
+    UPDATE pgmatch._build SET changes = changes + added, styles = styles || (
+        SELECT i.styles FROM pgmatch._infer_fields(source, build.fields, jsonb_object(build.fields, build.kinds)) i)
+    WHERE (matcher, number) = (owner.id, build.number);
+    PERFORM pgmatch._ask(owner.id, 'retrain');
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._sources(name text) RETURNS SETOF pgmatch._source

@@ -21,12 +21,13 @@ DECLARE
     owner pgmatch._matcher := pgmatch._open(name, 'admin');
     fits boolean;
 BEGIN
-    SELECT (m.fields, m.kinds) = (b.fields, b.kinds) INTO fits
+    SELECT (m.fields, m.kinds, coalesce(m.settings ->> 'method', 'model'))
+         = (b.fields, b.kinds, coalesce(owner.options ->> 'method', 'model')) INTO fits
     FROM pgmatch._model m JOIN pgmatch._build b ON b.matcher = m.matcher AND b.number = owner.build
     WHERE m.matcher = owner.id AND m.version = use_model.version;
     IF fits IS NOT TRUE THEN
         PERFORM pgmatch._fail('invalid_parameter_value', format(CASE WHEN FOUND
-            THEN 'model %s of %L was trained on other columns or kinds than it has now'
+            THEN 'model %s of %L was trained on other columns or kinds than it has now, or by another method'
             ELSE 'there is no model %s of %L' END, version, name), 'The view pgmatch.models lists the versions.');
     END IF;
     PERFORM pgmatch._ask(owner.id, 'rescore', version);
@@ -56,6 +57,7 @@ BEGIN
     IF fields <> owner.fields OR given ?| '{carry,recency}' THEN
         PERFORM pgmatch.set_columns(name, fields);
     END IF;
+    PERFORM pgmatch._check_settings(m) FROM pgmatch._matcher m WHERE m.id = owner.id;
     PERFORM pgmatch._check_golden_rules(m) FROM pgmatch._matcher m WHERE m.id = owner.id AND given ? 'golden';
     PERFORM pgmatch._ask(owner.id, o.redo) FROM pgmatch._options() o
     WHERE o.redo IS NOT NULL AND given ? o.name AND given -> o.name <> coalesce(owner.options -> o.name, 'null');
@@ -70,9 +72,12 @@ DECLARE
     chosen text[];
     watched text[];
     source pgmatch._source;
+    opened text[];
 BEGIN
     -- A renamed column keeps the name of its field.
     columns := ARRAY(SELECT coalesce(first.columns ->> c, c) FROM unnest(columns) c);
+    -- Only a table's owner may open a further column to the matcher's readers.
+    PERFORM pgmatch._check_owner(first.relation) WHERE NOT columns <@ pgmatch._used_columns(first);
     chosen := ARRAY(
         SELECT coalesce((SELECT key FROM jsonb_each_text(first.columns) WHERE value = c), c)
         FROM unnest(pgmatch._choose_fields(first.relation, columns, '{}')) c);
@@ -80,16 +85,15 @@ BEGIN
     PERFORM pgmatch._check_columns(first.relation, ARRAY(SELECT coalesce(first.columns ->> c, c) FROM unnest(watched) c));
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = owner.id LOOP
         source := pgmatch._renamed(source);
-        -- Only a table's owner may open a further column to the matcher's readers.
-        IF NOT first.columns ?& watched THEN
-            PERFORM pgmatch._check_owner(source.relation);
-        END IF;
+        opened := ARRAY(SELECT value FROM jsonb_each_text(source.columns)) || source.key_columns;
         source.columns := pgmatch._map_columns(watched, source.relation, (
             SELECT coalesce(jsonb_object_agg(value, key), '{}') FROM jsonb_each_text(source.columns)
             WHERE key = ANY (watched) AND value = ANY (pgmatch._column_names(source.relation))));
+        PERFORM pgmatch._check_owner(source.relation) FROM jsonb_each_text(source.columns) WHERE value <> ALL (opened);
         PERFORM pgmatch._save_source(source);
     END LOOP;
-    UPDATE pgmatch._matcher SET fields = chosen WHERE id = owner.id;
+    UPDATE pgmatch._matcher SET fields = chosen WHERE id = owner.id RETURNING * INTO owner;
+    PERFORM pgmatch._check_settings(owner);
     PERFORM pgmatch._ask(owner.id, 'rebuild');
 END $$;
 

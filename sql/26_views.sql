@@ -87,6 +87,7 @@ BEGIN
             SELECT %1$s[left_source] AS left_source, left_key AS left_id, %1$s[right_source] AS right_source,
                    right_key AS right_id, same, origin, binding, decided_by, decided_at FROM decisions $$, named))
         UNION ALL SELECT * FROM pgmatch._golden_views(matcher, named)
+        UNION ALL SELECT * FROM pgmatch._best_view(matcher_id, named)
     ) v(suffix, comment, query);
 END $views$;
 
@@ -111,6 +112,7 @@ BEGIN
         CONTINUE WHEN only_missing AND NOT is_new;
         EXECUTE format('CREATE OR REPLACE VIEW pgmatch.%I AS %s', view.name, view.query);
         EXECUTE format('COMMENT ON VIEW pgmatch.%I IS %L', view.name, view.comment);
+        PERFORM pgmatch._close_relation(format('pgmatch.%I', view.name)::regclass) WHERE is_new;
         IF is_new AND readers IS NOT NULL THEN
             EXECUTE format('GRANT SELECT ON pgmatch.%I TO %s', view.name, readers);
         END IF;

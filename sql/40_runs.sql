@@ -6,7 +6,23 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT (row_number() OVER ())::smallint, * FROM (VALUES
         ('read', false, true), ('normalise', true, true), ('plan', false, true), ('count', true, true),
         ('freeze', false, true), ('keys', true, true), ('index', false, true), ('prepare', false, false),
+        ('embed', true, false), ('graph', false, true),
         ('candidates', true, true), ('train', false, false), ('score', true, false), ('link', false, false)) s
+$$;
+
+-- The kinds that are not settled in `known` ({field: kind}), and {source number: [style of each field]}.
+CREATE OR REPLACE FUNCTION pgmatch._infer_fields(
+    source pgmatch._source, fields text[], known jsonb, OUT kinds jsonb, OUT styles jsonb
+)
+LANGUAGE sql AS $$
+    SELECT jsonb_strip_nulls(jsonb_object_agg(f.name, i.kind)),
+           jsonb_build_object(source.number, jsonb_agg(i.style ORDER BY f.position))
+    FROM unnest(fields) WITH ORDINALITY f(name, position)
+    LEFT JOIN pgmatch._infer(
+        source.relation,
+        ARRAY(SELECT source.columns ->> n FROM unnest(fields) n WHERE source.columns ? n),
+        (SELECT jsonb_object_agg(value, known -> key) FROM jsonb_each_text(source.columns) WHERE known ? key)
+    ) i ON i.name = source.columns ->> f.name
 $$;
 
 -- Kinds and styles are inferred for every build, since a table that began empty has values to go by later.
@@ -14,27 +30,36 @@ CREATE OR REPLACE FUNCTION pgmatch._add_build(owner pgmatch._matcher) RETURNS in
 LANGUAGE plpgsql AS $$
 DECLARE
     number integer := (SELECT coalesce(max(b.number), 0) + 1 FROM pgmatch._build b WHERE matcher = owner.id);
-    kinds jsonb := pgmatch._chosen_kinds(owner.fields, owner.options);
-    styles jsonb := '{}';
+    known jsonb := pgmatch._chosen_kinds(owner.fields, owner.options);
+    read_as jsonb := '{}';
     source pgmatch._source;
     kind_list text[];
 BEGIN
     FOR source IN SELECT * FROM pgmatch._source s WHERE matcher = owner.id ORDER BY s.number LOOP
-        SELECT kinds || jsonb_strip_nulls(jsonb_object_agg(f.name, i.kind)),
-               styles || jsonb_build_object(source.number, jsonb_agg(i.style ORDER BY f.position))
-        INTO kinds, styles
-        FROM unnest(owner.fields) WITH ORDINALITY f(name, position)
-        LEFT JOIN pgmatch._infer(
-            source.relation,
-            ARRAY(SELECT source.columns ->> n FROM unnest(owner.fields) n WHERE source.columns ? n),
-            (SELECT jsonb_object_agg(value, kinds -> key) FROM jsonb_each_text(source.columns) WHERE kinds ? key)
-        ) i ON i.name = source.columns ->> f.name;
+        SELECT known || i.kinds, read_as || i.styles INTO known, read_as
+        FROM pgmatch._infer_fields(source, owner.fields, known) i;
     END LOOP;
-    kind_list := ARRAY(SELECT kinds ->> name FROM unnest(owner.fields) name);
-    INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights)
-    VALUES (owner.id, number, owner.fields, kind_list, styles, pgmatch._prior_weights(kind_list));
-    PERFORM pgmatch._create_tables(owner.id, number, '{records,staged,covered,pairs,scored}' || pgmatch._build_tables());
+    kind_list := ARRAY(SELECT known ->> name FROM unnest(owner.fields) name);
+    INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights, forcing, forbidding, embedding_model)
+    VALUES (owner.id, number, owner.fields, kind_list, read_as, pgmatch._prior_weights(kind_list),
+            pgmatch._trusted_to(owner, 'force'), pgmatch._trusted_to(owner, 'forbid'), owner.options ->> 'embedding_model');
+    PERFORM pgmatch._create_tables(owner.id, number,
+                                   '{records,identities,staged,covered,pairs,scored}' || pgmatch._build_tables());
     RETURN number;
+END $$;
+
+-- Puts off a retraining until the entries queued before it are absorbed, so that it sees their rows and labels.
+CREATE OR REPLACE FUNCTION pgmatch._put_off_retraining(owner pgmatch._matcher) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    last bigint := coalesce(owner.horizon, (SELECT max(id) FROM queue));
+BEGIN
+    IF NOT EXISTS (SELECT FROM queue WHERE id <= last AND attempts < pgmatch._limit('attempts')) THEN
+        RETURN false;
+    END IF;
+    UPDATE pgmatch._matcher SET horizon = last WHERE id = owner.id AND horizon IS NULL;
+    PERFORM pgmatch._ask(owner.id, 'retrain');
+    RETURN true;
 END $$;
 
 -- Takes the place of any run in progress. The caller holds the matcher's lock alone.
@@ -44,19 +69,62 @@ DECLARE
     owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
     build integer := CASE action WHEN 'rebuild' THEN pgmatch._add_build(owner) ELSE owner.build END;
 BEGIN
+    PERFORM pgmatch._enter(matcher_id, build);
+    IF action = 'retrain' AND pgmatch._put_off_retraining(owner) THEN
+        RETURN;
+    END IF;
+    UPDATE pgmatch._matcher SET horizon = NULL WHERE id = matcher_id AND horizon IS NOT NULL;
     DELETE FROM pgmatch._run WHERE matcher = matcher_id;
     INSERT INTO pgmatch._run (matcher, action, build, model)
     VALUES (matcher_id, action, build, CASE WHEN action IN ('rescore', 'relink') THEN coalesce(model, owner.model) END);
-    PERFORM pgmatch._enter(matcher_id, build);
     IF action = 'rebuild' THEN
         PERFORM pgmatch._add_tasks(matcher_id, '{read}', '{}');
     ELSE
         PERFORM pgmatch._clear_work();
-        PERFORM pgmatch._add_tasks(matcher_id, CASE action
-            WHEN 'retrain' THEN '{candidates,train,score,link}'
-            WHEN 'rescore' THEN '{candidates,score,link}' ELSE '{link}' END::text[],
-            ARRAY(SELECT id FROM records ORDER BY id));
+        IF action = 'relink' THEN
+            PERFORM pgmatch._add_tasks(matcher_id, '{link}', '{}');
+        ELSE
+            -- A source that came through the queue may have outgrown exact search.
+            PERFORM pgmatch._add_tasks(matcher_id, '{graph}', '{}') WHERE EXISTS (SELECT FROM vectors);
+            PERFORM pgmatch._add_matching(matcher_id, pgmatch._silent_source(owner, action <> 'rescore'));
+        END IF;
     END IF;
+END $$;
+
+-- The source that need not seek candidates, if any: the reference, or a far larger side of a link. The few candidates
+-- of a record cannot hold many duplicates, so that side must have none: `hoping` leaves it to training to confirm.
+CREATE OR REPLACE FUNCTION pgmatch._silent_source(owner pgmatch._matcher, hoping boolean) RETURNS smallint
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF pgmatch._reference(owner.id) IS NOT NULL OR (SELECT count(*) FROM pgmatch._source WHERE matcher = owner.id) = 1 THEN
+        RETURN pgmatch._reference(owner.id);
+    END IF;
+    RETURN (
+        SELECT s.number
+        FROM (SELECT source, count(*) AS size, sum(count(*)) OVER () AS total FROM records GROUP BY source) r
+        JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, r.source)
+        WHERE size >= greatest(pgmatch._limit('silent_records'), pgmatch._limit('silent_ratio') * (total - size))
+          AND (pgmatch._declared_free(owner.options, s.number, s.options)
+               OR hoping AND owner.options @> '{"across_only": true}' AND NOT owner.options ? 'links'));
+END $$;
+
+-- The steps from candidates on, in place of any that the run had.
+CREATE OR REPLACE FUNCTION pgmatch._add_matching(matcher_id integer, silent_source smallint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    run pgmatch._run;
+BEGIN
+    UPDATE pgmatch._run SET silent = silent_source WHERE matcher = matcher_id RETURNING * INTO run;
+    DELETE FROM pgmatch._task WHERE matcher = matcher_id AND step >= (SELECT number FROM pgmatch._steps() WHERE name = 'candidates');
+    PERFORM pgmatch._add_tasks(
+        matcher_id, '{candidates,score,link}' || CASE WHEN run.action <> 'rescore' THEN '{train}'::text[] END,
+        pgmatch._ids_between(0, 9223372036854775807, silent_source));
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._ids_between(first_id bigint, last_id bigint, but_source smallint) RETURNS bigint[]
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    RETURN ARRAY(SELECT id FROM records WHERE id BETWEEN first_id AND last_id AND source IS DISTINCT FROM but_source ORDER BY id);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._clear_work() RETURNS void
@@ -76,6 +144,7 @@ LANGUAGE sql AS $$
     LATERAL (SELECT CASE
         WHEN NOT s.ranged THEN cardinality(ids) + 1
         WHEN m.options ? 'range_size' THEN (m.options -> 'range_size')::integer
+        WHEN s.name = 'embed' THEN 2000
         WHEN s.in_sql THEN least(greatest(cardinality(ids) / 8 + 1, 500), 50000)
         ELSE 1500000 END) r(size),
     generate_series(1, greatest(cardinality(ids), 1), r.size) start
@@ -108,7 +177,7 @@ BEGIN
     CREATE INDEX ON staged (id);
     ids := ARRAY(SELECT id FROM staged ORDER BY id);
     UPDATE pgmatch._build SET records = cardinality(ids) WHERE (matcher, number) = (build.matcher, build.number);
-    PERFORM pgmatch._add_tasks(build.matcher, ARRAY(SELECT name FROM pgmatch._steps() WHERE number > 1), ids);
+    PERFORM pgmatch._add_tasks(build.matcher, '{normalise,plan,count,freeze,keys,index,prepare}', ids);
 END $$;
 
 -- Queue entries, records and entities are all numbered from it, so no id is ever used for two things.
@@ -128,14 +197,14 @@ CREATE OR REPLACE FUNCTION pgmatch._do_task(task pgmatch._task) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET work_mem = '64MB' SET maintenance_work_mem = '256MB' AS $$
 DECLARE
     owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = task.matcher);
-    build pgmatch._build := (SELECT b FROM pgmatch._build b JOIN pgmatch._run r ON (r.matcher, r.build) = (b.matcher, b.number)
-                             WHERE r.matcher = task.matcher);
+    run pgmatch._run := (SELECT r FROM pgmatch._run r WHERE matcher = task.matcher);
+    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (run.matcher, run.build));
     step_name text := (SELECT name FROM pgmatch._steps() WHERE number = task.step);
     ids bigint[];
 BEGIN
     PERFORM pgmatch._enter(build.matcher, build.number);
     IF step_name IN ('count', 'keys', 'candidates') THEN
-        ids := ARRAY(SELECT id FROM records WHERE id BETWEEN task.first_id AND task.last_id ORDER BY id);
+        ids := pgmatch._ids_between(task.first_id, task.last_id, CASE step_name WHEN 'candidates' THEN run.silent END);
     END IF;
     CASE step_name
         WHEN 'read' THEN
@@ -145,20 +214,25 @@ BEGIN
             FROM pgmatch._source WHERE matcher = build.matcher;
         WHEN 'plan' THEN
             TRUNCATE staged;
-            PERFORM pgmatch._plan_build(build.kinds, owner.options);
+            PERFORM pgmatch._plan_build(build.kinds, pgmatch._plan_options(owner.options));
+            PERFORM pgmatch._add_matching(owner.id, pgmatch._silent_source(owner, true));
         WHEN 'count' THEN
             PERFORM pgmatch._count_tokens(ids);
         WHEN 'freeze' THEN
             PERFORM pgmatch._freeze_tokens();
         WHEN 'keys' THEN
             PERFORM pgmatch._index_records(ids);
+            PERFORM pgmatch._index_identities(build, ids);
         WHEN 'index' THEN
             PERFORM pgmatch._finish_index();
             -- With no earlier result to keep serving, searches need not wait for the model.
             UPDATE pgmatch._matcher m SET build = build.number WHERE id = owner.id AND model IS NULL;
+        WHEN 'graph' THEN
+            PERFORM pgmatch._finish_vectors();
         WHEN 'candidates' THEN
+            -- The shortcuts of a first load rest on counts that cover every record.
             INSERT INTO pairs
-            SELECT record, array_agg(other) FROM pgmatch._candidates_of(owner.id, ids, true) GROUP BY record;
+            SELECT record, array_agg(other) FROM pgmatch._candidates_of(owner.id, ids, build.changes = 0) GROUP BY record;
     END CASE;
     UPDATE pgmatch._task SET done = true WHERE id = task.id;
 END $$;

@@ -16,7 +16,7 @@ BEGIN
         SELECT m.id, m.name, pgmatch._halted(m), m.problem IS NOT NULL,
                EXISTS (SELECT FROM pgmatch._request r WHERE r.matcher = m.id),
                EXISTS (SELECT FROM pgmatch._run r WHERE r.matcher = m.id)
-        FROM pgmatch._matcher m ORDER BY m.id
+        FROM pgmatch._matcher m WHERE (SELECT pgmatch._may(NULL, 'work')) OR pgmatch._may(m.name, 'admin') ORDER BY m.id
     LOOP
         BEGIN
             EXECUTE format('SELECT EXISTS (SELECT FROM %I.queue WHERE id > 0 AND attempts < %s)',
@@ -73,6 +73,7 @@ DECLARE
     asked text[];
     wanted_model integer;
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     IF owner.id IS NULL THEN
         RETURN false;
     END IF;
@@ -119,6 +120,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     task pgmatch._task;
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     -- A run that a rebuild will replace lets go of the lock, so that upkeep can have it.
     IF EXISTS (SELECT FROM pgmatch._request WHERE matcher = matcher_id AND action = 'rebuild')
        OR NOT pg_try_advisory_xact_lock_shared(pgmatch._lock_space(), matcher_id) THEN
@@ -138,6 +140,7 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_finish_task(task_id bigint) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher, 'admin') FROM pgmatch._task WHERE id = task_id;
     PERFORM pgmatch._do_task(t) FROM pgmatch._task t JOIN pgmatch._steps() s ON s.number = t.step
     WHERE t.id = task_id AND s.in_sql;
     UPDATE pgmatch._task SET done = true WHERE id = task_id;
@@ -145,6 +148,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_fail_task(task_id bigint, cause text) RETURNS void
 LANGUAGE sql @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher, 'admin') FROM pgmatch._task WHERE id = task_id;
     WITH failed AS (UPDATE pgmatch._task SET attempts = attempts + 1 WHERE id = task_id RETURNING *)
     UPDATE pgmatch._matcher m
     SET problem = format('the step "%s" keeps failing (%s); pgmatch.resume tries again', s.name, cause)
@@ -154,25 +158,28 @@ $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_halt(matcher_id integer, cause text) RETURNS void
 LANGUAGE sql @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher_id, 'admin');
     UPDATE pgmatch._matcher SET problem = format('its upkeep fails (%s); pgmatch.resume tries again', cause)
     WHERE id = matcher_id
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_tidy(matcher_id integer) RETURNS void
 LANGUAGE sql @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher_id, 'admin');
     SELECT pgmatch._drop_old_builds(owner) FROM pgmatch._take(matcher_id) owner WHERE owner.id IS NOT NULL
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_queue_span(matcher_id integer, OUT oldest bigint, OUT newest bigint)
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
     SELECT min(id), max(id) INTO oldest, newest FROM queue WHERE attempts < pgmatch._limit('attempts');
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_heartbeat(worker uuid, running boolean) RETURNS void
 LANGUAGE sql @as_owner@ AS $$
-    INSERT INTO pgmatch._worker VALUES (worker, running, now())
+    INSERT INTO pgmatch._worker SELECT worker, running, now() WHERE pgmatch._may(NULL, 'work')
     ON CONFLICT (id) DO UPDATE SET running = excluded.running, seen_at = excluded.seen_at;
     DELETE FROM pgmatch._worker WHERE id IN (
         SELECT id FROM pgmatch._worker WHERE seen_at < now() - interval '10 minutes' FOR UPDATE SKIP LOCKED);

@@ -7,6 +7,7 @@ DECLARE
     owner pgmatch._matcher := pgmatch._take(matcher_id);
     tried smallint;
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     IF owner.model IS NULL OR pgmatch._halted(owner) IS NOT NULL
        OR EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id) THEN
         RETURN '{}';
@@ -19,6 +20,7 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_fail_batch(matcher_id integer, entries bigint[], cause text) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
     UPDATE queue SET attempts = attempts + 1, error = cause WHERE id = ANY (entries);
 END $$;
@@ -51,7 +53,9 @@ DECLARE
     ids bigint[];
     keys text[];
     fresh bigint[];
+    embedded jsonb;
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build.number);
     changed := '{}';
     old := ARRAY(SELECT DISTINCT m.record FROM queue q JOIN members m USING (source, key) WHERE q.id = ANY (entries));
@@ -59,6 +63,10 @@ BEGIN
     SELECT ARRAY(SELECT left_record FROM cut UNION SELECT right_record FROM cut EXCEPT SELECT unnest(old))
     INTO neighbours;
     IF old <> '{}' THEN
+        embedded := CASE WHEN build.vectors = 'semantic' THEN pgmatch._vectors_with_values(old) END;
+        IF build.forcing <> '{}' THEN
+            neighbours := neighbours || pgmatch._unindex_identities(old);
+        END IF;
         PERFORM pgmatch._unindex_records(old);
         DELETE FROM records WHERE id = ANY (old);
         DELETE FROM golden WHERE record = ANY (old);
@@ -85,19 +93,23 @@ BEGIN
         FROM unnest(ids, keys) k(id, key) WHERE k.id <> ALL (fresh);
     END LOOP;
     PERFORM pgmatch._index_records(changed);
+    PERFORM pgmatch._index_identities(build, changed);
+    PERFORM pgmatch._restore_vectors(embedded) WHERE embedded IS NOT NULL;
     UPDATE pgmatch._build SET changes = changes + (SELECT count(*) FROM queue WHERE id = ANY (entries) AND written)
     WHERE (matcher, number) = (matcher_id, build.number);
 END $$;
 
--- The records that must be linked again with these: their whole entities, and those within two strong edges or
--- decisions of them, which may now join them or take over a part.
-CREATE OR REPLACE FUNCTION pgmatch._work_scope(matcher_id integer, ids bigint[], threshold float8) RETURNS bigint[]
+-- The records that must be linked again with these: their whole entities, and those within two strong edges,
+-- decisions or trusted identifiers of them, which may now join them or take over a part.
+CREATE OR REPLACE FUNCTION pgmatch._work_scope(matcher_id integer, build integer, ids bigint[], threshold float8)
+RETURNS bigint[]
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 DECLARE
     scope bigint[] := '{}';
     added bigint[];
 BEGIN
-    PERFORM pgmatch._enter(matcher_id);
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
     FOR hop IN 0 .. 2 LOOP
         added := ARRAY(SELECT record FROM members
                        WHERE entity = ANY (ARRAY(SELECT DISTINCT entity FROM members WHERE record = ANY (ids))));
@@ -112,6 +124,8 @@ BEGIN
             UNION SELECT b.record FROM members a
                 JOIN decisions d ON (d.right_source, d.right_key) = (a.source, a.key) AND d.same AND d.binding
                 JOIN members b ON (d.left_source, d.left_key) = (b.source, b.key) WHERE a.record = ANY (added)
+            UNION SELECT b.record FROM identities b
+                WHERE b.code = ANY (ARRAY(SELECT DISTINCT a.code FROM identities a WHERE a.record = ANY (added)))
             EXCEPT SELECT unnest(scope));
         EXIT WHEN ids = '{}';
     END LOOP;
@@ -122,6 +136,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_finish_batch(matcher_id integer, build 
 RETURNS void
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     PERFORM pgmatch._dequeue(matcher_id, entries, scope);
     PERFORM pgmatch._refresh_golden(matcher_id, build, scope);

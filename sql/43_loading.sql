@@ -4,12 +4,19 @@
 -- The build and model that a run is making, or else those in use.
 CREATE OR REPLACE FUNCTION pgmatch._work_setup(matcher_id integer, of_run boolean) RETURNS jsonb
 LANGUAGE sql STABLE @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher_id, 'read');
     SELECT jsonb_build_object(
         'id', m.id, 'name', m.name, 'options', m.options, 'build', b.number, 'fields', b.fields, 'kinds', b.kinds,
         'schema', pgmatch._schema(m.id, b.number), 'run', r.id, 'action', r.action,
         'loaded', m.model IS NOT NULL, 'version', v.version, 'trained_at', v.trained_at,
-        'sources', ARRAY(SELECT name FROM pgmatch._source WHERE matcher = m.id ORDER BY number))
+        'threshold', pgmatch._chosen_threshold(m.options), 'silent', r.silent, 'reference', pgmatch._reference(m.id),
+        'vectors', b.vectors, 'embedding_model', b.embedding_model, 'forcing', b.forcing, 'forbidding', b.forbidding,
+        'sources', s.names, 'duplicate_free', coalesce(s.free, '{}'))
     FROM pgmatch._matcher m
+    CROSS JOIN LATERAL (
+        SELECT array_agg(name ORDER BY number) AS names,
+               array_agg(number) FILTER (WHERE pgmatch._declared_free(m.options, number, options)) AS free
+        FROM pgmatch._source WHERE matcher = m.id) s
     LEFT JOIN pgmatch._run r ON r.matcher = m.id AND of_run
     LEFT JOIN pgmatch._build b ON (b.matcher, b.number) = (m.id, coalesce(r.build, m.build))
     LEFT JOIN pgmatch._model v ON (v.matcher, v.version) = (m.id, CASE WHEN of_run THEN r.model ELSE m.model END)
@@ -19,15 +26,18 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_model(matcher_id integer, wanted integer)
 RETURNS TABLE (settings json, booster bytea, counts bytea)
 LANGUAGE sql STABLE @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher_id, 'read');
     SELECT settings, booster, counts FROM pgmatch._model WHERE (matcher, version) = (matcher_id, wanted)
 $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._work_ids(matcher_id integer, build integer, first_id bigint, last_id bigint)
-RETURNS bigint[]
+CREATE OR REPLACE FUNCTION pgmatch._work_ids(
+    matcher_id integer, build integer, first_id bigint, last_id bigint, but_source smallint
+) RETURNS bigint[]
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
-    RETURN ARRAY(SELECT id FROM records WHERE id BETWEEN first_id AND last_id ORDER BY id);
+    RETURN pgmatch._ids_between(first_id, last_id, but_source);
 END $$;
 
 -- `norms` has a record separator between records and a unit separator between fields. `ids` come in order.
@@ -36,6 +46,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_records(
 )
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET enable_bitmapscan = off AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
     SELECT array_agg(source), string_agg(array_to_string(norm, E'\x1f', ''), E'\x1e')
     INTO sources, norms
@@ -45,6 +56,7 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_channels(matcher_id integer, build integer) RETURNS TABLE (name text, mask integer)
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
     RETURN QUERY SELECT c, pgmatch._channel_bit(c)::integer FROM unnest(pgmatch._texts(pgmatch._describe_plan() -> 'channels')) c;
 END $$;
@@ -56,6 +68,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_candidates(
 )
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
     IF stored THEN
         SELECT array_agg(record), array_agg(other) INTO lefts, rights
@@ -70,6 +83,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_scored(matcher_id integer, build intege
 RETURNS TABLE (lefts bigint[], rights bigint[], scores real[])
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     RETURN QUERY SELECT * FROM scored;
 END $$;
@@ -80,6 +94,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_edges(
 )
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id);
     SELECT array_agg(left_record), array_agg(right_record), array_agg(score) INTO lefts, rights, scores
     FROM edges WHERE ids IS NULL OR left_record = ANY (ids) AND right_record + 0 = ANY (ids);
@@ -91,6 +106,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_members(
 )
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
     SELECT array_agg(r.id), array_agg(r.source), array_agg(coalesce(m.entity, r.id)) INTO found_ids, sources, entities
     FROM records r LEFT JOIN members m ON m.record = r.id WHERE ids IS NULL OR r.id = ANY (ids);
@@ -101,6 +117,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_decisions(matcher_id integer, build int
 RETURNS TABLE (left_record bigint, right_record bigint, same boolean, binding boolean, is_label boolean)
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
     IF EXISTS (SELECT FROM decisions) THEN
         RETURN QUERY
@@ -122,6 +139,7 @@ LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 DECLARE
     kinds text[] := (SELECT b.kinds FROM pgmatch._build b WHERE (matcher, number) = (matcher_id, build));
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     prior := pgmatch._prior_weights(kinds);
     levels := ARRAY(
@@ -155,6 +173,7 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_row_ids(matcher_id integer, ids bigint[]) RETURNS TABLE (source text, id text)
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id);
     RETURN QUERY
     SELECT s.name, m.key FROM unnest(ids) WITH ORDINALITY r(record, position) JOIN members m USING (record)

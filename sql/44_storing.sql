@@ -1,15 +1,32 @@
 -- What the worker writes. A result is stored in one transaction, so readers see the old one or the new one.
 
--- Training reads every label after this, so requests that are visible now are met.
-CREATE OR REPLACE FUNCTION pgmatch._work_begin_training(matcher_id integer) RETURNS void
-LANGUAGE sql @as_owner@ AS $$
-    DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'retrain'
-$$;
+-- Training reads every label after this, so requests that are visible now are met, unless a labelled row is pending.
+CREATE OR REPLACE FUNCTION pgmatch._work_begin_training(matcher_id integer, build integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'retrain' AND NOT EXISTS (
+        SELECT FROM decisions d, LATERAL (VALUES (left_source, left_key), (right_source, right_key)) e(source, key)
+        JOIN queue q USING (source, key)
+        WHERE d.origin = 'label' AND NOT EXISTS (SELECT FROM covered WHERE entry = q.id));
+END $$;
+
+-- Training found duplicates in the silent source, so the run goes back to have it seek candidates too.
+CREATE OR REPLACE FUNCTION pgmatch._work_end_silence(matcher_id integer, build integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    TRUNCATE pairs;
+    PERFORM pgmatch._add_matching(matcher_id, NULL);
+END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_put_model(
     matcher_id integer, threshold float8, weights real[], summary jsonb, settings json, booster bytea, counts bytea
 ) RETURNS void
 LANGUAGE sql @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher_id, 'admin');
     WITH stored AS (
         INSERT INTO pgmatch._model (matcher, version, fields, kinds, threshold, weights, summary, settings, booster, counts)
         SELECT matcher_id, (SELECT coalesce(max(version), 0) + 1 FROM pgmatch._model WHERE matcher = matcher_id),
@@ -24,6 +41,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_unbind(matcher_id integer, build intege
 RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     UPDATE decisions SET binding = true WHERE NOT binding;
     UPDATE decisions d SET binding = false
@@ -38,6 +56,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_put_scored(
 ) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     INSERT INTO scored VALUES (lefts, rights, scores);
 END $$;
@@ -47,6 +66,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     ids regclass;
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
     ids := pgmatch._id_sequence();
     RETURN ARRAY(SELECT nextval(ids) FROM generate_series(1, count));
@@ -56,6 +76,7 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_begin_result(matcher_id integer, build integer) RETURNS void
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     DELETE FROM edges;
     PERFORM pgmatch._forget(array_agg(k.source), array_agg(k.key))
@@ -68,6 +89,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_put_edges(
 ) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
     IF cleared THEN
         INSERT INTO edges SELECT unnest(lefts), unnest(rights), unnest(scores), unnest(accepts);
@@ -84,6 +106,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_put_members(
 ) RETURNS void
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '128MB' AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     MERGE INTO members m
     USING (SELECT r.id, r.source, r.key, n.entity, n.size, nullif(n.score, 'NaN') AS score, n.root
@@ -101,6 +124,7 @@ CREATE OR REPLACE FUNCTION pgmatch._work_put_history(matcher_id integer, merges 
 RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
     INSERT INTO history (event, entity, new_entity)
     SELECT CASE WHEN merged THEN 'merge' ELSE 'split' END, old, new FROM unnest(merges, olds, news) h(merged, old, new);
@@ -112,6 +136,7 @@ LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET maintena
 DECLARE
     run pgmatch._run;
 BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
     DELETE FROM pgmatch._run WHERE matcher = matcher_id RETURNING * INTO run;
     PERFORM pgmatch._enter(matcher_id, run.build);
     PERFORM pgmatch._index_results(matcher_id);

@@ -62,7 +62,14 @@ DECLARE
     kinds text[] := build.kinds;
     odds double precision := weights[1];
     level integer;
+    ruling boolean;
 BEGIN
+    IF build.forcing <> '{}' OR build.forbidding <> '{}' THEN
+        ruling := pgmatch._ruling(build, a, b);
+        IF ruling IS NOT NULL THEN
+            RETURN ruling::integer;
+        END IF;
+    END IF;
     FOR i IN 1 .. cardinality(kinds) LOOP
         level := pgmatch._agreement(kinds[i], a[i], b[i], b);
         IF level > 0 THEN

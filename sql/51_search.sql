@@ -1,5 +1,15 @@
 -- Finding the rows most like a record that is not stored. It serves `search` and the guard.
 
+-- What a pending row is found by: its keys, and the values that force a match.
+CREATE OR REPLACE FUNCTION pgmatch._probe_keys(build pgmatch._build, norm text[], block bigint) RETURNS bigint[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF build.forcing = '{}' THEN
+        RETURN pgmatch._record_keys(norm, block);
+    END IF;
+    RETURN pgmatch._record_keys(norm, block) || ARRAY(SELECT pgmatch._codes(build.forcing, norm, block));
+END $$;
+
 -- Looks among the indexed records and the pending rows that the guard has keyed. Our copies may be stale, so every
 -- hit is read again from its table: a deleted row drops out, and a changed one is scored as it is now.
 CREATE OR REPLACE FUNCTION pgmatch._lookalikes(
@@ -10,11 +20,16 @@ LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
     hits record;
+    sharers bigint[];
 BEGIN
+    IF build.forcing <> '{}' THEN
+        sharers := pgmatch._sharers(build, probe, probe_block, targets, k);
+    END IF;
     FOR hits IN
         WITH near AS (
             SELECT r.source, r.key, r.id, r.digest, r.norm
-            FROM pgmatch._neighbours(probe, probe_block, targets, k, partial) n JOIN records r ON r.id = n.other
+            FROM (SELECT other FROM pgmatch._neighbours(probe, probe_block, targets, k, partial)
+                  UNION ALL SELECT unnest(sharers)) n JOIN records r ON r.id = n.other
             UNION ALL
             (SELECT q.source, q.key, q.id, q.digest, q.norm
              FROM (SELECT * FROM queue p WHERE p.keys && probe_keys AND p.keys IS NOT NULL AND p.block = probe_block
@@ -36,7 +51,8 @@ BEGIN
                  unnest(hits.keys, hits.ids, hits.digests, hits.scores) h(key, id, digest, score)
             WHERE (s.matcher, s.number) = (build.matcher, hits.source) AND h.key = r.key AND r.block = probe_block
             GROUP BY s.number, r.key, r.raw) fresh
-        WHERE score >= lowest;
+        WHERE score >= lowest AND (build.forbidding = '{}' OR score > 0
+                                   AND NOT pgmatch._entity_forbids(build, probe, fresh.number, fresh.key));
     END LOOP;
 END $$;
 
@@ -75,7 +91,7 @@ BEGIN
     probe := pgmatch._normalise_record(build, first.number, raw);
     RETURN QUERY
     SELECT s.name, hit.key, coalesce(m.entity, hit.first_id), hit.score
-    FROM pgmatch._lookalikes(build, probe, block, pgmatch._record_keys(probe, block),
+    FROM pgmatch._lookalikes(build, probe, block, pgmatch._probe_keys(build, probe, block),
                              pgmatch._targets(owner.id, NULL), greatest(k, 20), true, 0) hit
     JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, hit.source)
     LEFT JOIN members m ON owner.model IS NOT NULL AND (m.source, m.key) = (hit.source, hit.key)

@@ -32,7 +32,7 @@ CREATE OR REPLACE FUNCTION pgmatch._guard_row(
 LANGUAGE plpgsql AS $$
 DECLARE
     probe text[] := pgmatch._normalise_record(build, written_source, raw);
-    probe_keys bigint[] := pgmatch._record_keys(probe, written_block);
+    probe_keys bigint[] := pgmatch._probe_keys(build, probe, written_block);
     hit record;
 BEGIN
     FOR hit IN
@@ -61,7 +61,7 @@ BEGIN
     VALUES (written_source, written_key, build.number, pgmatch._digest(raw, written_block), written_block, probe, probe_keys);
 END $$;
 
--- Warns of a duplicate or refuses it. The existing row is named only to a role that may read its id.
+-- Warns of a duplicate or refuses it. The existing row is named only to a role that may read its id and values.
 CREATE OR REPLACE FUNCTION pgmatch._object(
     owner pgmatch._matcher, mode text, written_source smallint, hit_source smallint, hit_key text, score real
 ) RETURNS void
@@ -70,9 +70,9 @@ DECLARE
     other pgmatch._source := (SELECT s FROM pgmatch._source s WHERE (matcher, number) = (owner.id, hit_source));
     names jsonb := pgmatch._current_columns(other);
     visible boolean := pgmatch._may(owner.name, 'read') OR (
-        SELECT bool_and(has_column_privilege(pgmatch._caller(), c.oid, names ->> k, 'SELECT')
+        SELECT bool_and(has_column_privilege(pgmatch._caller(), c.oid, used.value, 'SELECT')
                         AND has_schema_privilege(pgmatch._caller(), c.relnamespace, 'USAGE') AND NOT c.relrowsecurity)
-        FROM pg_class c, unnest(other.key_columns) k WHERE c.oid = other.relation);
+        FROM pg_class c, jsonb_each_text(names) used WHERE c.oid = other.relation);
     message text := CASE WHEN visible
         THEN format('this row looks like a duplicate of row %s of %s', hit_key, other.relation)
         ELSE 'this row looks like a duplicate of an existing row' END;
@@ -90,7 +90,7 @@ END $$;
 -- to queueing, and from queueing to asking for the whole table to be compared.
 CREATE OR REPLACE FUNCTION pgmatch._capture() RETURNS trigger
 LANGUAGE plpgsql @as_owner@
-SET lock_timeout = '100ms' SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+SET debug_print_plan = off SET lock_timeout = '100ms' SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     owner pgmatch._matcher;
     source pgmatch._source;

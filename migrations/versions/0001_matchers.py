@@ -19,6 +19,7 @@ CREATE TABLE pgmatch._matcher (
     problem text,    -- why the worker cannot go on
     build integer,   -- the one that is searched; NULL until the first is indexed
     model integer,   -- the one behind the stored entities; NULL until the first load ends
+    horizon bigint,  -- the last queue entry that a retraining waits for
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
@@ -50,6 +51,10 @@ CREATE TABLE pgmatch._build (
     weights real[] NOT NULL, -- of the quick score
     records bigint NOT NULL DEFAULT 0,
     changes bigint NOT NULL DEFAULT 0,
+    forcing integer[] NOT NULL,      -- the fields whose equal values force a match
+    forbidding integer[] NOT NULL,   -- and those whose different values forbid one
+    vectors text CHECK (vectors IN ('vectors', 'semantic')),   -- the vector channel, once it is chosen
+    embedding_model text,            -- NULL for the default
     PRIMARY KEY (matcher, number)
 );
 
@@ -82,7 +87,8 @@ CREATE TABLE pgmatch._run (
     id uuid NOT NULL DEFAULT gen_random_uuid(),
     action text NOT NULL,
     build integer NOT NULL,
-    model integer
+    model integer,
+    silent smallint   -- a source that seeks no candidates: the others find its records
 );
 
 CREATE TABLE pgmatch._task (
@@ -194,6 +200,10 @@ CREATE TABLE pgmatch._records (
     key text,
     norm text[] NOT NULL
 );
+
+-- A hash of each value that forces a match.
+CREATE TABLE pgmatch._identities (code bigint, record bigint, PRIMARY KEY (code, record));
+CREATE INDEX ON pgmatch._identities (record);
 
 -- The rest hold a run's work in progress, and are empty between runs.
 CREATE TABLE pgmatch._staged (

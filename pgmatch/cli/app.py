@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pgmatch.cli import embedded, inspecting, matching, service, teaching, upkeep
+from pgmatch.cli import embedded, inspecting, matching, reference, service, teaching, upkeep
 from pgmatch.cli.options import Db
 
 # Rich's help takes longer to import than all the rest, and its tracebacks show variables that may hold a password.
@@ -15,6 +15,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=N
 for command in (
     matching.dedupe,
     matching.link,
+    reference.match,
     matching.preview,
     matching.export,
     inspecting.explain,

@@ -10,14 +10,16 @@ import polars as pl
 from pgmatch.database.calls import call
 from pgmatch.database.connection import Connection
 from pgmatch.errors import PgmatchError
+from pgmatch.matching.methods import Method
 from pgmatch.matching.model import Model, Rules
 from pgmatch.matching.records import Bools, Field, Floats, Ints, Labels, Pairs, Records
+from pgmatch.matching.trusted import Trusted
 
 RECORDS_PER_CALL = 100_000
-DUPLICATE_FREE = {"one-to-one": {1, 2}, "one-to-many": {1}, "many-to-one": {2}, "many-to-many": set()}
+VECTORS_PER_CALL = 20_000
 
 # The latest model used for each matcher, under what identifies it even across databases.
-_models: dict[int, tuple[object, Model]] = {}
+_models: dict[int, tuple[object, Model | Method]] = {}
 
 
 @dataclass(frozen=True)
@@ -93,44 +95,78 @@ class Matcher:
 
     @property
     def rules(self) -> Rules:
-        links = self.options.get("links")
+        declared = frozenset(self.setup["duplicate_free"])
         return Rules(
-            across_only=self.options.get("across_only", False),
-            duplicate_free=frozenset(DUPLICATE_FREE[links]) if links else None,
+            across_only=self.options.get("across_only", False) or len(declared) == len(self.setup["sources"]) > 1,
+            duplicate_free=declared if "links" in self.options else None,
             context=self.options.get("rank_features", True),
+            known_free=declared,
         )
 
+    @property
+    def trusted(self) -> Trusted:
+        return Trusted(*(tuple(field - 1 for field in self.setup[effect]) for effect in ("forcing", "forbidding")))
+
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> Model | Method:
         if self.setup["version"] is None:
             raise PgmatchError(f'{self.setup["name"]} has no model yet. Run "pgmatch worker --once" first.')
         identity = self.setup["version"], self.setup["trained_at"]
         cached = _models.get(self.id)
         if cached is None or cached[0] != identity:
-            cached = _models[self.id] = identity, Model.load(*self.call("model", self.setup["version"]))
+            stored = self.call("model", self.setup["version"])
+            cached = _models[self.id] = identity, (Method if "method" in stored[0] else Model).load(*stored)
         return cached[1]
 
     @property
     def threshold(self) -> float:
-        return float(self.options.get("threshold", self.model.threshold))
+        return float(self.setup["threshold"] or self.model.threshold)
 
-    def ids(self, first: int = 0, last: int = 2**63 - 1) -> Ints:
-        ids: Ints = self.call("ids", self.build, first, last)[0]
+    def ids(self, first: int = 0, last: int = 2**63 - 1, seeking: bool = False) -> Ints:
+        """With `seeking`, only those that seek candidates in this run."""
+        ids: Ints = self.call("ids", self.build, first, last, self.setup["silent"] if seeking else None)[0]
         return ids
 
-    def records(self, ids: Ints) -> Records:
-        """The records with these ascending ids."""
-        names = [str(at) for at in range(len(self.setup["fields"]))]
-        sources, frames = [np.empty(0, np.int64)], [pl.DataFrame(schema=dict.fromkeys(names, pl.String))]
+    def records(self, ids: Ints, embedded: bool = False) -> Records:
+        """The records with these ascending ids. `embedded` adds their sentence embeddings, if the build has any."""
+        sources, frames = [np.empty(0, np.int64)], [pl.DataFrame(schema=dict.fromkeys(self.setup["fields"], pl.String))]
         for start in range(0, len(ids), RECORDS_PER_CALL):
             source, norms = self.call("records", self.build, ids[start : start + RECORDS_PER_CALL])
-            lines = pl.Series([norms]).str.split("\x1e")[0]
-            fields = lines.str.split_exact("\x1f", len(names) - 1).struct.rename_fields(names).struct.unnest()
-            frames.append(fields.select(pl.all().replace("", None)))
+            frames.append(self.values(norms))
             sources.append(source)
-        values = pl.concat(frames, rechunk=True)
+        embeddings = self._embeddings(ids) if embedded and self.setup["vectors"] == "semantic" else None
+        return Records(ids, np.concatenate(sources), pl.concat(frames, rechunk=True), embeddings)
+
+    def sample(self, most: int) -> Records:
+        """A random choice of the build's records, the same each time."""
+        return self.records(np.sort(np.random.default_rng(0).permutation(self.ids())[:most]))
+
+    def values(self, norms: str) -> pl.DataFrame:
+        """A column per field, from records as SQL joins them."""
+        lines = pl.Series([norms]).str.split("\x1e")[0]
+        fields = lines.str.split_exact("\x1f", len(self.setup["fields"]) - 1).struct.unnest()
+        values = fields.select(pl.all().replace("", None))
         values.columns = self.setup["fields"]
-        return Records(ids, np.concatenate(sources), values)
+        return values
+
+    def _embeddings(self, ids: Ints) -> Floats | None:
+        """Zeros for a record with no values, and None if all are such."""
+        embeddings = None
+        for start in range(0, len(ids), VECTORS_PER_CALL):
+            found, halves = self.call("vectors", self.build, ids[start : start + VECTORS_PER_CALL])
+            if len(found):
+                vectors = np.frombuffer(halves, ">f2").reshape(len(found), -1)[:, 2:]
+                if embeddings is None:
+                    embeddings = np.zeros((len(ids), vectors.shape[1]), np.float32)
+                embeddings[np.searchsorted(ids, found)] = vectors
+        return embeddings
+
+    def codes(self, ids: Ints, fields: tuple[int, ...]) -> Ints:
+        """For each of these ascending ids and each field, a number for its value within its block; 0 if it has none."""
+        if not fields:
+            return np.empty((len(ids), 0), np.int64)
+        codes: Ints = self.call("codes", self.build, ids, np.array(fields) + 1)[0]
+        return codes.reshape(len(ids), len(fields))
 
     def members(self, ids: Ints | None) -> Members:
         found, sources, entities = self.call("members", self.build, ids)

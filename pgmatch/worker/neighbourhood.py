@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pgmatch.matching.model import Scorer
+from pgmatch.matching.methods import AnyScorer, Method
+from pgmatch.matching.model import Model
 from pgmatch.matching.records import Floats, Ints, Pairs, Records
 from pgmatch.worker.matcher import Edges, Matcher
 
@@ -33,15 +34,24 @@ class Neighbourhood:
             near = searched[~np.isin(searched, centre)]
             more_lefts, more_rights, _ = matcher.call("candidates", matcher.build, near, stored)
             lefts, rights = np.concatenate([lefts, more_lefts]), np.concatenate([rights, more_rights])
-        records = matcher.records(distinct(searched, rights))
+        records = matcher.records(distinct(searched, rights), embedded=True)
         pairs = Pairs.between(records.positions(lefts), records.positions(rights))
         return cls(centre, searched, records, pairs.distinct())
+
+    def scorer(self, matcher: Matcher, model: Model | Method) -> AnyScorer:
+        """A candidate that a decision or an identifier rules out is no rival of the others."""
+        rivals = matcher.trusted.allowed(self.records, self.candidates)
+        if model.duplicate_free:
+            decisions = matcher.decisions(self.records.ids, whole_build=matcher.setup["action"] == "rebuild")
+            if len(apart := decisions.all.pairs[~decisions.all.same & ~decisions.is_label]):
+                rivals = rivals[~rivals.among(apart)]
+        return model.scorer(self.records, rivals)
 
 
 class Scoring:
     """Scores pairs by record id, loading a further neighbourhood only when the one in hand does not cover them."""
 
-    def __init__(self, matcher: Matcher, around: Neighbourhood | None = None, scorer: Scorer | None = None) -> None:
+    def __init__(self, matcher: Matcher, around: Neighbourhood | None = None, scorer: AnyScorer | None = None) -> None:
         self.matcher, self.around, self.scorer = matcher, around, scorer
 
     def candidates_of(self, centre: Ints) -> Edges:
@@ -52,18 +62,20 @@ class Scoring:
         central = np.zeros(len(around.records), np.bool_)
         central[around.records.positions(centre)] = True
         pairs = around.candidates[central[around.candidates.left] | central[around.candidates.right]]
-        return Edges(around.records.ids[pairs.left], around.records.ids[pairs.right], scorer(pairs))
+        scores = self.matcher.trusted.overrule(around.records, pairs, scorer(pairs))
+        return Edges(around.records.ids[pairs.left], around.records.ids[pairs.right], scores)
 
     def pairs(self, ones: Ints, others: Ints) -> Floats:
         around, scorer = self.covering(distinct(ones, others))
-        return scorer(Pairs.between(around.records.positions(ones), around.records.positions(others)))
+        pairs = Pairs.between(around.records.positions(ones), around.records.positions(others))
+        return self.matcher.trusted.overrule(around.records, pairs, scorer(pairs))
 
-    def covering(self, ids: Ints) -> tuple[Neighbourhood, Scorer]:
+    def covering(self, ids: Ints) -> tuple[Neighbourhood, AnyScorer]:
         if self.around is None or not np.isin(ids, self.around.searched).all():
             self._move(ids)
         assert self.around is not None
         if self.scorer is None:
-            self.scorer = self.matcher.model.scorer(self.around.records, self.around.candidates)
+            self.scorer = self.around.scorer(self.matcher, self.matcher.model)
         return self.around, self.scorer
 
     def _move(self, centre: Ints) -> None:

@@ -2,36 +2,39 @@
 
 import numpy as np
 
-from pgmatch.matching import linkage
-from pgmatch.matching.records import Ints
+from pgmatch.matching import dbscan, linkage, trusted
+from pgmatch.matching.records import Floats, Ints, Pairs
 from pgmatch.worker.entity_ids import name_groups
-from pgmatch.worker.matcher import Edges, Matcher
+from pgmatch.worker.matcher import Edges, Matcher, Members
 from pgmatch.worker.neighbourhood import Scoring
 
 LOWEST_STORED = 0.02
 ROWS_PER_CALL = 2_000_000
 
 
-def relink(matcher: Matcher, scoring: Scoring, edges: Edges, scope: Ints | None) -> None:
-    """Form anew the entities of the records in `scope`, which holds whole entities, or of the whole build if None."""
+def relink(matcher: Matcher, scoring: Scoring, edges: Edges, scope: Ints | None, stored: Edges | None = None) -> None:
+    """Form anew the entities of the records in `scope`, which holds whole entities, or of the whole build if None.
+
+    `stored` are those of the edges that stand in the database, and so must be written however weak they have become.
+    """
     members = matcher.members(scope)
     ids, size, threshold = members.ids, len(members.ids), matcher.threshold
     pairs, scores = edges.among(ids), edges.scores
     # A weak edge matters only as evidence against joining records that strong edges would chain together.
     chained = linkage.components(size, pairs[scores >= threshold])
     telling = (scores >= LOWEST_STORED) | (chained[pairs.left] == chained[pairs.right])
-    decisions = matcher.decisions(ids, whole_build=scope is None)
-    constraints = linkage.Constraints(
-        decisions.where(decisions.binding), members.sources, matcher.model.duplicate_free, matcher.rules.across_only
-    )
-    linked = linkage.link(
-        size,
-        pairs[telling],
-        scores[telling],
-        threshold,
-        constraints,
-        lambda more: scoring.pairs(ids[more.left], ids[more.right]),
-    )
+    if stored is not None:
+        telling |= pairs.among(stored.among(ids))
+    pairs, scores, constraints = pairs[telling], scores[telling], _constraints(matcher, members, scope is None)
+
+    def score_more(more: Pairs) -> Floats:
+        return scoring.pairs(ids[more.left], ids[more.right])
+
+    if matcher.options.get("method") == "dbscan":
+        min_size = int(matcher.options.get("min_size", dbscan.MIN_SIZE))
+        linked = dbscan.link(size, pairs, scores, threshold, constraints, score_more, min_size)
+    else:
+        linked = linkage.link(size, pairs, scores, threshold, constraints, score_more)
     naming = name_groups(members.entities, linked.groups, lambda count: matcher.call("new_ids", count)[0])
 
     if scope is None:
@@ -40,6 +43,19 @@ def relink(matcher: Matcher, scoring: Scoring, edges: Edges, scope: Ints | None)
     _store_members(matcher, ids, linked, naming.entities)
     if len(naming.olds) and matcher.setup["loaded"]:
         matcher.call("put_history", naming.merges, naming.olds, naming.news)
+
+
+def _constraints(matcher: Matcher, members: Members, whole_build: bool) -> linkage.Constraints:
+    decisions, rules = matcher.decisions(members.ids, whole_build), matcher.rules
+    forcing, forbidding = (matcher.codes(members.ids, fields) for fields in matcher.trusted)
+    constraints = linkage.Constraints(
+        decisions.where(decisions.binding),
+        members.sources,
+        matcher.model.duplicate_free | rules.known_free,
+        rules.across_only,
+        forbidding if forbidding.size else None,
+    )
+    return trusted.with_forced(constraints, forcing, rules.known_free) if forcing.size else constraints
 
 
 def _store_edges(matcher: Matcher, ids: Ints, linked: linkage.Linkage, cleared: bool) -> None:

@@ -1,4 +1,4 @@
-"""The steps of a run that need Python: training, scoring and linking."""
+"""The steps of a run that need Python: embedding, training, scoring and linking."""
 
 from dataclasses import dataclass
 
@@ -8,13 +8,16 @@ from psycopg.types.json import Json, Jsonb
 from pgmatch.learning import quick
 from pgmatch.learning.contradictions import contradicted
 from pgmatch.learning.training import train
-from pgmatch.matching.model import Model, Scorer
+from pgmatch.matching.methods import AnyScorer, Method
+from pgmatch.matching.model import Model
 from pgmatch.matching.records import Floats, Labels, Pairs
+from pgmatch.worker import embedding
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct
 from pgmatch.worker.results import ROWS_PER_CALL, relink
 
 TRAINING_RECORDS = 1_500_000
+POPULATION_RECORDS = 200_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Memory:
 
     run: str | None = None
     around: Neighbourhood | None = None
-    scorer: Scorer | None = None
+    scorer: AnyScorer | None = None
 
 
 def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
@@ -43,43 +46,59 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
     scoring = Scoring(matcher, memory.around, memory.scorer)
     memory.around = memory.scorer = None
     match task.step:
+        case "prepare":
+            embedding.prepare(matcher)
+        case "embed":
+            embedding.embed(matcher, matcher.ids(task.first_id, task.last_id))
         case "train":
             memory.around, memory.scorer = _train(matcher)
         case "score":
-            _store_scored(matcher, scoring.candidates_of(matcher.ids(task.first_id, task.last_id)))
+            _store_scored(matcher, scoring.candidates_of(matcher.ids(task.first_id, task.last_id, seeking=True)))
             memory.around, memory.scorer = scoring.around, scoring.scorer
         case "link":
             relink(matcher, scoring, _scored(matcher), None)
             matcher.call("finish_run")
 
 
-def _train(matcher: Matcher) -> tuple[Neighbourhood, Scorer]:
-    matcher.call("begin_training")
+def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
+    matcher.call("begin_training", matcher.build)
     ids = matcher.ids()
     decisions = matcher.decisions(ids, whole_build=True)
     answered = decisions.all.pairs
     loose = answered[contradicted(len(ids), decisions.all, decisions.is_label)]
     matcher.call("unbind", matcher.build, ids[loose.left], ids[loose.right])
 
-    around = Neighbourhood.load(matcher, distinct(ids[:TRAINING_RECORDS], ids[answered.left], ids[answered.right]))
+    silent = matcher.setup["silent"]
+    seeking = ids if silent is None else matcher.ids(seeking=True)
+    around = Neighbourhood.load(matcher, distinct(seeking[:TRAINING_RECORDS], ids[answered.left], ids[answered.right]))
     records = around.records
     labels = Labels(
         Pairs(records.positions(ids[answered.left]), records.positions(ids[answered.right])), decisions.all.same
     )
-    model = train(records, matcher.fields, around.candidates, labels, matcher.rules)
-    scorer = model.scorer(records, around.candidates)
-    _store_model(matcher, model, _quick_weights(matcher, around, scorer))
+    population = None if silent is None else matcher.sample(POPULATION_RECORDS)
+    model: Model | Method
+    if (method := matcher.options.get("method", "model")) == "model":
+        model = train(records, matcher.fields, around.candidates, labels, matcher.rules, population)
+    else:
+        model = Method.fit(method, population or records, matcher.rules, matcher.setup["threshold"])
+    if silent is not None and silent not in model.duplicate_free | matcher.rules.known_free:
+        matcher.call("end_silence", matcher.build)
+        return None, None
+    scorer = around.scorer(matcher, model)
+    _store_model(matcher, model, _quick_weights(matcher, around, model, scorer))
     return around, scorer
 
 
-def _quick_weights(matcher: Matcher, around: Neighbourhood, scorer: Scorer) -> Floats:
+def _quick_weights(matcher: Matcher, around: Neighbourhood, model: Model | Method, scorer: AnyScorer) -> Floats:
     pairs = quick.sample(around.candidates, len(matcher.fields))
     ids = around.records.ids
     levels, prior = matcher.call("agreements", matcher.build, ids[pairs.left], ids[pairs.right])
-    return quick.fit(levels.reshape(len(pairs), len(matcher.fields)), scorer(pairs), prior)
+    # A method's scores are cosines, so only its verdicts can stand for probabilities.
+    scores = scorer(pairs) if isinstance(model, Model) else (scorer(pairs) >= model.threshold).astype(np.float32)
+    return quick.fit(levels.reshape(len(pairs), len(matcher.fields)), scores, prior)
 
 
-def _store_model(matcher: Matcher, model: Model, weights: Floats) -> None:
+def _store_model(matcher: Matcher, model: Model | Method, weights: Floats) -> None:
     settings, booster, counts = model.dump()
     matcher.call("put_model", model.threshold, weights, Jsonb(model.summary), Json(settings), booster, counts)
 

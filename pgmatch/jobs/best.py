@@ -1,0 +1,160 @@
+"""`match`: the best reference row for each row of a list, or for each of its accounts."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+from psycopg import sql
+
+from pgmatch.database.connection import Database, Target
+from pgmatch.errors import PgmatchError
+from pgmatch.files import cells, layout, writing
+from pgmatch.jobs import indexed, inputs, rows, session
+from pgmatch.jobs.choices import Choices
+from pgmatch.jobs.inputs import FileInput, Given
+from pgmatch.jobs.matcher import Matcher, names, opened
+from pgmatch.jobs.matching import Right, built, check_destination
+
+VERDICT = pl.Schema(
+    {
+        "outcome": pl.String(),
+        "reference_id": pl.String(),
+        "probability": pl.Float64(),
+        "runners_up": pl.List(pl.String),
+        "runner_up_probabilities": pl.List(pl.Float64),
+    }
+)
+READING = {"id", "encoding", "sheet"}  # the choices that are about the list alone
+
+
+@dataclass(frozen=True)
+class Matches:
+    rows: pl.DataFrame
+    outcomes: dict[str, int]
+
+
+def match(
+    input: Given,
+    reference: Given | None = None,
+    *,
+    database: Target = None,
+    name: str | None = None,
+    labels: Given | None = None,
+    reference_id: str | None = None,
+    mapping: Mapping[str, str] | None = None,
+    account: str | None = None,
+    count: str | None = None,
+    out: writing.Destination = None,
+    raw: bool = False,
+    progress: session.Progress | None = None,
+    **choices: Any,
+) -> Matches:
+    """Every row of the list, or each `account`, with its outcome. `mapping` is {reference's column: list's column}.
+
+    With no `reference`, it is that of the matcher `name`, and nothing is stored.
+    """
+    check_destination(out, [input, reference, labels])
+    target, chosen, mapping = Database(database), Choices(**choices), mapping or {}
+    if count and not account:
+        raise PgmatchError("--count weighs the names of an account. Name the accounts' column with --account.")
+    if reference is None:
+        if name is None:
+            raise PgmatchError("Give a reference after the list, or --name of a matcher that has one.")
+        if settled := [option for option, value in choices.items() if value and option not in READING]:
+            raise PgmatchError(f"Matcher {name} has its {settled[0]} already. Leave that out, or give a reference.")
+        if labels is not None or reference_id:
+            raise PgmatchError(f"Matcher {name} is only read here. To teach it, run `pgmatch train {name}`.")
+        with opened(target, name) as matcher:
+            given = inputs.open_input(matcher.connection, input, chosen.id, chosen.encoding, chosen.sheet)
+            listed, found = indexed.look_up(target, matcher, given, mapping)
+            return _result(matcher, listed, _verdicts(found), account, count, out, raw)
+
+    with session.connect(target) as connection:
+        if name in names(connection) and Matcher(connection, str(name)).status("model")["model"]:
+            raise PgmatchError(f"A matcher named {name} exists. Leave out the reference to match against its own.")
+    options = {"across_only": True, "links": "many-to-one", **chosen.options}
+    chosen = replace(chosen, options=options, exclude=[*chosen.exclude, *filter(None, [account, count])])
+    right = Right(reference, reference_id, mapping, {"reference": True})
+    with built(target, input, right, name, labels, progress, chosen) as (matcher, (given, _)):
+        source = matcher.sources[0]
+        with matcher.snapshot():
+            listed = given.rows if isinstance(given, FileInput) else matcher.rows(source)
+            query = sql.SQL("SELECT id, {} FROM {}").format(sql.SQL(", ".join(VERDICT)), matcher.view("best"))
+            by_id = {id: verdict for id, *verdict in matcher.connection.execute(query)}
+        return _result(matcher, listed, _verdicts([by_id[id] for id in listed.ids]), account, count, out, raw)
+
+
+def _verdicts(found: Sequence[Sequence[Any]]) -> pl.DataFrame:
+    return pl.DataFrame(found, VERDICT, orient="row")
+
+
+def _result(
+    matcher: Matcher,
+    listed: rows.Rows,
+    verdicts: pl.DataFrame,
+    account: str | None,
+    count: str | None,
+    out: writing.Destination,
+    raw: bool,
+) -> Matches:
+    theirs, key = listed.frame, listed.key
+    if account:
+        theirs, verdicts = _by_account(matcher, theirs, verdicts, account, count)
+        key = theirs.columns[:1]
+    reference = indexed.reference_of(matcher)
+    ids = verdicts["reference_id"]
+    records = matcher.records([(reference, id) for id in ids.drop_nulls().unique()])
+    values = [
+        pl.Series(
+            f"reference_{field['column_name']}",
+            [records.get((reference, id), {}).get(field["field"]) for id in ids],
+            pl.String,
+        )
+        for field in matcher.fields()
+        if field["source"] == reference
+    ]
+    verdicts = rows.rounded(verdicts, "probability").with_columns(
+        pl.col("runner_up_probabilities").list.eval(pl.element().round(rows.SCORE_DIGITS))
+    )
+    ours = [_as_json(column) if column.dtype == pl.List else column for column in verdicts] + values
+    frame = rows.beside(theirs, rows.named(ours, layout.distinct(column.name for column in ours)))
+    exact = [*key, frame.columns[theirs.width + VERDICT.names().index("reference_id")]]
+    outcomes = dict(verdicts["outcome"].value_counts().iter_rows())
+    return Matches(rows.Output(frame, exact).save(out, raw), outcomes)
+
+
+def _as_json(lists: pl.Series) -> pl.Series:
+    texts = [json.dumps(items, ensure_ascii=False) if items else None for items in lists.to_list()]
+    return pl.Series(lists.name, texts, pl.String)
+
+
+def _by_account(
+    matcher: Matcher, frame: pl.DataFrame, verdicts: pl.DataFrame, account: str, count: str | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The accounts in the order of their first rows, each with its number of names; and their verdicts."""
+    account = layout.require(account, frame.columns, "the list")
+    accounts = cells.as_text(frame[account]).alias(account)
+    counts = pl.repeat(1.0, frame.height, eager=True)
+    if count:
+        text = cells.as_text(frame[layout.require(count, frame.columns, "the list")])
+        counts = text.str.strip_chars().cast(pl.Float64, strict=False)
+        if len(wrong := text.filter(text.is_not_null() & ~counts.is_finite().fill_null(False))):
+            raise PgmatchError(f"Column {count!r} has the count {wrong[0]!r}. Write a number there, or nothing.")
+    named = verdicts.with_columns(account=accounts, count=counts)
+    parts = [
+        named.select("account", "count", id=pl.lit(None, pl.String), score=pl.lit(None, pl.Float64)),
+        named.select("account", "count", id="reference_id", score="probability").drop_nulls("id"),
+        named.select("account", "count", id="runners_up", score="runner_up_probabilities")
+        .explode("id", "score")
+        .drop_nulls("id"),
+    ]
+    found = matcher.connection.execute(
+        "SELECT * FROM pgmatch._by_account(%s, %s::text[], %s::float8[], %s::text[], %s::real[])",
+        [matcher.name, *(column.to_list() for column in pl.concat(parts))],
+    )
+    by_account = {row[0]: row[1:] for row in found}
+    order = accounts.drop_nulls().unique(maintain_order=True)
+    sizes = pl.DataFrame({"names": [by_account[each][0] for each in order]}, {"names": pl.Int64})
+    return rows.beside(order.to_frame(), sizes), _verdicts([by_account[each][1:] for each in order])

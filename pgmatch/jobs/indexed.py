@@ -1,0 +1,111 @@
+"""Looking up a new list in the reference of a matcher that exists."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+from psycopg import sql
+from psycopg.types.json import Jsonb
+
+from pgmatch.database import imports
+from pgmatch.database.connection import Connection, Database
+from pgmatch.errors import PgmatchError
+from pgmatch.files import layout
+from pgmatch.jobs.inputs import FileInput, Input
+from pgmatch.jobs.matcher import Matcher
+from pgmatch.jobs.rows import Rows, named
+from pgmatch.jobs.session import log
+
+STYLED_KINDS = ("date", "number", "latitude", "longitude", "list")  # whose columns can be written in several ways
+
+
+def reference_of(matcher: Matcher) -> str:
+    matcher.connection.execute("SELECT pgmatch._check_reference(%s)", [matcher.name])
+    query = "SELECT source FROM pgmatch.sources WHERE matcher = %s AND options @> '{\"reference\": true}'"
+    return str(matcher.connection.execute(query, [matcher.name]).fetchall()[0][0])
+
+
+def look_up(
+    database: Database, matcher: Matcher, given: Input, mapping: Mapping[str, str]
+) -> tuple[Rows, list[tuple[Any, ...]]]:
+    """The list's rows, and the verdict on each."""
+    from pgmatch.worker import asking, lists
+
+    matcher.require_result()
+    connection, fields = matcher.connection, matcher.fields()
+    query = "SELECT options ->> 'block_by' FROM pgmatch.sources WHERE matcher = %s AND options ? 'block_by'"
+    block_names = [name for (name,) in connection.execute(query, [matcher.name])]
+    names: dict[str | None, list[str]] = {None: block_names}
+    for field in fields:
+        names.setdefault(field["field"], [field["field"]]).append(field["column_name"])
+    reference = reference_of(matcher)
+    compared = {field["field"]: field["kind"] for field in fields if field["source"] == reference}
+    headers = _headers(names, given, mapping)
+    if block_names and None not in headers:
+        raise PgmatchError(f"{given.label} lacks the blocking column {block_names[0]!r}. Add it, or pair it by --map.")
+    if not headers.keys() & compared:
+        raise PgmatchError(
+            f"{given.label} has none of the columns {', '.join(compared)}."
+            " Pair its own with them by --map REFERENCE_COLUMN=LIST_COLUMN."
+        )
+    if lacking := [field for field in compared if field not in headers]:
+        log.warning("Not compared, since %s has no such column: %s.", given.label, ", ".join(lacking))
+    styled = {given.columns[headers[f]]: kind for f, kind in compared.items() if kind in STYLED_KINDS and f in headers}
+    styles = _styles(connection, given, styled)
+    listed, text = _read(matcher, given)
+    with asking.opened(database, matcher.name) as indexed:
+        own = [headers.get(field) for field in indexed.setup["fields"]]
+        values = pl.DataFrame(
+            {
+                str(at): text[h] if h else pl.repeat(None, text.height, dtype=pl.String, eager=True)
+                for at, h in enumerate(own)
+            }
+        )
+        chosen = [styles.get(given.columns[header]) if header else None for header in own]
+        return listed, lists.verdicts(indexed, values, chosen, text[headers[None]] if block_names else None)
+
+
+def _headers(names: Mapping[str | None, list[str]], given: Input, mapping: Mapping[str, str]) -> dict[str | None, str]:
+    """The list's column for each field, which goes by its `names` in any source. None is the blocking column."""
+    headers, own = {}, list(given.columns)
+    every = list(dict.fromkeys(name for known in names.values() for name in known))
+    chosen = {
+        layout.require(theirs, every, "the matcher"): layout.require(ours, own, given.label)
+        for theirs, ours in mapping.items()
+    }
+    unmapped = [header for header in own if header not in chosen.values()]
+    for field, known in names.items():
+        found = [chosen.get(name) for name in known] + [layout.find(name, unmapped) for name in known]
+        if header := next(filter(None, found), None):
+            headers[field] = header
+    return headers
+
+
+def _styles(connection: Connection, given: Input, kinds: Mapping[str, str]) -> dict[str, str | None]:
+    """How each of these columns is written. That is read off a table, so a file gets one that is never committed."""
+    if not kinds:
+        return {}
+    with connection.transaction(force_rollback=True):
+        table = (
+            given.stage(connection, f"list_{secrets.token_hex(8)}", False)
+            if isinstance(given, FileInput)
+            else given.table
+        )
+        query = "SELECT column_name, style FROM pgmatch.preview(%s::regclass, %s::text[], %s)"
+        return dict(connection.execute(query, [table.regclass, list(kinds), Jsonb({"kinds": kinds})]).fetchall())
+
+
+def _read(matcher: Matcher, given: Input) -> tuple[Rows, pl.DataFrame]:
+    """The rows as they are, and as text."""
+    if isinstance(given, FileInput):
+        return given.rows, given.text()
+    columns = given.table.columns
+    texts = sql.SQL(", ").join(sql.SQL("nullif(concat({}), '')").format(sql.Identifier(name)) for name in columns)
+    query = sql.SQL("SELECT {}, {} FROM {} ORDER BY {}").format(
+        imports.column_list(columns), texts, given.table.identifier, imports.column_list(given.key)
+    )
+    with matcher.snapshot():
+        both = imports.fetch(matcher.connection, query, [str(at) for at in range(2 * len(columns))]).get_columns()
+    frame, text = (named(part, columns) for part in (both[: len(columns)], both[len(columns) :]))
+    return Rows(text[given.key[0]], frame, given.key), text

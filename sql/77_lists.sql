@@ -1,0 +1,52 @@
+-- Matching a list that is not a source against a matcher's reference. Nothing is stored.
+
+-- `cells` holds one row after another, a cell for each field. `norms` is as _work_records gives it, and each pair is
+-- a row's position from 0 with a record of the reference.
+CREATE OR REPLACE FUNCTION pgmatch._work_look_up(
+    matcher_id integer, styles text[], cells text[], blocks text[], OUT norms text, OUT rows bigint[], OUT others bigint[]
+)
+LANGUAGE plpgsql STABLE @as_owner@ SET work_mem = '64MB' AS $$
+DECLARE
+    build pgmatch._build := (SELECT b FROM pgmatch._build b JOIN pgmatch._matcher m
+                             ON (m.id, m.build) = (b.matcher, b.number) WHERE m.id = matcher_id);
+    reference smallint[] := ARRAY[pgmatch._reference(matcher_id)];
+    k integer;
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
+    PERFORM pgmatch._enter(matcher_id, build.number);
+    k := pgmatch._describe_plan() -> 'k';
+    build.styles := jsonb_build_object('0', styles);
+    WITH listed AS MATERIALIZED (
+        SELECT position, coalesce(pgmatch._block(b.value), 0) AS block, pgmatch._normalise_record(build, 0::smallint, raw) AS norm
+        FROM (SELECT (at - 1) / cardinality(build.fields) AS position, array_agg(cell ORDER BY at) AS raw
+              FROM unnest(cells) WITH ORDINALITY c(cell, at) GROUP BY 1) r
+        LEFT JOIN unnest(blocks) WITH ORDINALITY b(value, at) ON b.at = position + 1
+    )
+    SELECT (SELECT string_agg(array_to_string(norm, E'\x1f', ''), E'\x1e' ORDER BY position) FROM listed),
+           array_agg(position), array_agg(other)
+    INTO norms, rows, others
+    FROM listed, LATERAL (
+        SELECT other FROM pgmatch._neighbours(norm, block, reference, k, false)
+        UNION ALL SELECT unnest(pgmatch._sharers(build, norm, block, reference, k)) WHERE build.forcing <> '{}') n;
+END $$;
+
+-- The verdict on each of `count` rows, in order, from their scored pairs with the reference.
+CREATE OR REPLACE FUNCTION pgmatch._work_verdicts(
+    matcher_id integer, count integer, rows bigint[], others bigint[], scores real[], linked boolean[]
+) RETURNS TABLE (outcome text, reference_id text, probability real, runners_up text[], runner_up_probabilities real[])
+LANGUAGE plpgsql STABLE @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
+    PERFORM pgmatch._enter(matcher_id);
+    RETURN QUERY
+    SELECT v.* FROM generate_series(0, count - 1) every(place)
+    LEFT JOIN (
+        SELECT p.place, array_agg(m.key ORDER BY p.score DESC, m.record) AS ids,
+               array_agg(p.score ORDER BY p.score DESC, m.record) AS ranked, min(m.key) FILTER (WHERE p.accepted) AS chosen
+        FROM unnest(rows, others, scores, linked) p(place, record, score, accepted) JOIN members m USING (record)
+        GROUP BY p.place) fitting USING (place),
+    (SELECT s.* FROM pgmatch._matcher m JOIN pgmatch._model t ON (t.matcher, t.version) = (m.id, m.model),
+                     pgmatch._verdict_settings(m.options, t.threshold) s WHERE m.id = matcher_id LIMIT 1) s,
+    pgmatch._verdict(fitting.ids, fitting.ranked, fitting.chosen, s.threshold, s.shared) v
+    ORDER BY every.place;
+END $$;
