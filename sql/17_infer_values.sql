@@ -66,9 +66,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- Nothing stores this type, so it is made anew, with the functions that take it, whenever these files load.
-SET LOCAL client_min_messages = warning;
 DROP TYPE IF EXISTS pgmatch._infer_shapes CASCADE;
-SET LOCAL client_min_messages TO DEFAULT;
 CREATE TYPE pgmatch._infer_shapes AS (
     filled bigint, different bigint, words float8, length float8, lowest bigint, highest bigint, separator text,
     -- The share of the values that have each shape.
@@ -103,7 +101,7 @@ BEGIN RETURN (
                 AS day_and_month,
             is_short AND length(value) >= 6 AND pgmatch._normalise_day('dmy', value) >= '1500' AS is_date,
             is_short AND value ~ (
-                '^[-+(]?(?:[^ -~]|[$]|USD|EUR|GBP|CHF)? ?-?(?:[.,:'' ]?[0-9])+(?:[eE][-+][0-9]+)?[).]*'
+                '^[-+(]?(?:[^ -~]|[$]|USD|EUR|GBP|CHF)? ?-?(?:[.,:'' \u00a0\u202f]?[0-9])+(?:[eE][-+][0-9]+)?[).]*'
                 ' ?(?:[^ -~]|%|USD|EUR|GBP|CHF|[kmc]?[gml]|lbs?|oz|in)?$'
             ) AS is_number
         FROM split

@@ -7,12 +7,24 @@ from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 UNSAFE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # controls, and changes of direction
 PIPE_WIDTH = 200
+STEPS = {
+    "read": "Reading records",
+    "normalise": "Normalising values",
+    **dict.fromkeys(["plan", "count", "freeze"], "Counting words"),
+    **dict.fromkeys(["keys", "index", "prepare"], "Indexing"),
+    "embed": "Embedding records",
+    "candidates": "Finding candidates",
+    "train": "Training the model",
+    "score": "Scoring candidates",
+    "link": "Forming entities",
+    "changes": "Absorbing changes",
+}
 
 
 def _console(stderr: bool) -> Console:
@@ -52,19 +64,14 @@ def print_json(value: object) -> None:
 
 @contextmanager
 def progress(out: str | None = None) -> Iterator[Callable[[str, str, int, int], None]]:
-    """A bar for each step, on a terminal that will not also show the rows for `out`."""
+    """The step in hand and its bar, on a terminal that will not also show the rows for `out`."""
     hidden = not messages.is_terminal or (out == "-" and results.is_terminal)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    columns = SpinnerColumn(), TextColumn("{task.description:<20}"), BarColumn(), TimeElapsedColumn()
     bars = Progress(*columns, console=messages, transient=True, redirect_stdout=False, disable=hidden)
-    steps: dict[str, TaskID] = {}
+    bar = bars.add_task("Preparing", total=None)
 
     def advance(matcher: str, step: str, done: int, total: int) -> None:
-        if step not in steps:
-            for earlier in bars.tasks:
-                bars.update(earlier.id, total=1, completed=1)
-            steps[step] = bars.add_task(step.capitalize())
-        bars.update(steps[step], completed=done, total=total or None)
+        bars.update(bar, description=STEPS.get(step, step.capitalize()), completed=done, total=max(total, done + 1))
 
     with bars:
-        bars.add_task("Preparing", total=None)
         yield advance

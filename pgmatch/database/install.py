@@ -100,7 +100,8 @@ def uninstall(database: Database) -> bool:
         _refuse_dependents(connection)
         for (name,) in connection.execute("SELECT name FROM pgmatch._matcher").fetchall():
             connection.execute("SELECT pgmatch.drop_matcher(%s)", [name])
-        connection.execute("DROP SCHEMA IF EXISTS pgmatch, pgmatch_files CASCADE")
+        _refuse_strays(connection)
+        connection.execute("DROP SCHEMA IF EXISTS pgmatch, pgmatch_files, pgmatch_stubs CASCADE")
         prerequisites.withdraw(connection)
     return True
 
@@ -140,4 +141,18 @@ def _refuse_dependents(connection: Connection) -> None:
         raise PgmatchError(
             f"Nothing was removed, because your own objects depend on pgmatch: {', '.join(names)}."
             " Drop or change them, then uninstall again."
+        )
+
+
+def _refuse_strays(connection: Connection) -> None:
+    """A role that is itself named pgmatch makes its tables in our schema, unless it says otherwise."""
+    query = """
+        SELECT oid::regclass::text FROM pg_class
+        WHERE relnamespace IN (to_regnamespace('pgmatch'), to_regnamespace('pgmatch_files'))
+          AND relkind IN ('r', 'p', 'm') AND relname !~ '^(_|alembic_version$)' ORDER BY 1
+    """
+    if names := [name for (name,) in connection.execute(query)]:
+        raise PgmatchError(
+            f"Nothing was removed, because pgmatch's schemas hold tables that it did not make: {', '.join(names)}."
+            " Move them with ALTER TABLE ... SET SCHEMA, then uninstall again."
         )

@@ -8,10 +8,15 @@ import psycopg
 from pgmatch.errors import PgmatchError
 
 # A value's text form must not depend on the caller's session, nor name lookup on the caller's objects.
-AS_OWNER = (
-    "SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET row_security = off"
-    " SET DateStyle = 'ISO, YMD' SET TimeZone = 'UTC' SET IntervalStyle = 'postgres'"
-    " SET extra_float_digits = 1 SET bytea_output = 'hex'"
+TEXT_FORMS = [
+    "DateStyle = 'ISO, YMD'",
+    "TimeZone = 'UTC'",
+    "IntervalStyle = 'postgres'",
+    "extra_float_digits = 1",
+    "bytea_output = 'hex'",
+]
+AS_OWNER = " SET ".join(
+    ["SECURITY DEFINER", "search_path = pg_catalog, pg_temp", "jit = off", "row_security = off", *TEXT_FORMS]
 )
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from psycopg import sql
 from psycopg.rows import dict_row
 
-from pgmatch.database import imports
+from pgmatch.database import imports, script
 from pgmatch.database.connection import Connection, Database
 from pgmatch.errors import PgmatchError
 from pgmatch.jobs import inputs, session
@@ -120,11 +120,8 @@ class Matcher:
     def snapshot(self) -> Iterator[None]:
         """Reads in the block agree with each other, and spell values as pgmatch's ids do."""
         with self.connection.transaction():
-            self.connection.execute(
-                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL DateStyle = 'ISO, YMD';"
-                " SET LOCAL TimeZone = 'UTC'; SET LOCAL IntervalStyle = 'postgres'; SET LOCAL extra_float_digits = 1;"
-                " SET LOCAL bytea_output = 'hex'"
-            )
+            self.connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            self.connection.execute("; ".join(f"SET LOCAL {setting}" for setting in script.TEXT_FORMS))
             yield
 
 

@@ -55,15 +55,16 @@ def test_an_extension_that_the_user_came_to_need_outlives_uninstall(bare):
     ("statement", "name"),
     [
         ("CREATE VIEW mine AS SELECT * FROM pgmatch.customers_entities", "view public.mine"),
-        ("CREATE MATERIALIZED VIEW mine AS SELECT name FROM pgmatch.status", "view public.mine"),
+        ("CREATE MATERIALIZED VIEW mine AS SELECT id FROM pgmatch.customers_members", "view public.mine"),
         ("CREATE INDEX mine ON customer (pgmatch._schema(id))", "index public.mine"),
+        ("CREATE TABLE pgmatch.mine AS SELECT 1", "pgmatch.mine"),
     ],
 )
 def test_uninstall_takes_none_of_the_users_objects_along(database, db, statement, name):
     create_table(db)
     db.execute(f"SELECT pgmatch.create_matcher('customers', 'customer'); {statement}")
     before = catalog(db)
-    with pytest.raises(PgmatchError, match=f"depend on pgmatch: {name}\\. "):
+    with pytest.raises(PgmatchError, match=f"Nothing was removed.*: {name}\\. "):
         uninstall(database)
     assert catalog(db) == before
 

@@ -47,6 +47,7 @@ def _settings() -> dict[str, object]:
         "max_parallel_workers": cores,
         "max_parallel_workers_per_gather": min(cores - 1, 8),
         "max_parallel_maintenance_workers": min(cores - 1, 8),
+        "client_connection_check_interval": "2s",  # a killed command's query ends with it
         "random_page_cost": 1.1,
         "jit": "off",
         "timezone": "UTC",
