@@ -15,7 +15,8 @@ RETURN 1 << (array_position(pgmatch._channels(), channel) - 1);
 CREATE OR REPLACE FUNCTION pgmatch._chosen_channels(options jsonb) RETURNS text[]
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    chosen constant text[] := ARRAY(SELECT DISTINCT c #>> '{}' FROM jsonb_path_query(options, '$.channels[*]') c ORDER BY 1);
+    chosen constant text[] := ARRAY(
+        SELECT DISTINCT c #>> '{}' FROM jsonb_path_query(options, '$.channels[*]') c ORDER BY 1);
 BEGIN
     IF coalesce(options -> 'channels', 'null') = 'null' THEN
         RETURN NULL;
@@ -29,12 +30,13 @@ BEGIN
 END
 $$;
 
--- One row for each field that can tell records apart. `chance` is how often two of its values are equal.
--- The constant terms are a prior, which is all that an empty table has.
+-- One row for each field that can tell records apart. `chance` is how often two of its values are equal, and
+-- `worth` how much the field tells on average. The constant terms are a prior, which is all that an empty table has.
 CREATE OR REPLACE FUNCTION pgmatch._profile_fields(kinds text[]) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     WITH sample AS (
-        SELECT DISTINCT norm FROM records WHERE id = ANY (ARRAY(SELECT id FROM records ORDER BY hashint8(id), id LIMIT 3000))
+        SELECT DISTINCT norm FROM records
+        WHERE id = ANY (ARRAY(SELECT id FROM records ORDER BY hashint8(id), id LIMIT 3000))
     ), counted AS (
         SELECT field, value, count(*)::float8 AS n
         FROM sample, unnest(norm) WITH ORDINALITY v(value, field)
@@ -68,10 +70,11 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._plan_slots(profile jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$
     WITH parts AS (
-        SELECT field, kind, turn,
-               (greatest(1, round(abs(share) * CASE WHEN is_name THEN 6 ELSE letters END)) * sign(share))::integer AS size,
+        SELECT field, kind, turn, is_name,
+               (sign(share) * greatest(1, round(abs(share) * CASE WHEN is_name THEN 6 ELSE letters END)))::int AS size,
                row_number() OVER (
-                   ORDER BY CASE WHEN turn > 1 AND chance > 0.05 THEN turn + 12 ELSE turn END + (filled < 0.2)::integer * 2,
+                   ORDER BY CASE WHEN turn > 1 AND chance > 0.05 THEN turn + 12 ELSE turn END
+                                + (filled < 0.2)::integer * 2,
                             array_position('{family_name, given_name, full_name, organisation, date, address}', kind),
                             chance < 1e-5, worth DESC, field) AS slot
         FROM (SELECT *, kind IN ('family_name', 'given_name') AS is_name FROM pgmatch._profiled(profile)) f,
@@ -79,9 +82,10 @@ LANGUAGE sql IMMUTABLE AS $$
                  WITH ORDINALITY part(share, turn)
     )
     SELECT coalesce(jsonb_agg(jsonb_build_object(
-               'field', field, 'size', size, 'shift', 60 - 4 * slot,
+               'field', field, 'size', size, 'shift', 60 - 4 * slot, 'folded', is_name,
                'crossed', kind = 'family_name' AND EXISTS (
-                   SELECT FROM parts n WHERE n.slot = p.slot + 1 AND n.slot <= 13 AND n.kind = 'given_name' AND n.turn = p.turn))
+                   SELECT FROM parts n
+                   WHERE n.slot = p.slot + 1 AND n.slot <= 13 AND n.kind = 'given_name' AND n.turn = p.turn))
                ORDER BY slot), '[]')
     FROM parts p
     WHERE slot <= 13
@@ -93,41 +97,50 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._plan_recipes(profile jsonb, total bigint) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$
     WITH useful AS (
+        -- A `telling` value is nearly unique, so sharing it is enough to make a candidate.
         SELECT *, count(*) OVER () AS fields,
                kind IN ('phone', 'email', 'identifier') AND chance * total < 3 AS telling
         FROM pgmatch._profiled(profile) WHERE filled > 0.05 AND letters < 80 OR kind IN ('phone', 'email')
     ), partners AS (
         -- What stays the same when a person moves comes first.
-        SELECT (array_agg(field ORDER BY filled < 0.5,
-                                         array_position('{family_name, given_name, date, full_name, organisation}', kind),
-                                         chance < 1e-5, worth DESC, field))[1:3] AS list
+        SELECT (array_agg(field ORDER BY
+                    filled < 0.5, array_position('{family_name, given_name, date, full_name, organisation}', kind),
+                    chance < 1e-5, worth DESC, field))[1:3] AS list
         FROM useful WHERE chance < 0.1
     ), anchors AS (
-        SELECT *, row_number() OVER (ORDER BY kind NOT IN ('phone', 'email', 'family_name'), worth DESC, field) AS rank
+        -- A given name, a town or a job title says least about who somebody is, so it is the first to go.
+        SELECT *, row_number() OVER (PARTITION BY telling
+                                     ORDER BY kind NOT IN ('phone', 'email', 'family_name'),
+                                              kind IN ('given_name', 'short_text'), worth DESC, field) AS rank
         FROM useful WHERE fields > 3 AND (chance < 0.02 OR kind = 'family_name') OR telling
     ), recipe AS (
-        SELECT field AS anchor, NULL::integer AS second, false AS backwards, CASE WHEN telling THEN 0 ELSE 4 END AS need,
+        SELECT field AS anchor, NULL::integer AS second, false AS backwards,
+               CASE WHEN telling THEN 0 ELSE 3 END AS need,
                CASE WHEN NOT telling
-                    THEN list[coalesce(array_position(list, field), rank) % cardinality(list) + 1] END AS partner
+                    THEN list[coalesce(array_position(list, field), CASE kind WHEN 'family_name' THEN 0 ELSE rank END)
+                              % cardinality(list) + 1] END AS partner
         FROM anchors, partners
-        WHERE rank <= 10
+        WHERE rank <= CASE WHEN total > 200000 THEN 4 ELSE 5 END
         UNION ALL
-        -- With up to three fields, all but one name the block. A typo is far from one end of the one left out.
-        SELECT rest[1], rest[2], backwards, 4, field
-        FROM useful u, unnest('{false, true}'::boolean[]) backwards,
-             LATERAL (SELECT array_agg(o.field ORDER BY o.worth DESC, o.field) FROM useful o WHERE o.field <> u.field) r(rest)
-        WHERE fields <= 3 AND (chance < 0.05 OR NOT backwards)
+        -- With up to three fields, one of the best two is left out and the rest name the block. A typo is far from one
+        -- end of the value left out. The best two also make keys alone, for when the third is missing or wrong.
+        SELECT best[3 - own], CASE WHEN whole THEN best[3] END, backwards, 3, best[own]
+        FROM (SELECT array_agg(field ORDER BY worth DESC, field) FROM useful WHERE fields <= 3) b(best),
+             generate_series(1, 2) own, (VALUES (true, false), (true, true), (false, false)) v(whole, backwards)
+        WHERE best[own] IS NOT NULL
         UNION
+        -- A name of several words is seldom repeated whole, so it is also found by its start and by its end.
         SELECT NULL, NULL, backwards, 2, field
         FROM (SELECT field FROM useful WHERE kind IN ('organisation', 'full_name') AND fields > 1
               ORDER BY worth DESC, field LIMIT 1) name, unnest('{false, true}'::boolean[]) backwards
     )
     SELECT coalesce(jsonb_agg(to_jsonb(r) || jsonb_build_object(
                -- Fields of one kind share their blocks, so a number is found under phone or under fax.
-               'seed', hashtext(CASE WHEN r.partner IS NULL AND a.kind <> 'identifier' THEN a.kind ELSE to_jsonb(r)::text END),
+               'seed', hashtext(CASE WHEN r.partner IS NULL AND a.kind <> 'identifier' THEN a.kind
+                                     ELSE to_jsonb(r)::text END),
                'by_sound', coalesce(a.kind IN ('given_name', 'family_name') AND r.second IS NULL, false),
                -- The first characters of a code tell little.
-               'by_hash', coalesce(p.fields > 3 AND p.kind IN ('postcode', 'phone', 'identifier', 'date', 'number'), false))
+               'by_hash', (p.fields > 3 AND p.kind IN ('postcode', 'phone', 'identifier', 'date', 'number')) IS TRUE)
                ORDER BY anchor, partner, backwards, need), '[]')
     FROM recipe r LEFT JOIN useful a ON a.field = r.anchor LEFT JOIN useful p ON p.field = r.partner
 $$;
@@ -146,6 +159,8 @@ BEGIN
     p.channels := coalesce(p.channels, '{keys}');
     SELECT count(*), CASE WHEN min(source) = max(source) AND min(block) = max(block) THEN min(source) END
     INTO p.records, p.sole_source FROM records;
+    -- The more records, the more of them agree by chance.
+    p.margin := least(round(6 * log(p.records + 1.0) - 35), 3);
     p.stride := 1 + p.records / 250000;
     p.slots := pgmatch._plan_slots(profile);
     p.recipes := pgmatch._plan_recipes(profile, p.records);
@@ -166,14 +181,17 @@ BEGIN
                                 ORDER BY worth DESC, field LIMIT 1);
         SELECT 3 * cardinality(p.token_fields), 'none', 8, 0, 10 INTO p.width, p.pieces, p.reach, p.depth, p.k;
     ELSIF p.records <= 30000 THEN
-        SELECT 40, CASE WHEN letters < 40 THEN 'all' ELSE 'codes' END, 10, CASE WHEN letters < 40 THEN 12 ELSE 0 END, 10
-        INTO p.width, p.pieces, p.reach, p.depth, p.k;
+        -- Short records have few keys, so they can afford pieces of every word, and need their text compared.
+        p.width := CASE WHEN p.records <= 10000 THEN 40 ELSE 24 END;
+        p.pieces := CASE WHEN letters < 40 THEN 'all' ELSE 'codes' END;
+        p.depth := CASE WHEN letters < 40 OR cardinality(p.text_fields) = 1 THEN 14 ELSE 0 END;
+        SELECT 10, 10 INTO p.reach, p.k;
     ELSIF p.records <= 200000 THEN
         SELECT 12, 'pairs', 8, 0, 8 INTO p.width, p.pieces, p.reach, p.depth, p.k;
     ELSE
         -- Fields of one word each are covered by their recipes.
-        SELECT CASE WHEN p.kinds <@ '{given_name, family_name, category, postcode, date, number, boolean}' THEN 0 ELSE 6 END,
-               'none', 8, 0, 5
+        SELECT CASE WHEN p.kinds <@ '{given_name, family_name, category, postcode, date, number, boolean}' THEN 0
+                    ELSE 6 END, 'none', 8, 0, 5
         INTO p.width, p.pieces, p.reach, p.depth, p.k;
     END IF;
     IF 'ngrams' = ANY (p.channels) THEN

@@ -1,10 +1,16 @@
 -- A record's keys. The high half of a key names a block, and the low half is the record's place in that block.
 -- The functions that return tables are inlined into their callers: keep them plain SQL, with no SET and not STRICT.
+-- OFFSET 0 keeps the planner from copying a subquery's expressions to every place that reads them.
 
--- The first letters of a value as a 32-bit number, with letters that sound alike folded together.
+-- Letters that sound alike, folded together: john and jon, smyth and smith.
+CREATE OR REPLACE FUNCTION pgmatch._fold(value text) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN translate(value, 'yzch ', 'isk');
+
+-- The first letters of a value as a 32-bit number.
 CREATE OR REPLACE FUNCTION pgmatch._place(value text) RETURNS bigint
 LANGUAGE sql STABLE
-RETURN ('x' || encode(convert_to(translate(left(value, 6), 'yzch ', 'isk'), 'UTF8'), 'hex'))::bit(32)::bigint;
+RETURN ('x' || encode(convert_to(pgmatch._fold(left(value, 6)), 'UTF8'), 'hex'))::bit(32)::bigint;
 
 CREATE OR REPLACE FUNCTION pgmatch._key(hash bigint, place bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE
@@ -19,9 +25,10 @@ RETURN key # (source::bigint << 32);
 CREATE OR REPLACE FUNCTION pgmatch._sketch(p pgmatch._plan, norm text[]) RETURNS TABLE (sketch bigint)
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(bit_or(
-               ((hashtextextended(CASE WHEN size > 0 THEN left(norm[field], size) ELSE right(norm[field], -size) END, size)
+               ((hashtextextended(CASE WHEN size > 0 THEN left(value, size) ELSE right(value, -size) END, size)
                  & 0xFFFFFF) % 15 + 1) << shift), 0) | (hash_array(norm) & 0xFF)
-    FROM jsonb_to_recordset(p.slots) AS slot(field integer, size integer, shift integer)
+    FROM jsonb_to_recordset(p.slots) AS slot(field integer, size integer, shift integer, folded boolean),
+         LATERAL (SELECT CASE WHEN folded THEN pgmatch._fold(norm[field]) ELSE norm[field] END) v(value)
 $$;
 
 -- The sketch that the record would have with its given and family names swapped.
@@ -46,9 +53,12 @@ LANGUAGE sql STABLE AS $$
     SELECT DISTINCT ON (1) hashtextextended(word, (step > 1)::integer), word,
            CASE step WHEN 0 THEN 'word' WHEN 1 THEN 'pair' ELSE 'piece' END
     FROM (
-        SELECT step, CASE step WHEN 0 THEN word WHEN 1 THEN word || following ELSE substr(padded, step - 1, size) END AS word
+        SELECT step, CASE step WHEN 0 THEN word WHEN 1 THEN word || following
+                               ELSE substr(padded, step - 1, size) END AS word
         FROM (
-            SELECT *, generate_series(0, least(greatest(length(padded) - size + 2, (following IS NOT NULL)::integer), 40)) AS step
+            -- Step 0 is the word, step 1 the pair, and the rest are pieces.
+            SELECT *, generate_series(0, least(greatest(length(padded) - size + 2, (following IS NOT NULL)::int), 40))
+                          AS step
             FROM (
                 SELECT word, CASE WHEN p.pieces <> 'none' THEN following END AS following,
                        CASE WHEN p.pieces = 'trigrams' THEN ' ' || word || ' '
@@ -56,8 +66,10 @@ LANGUAGE sql STABLE AS $$
                        CASE WHEN octet_length(word) > 2 * length(word) THEN 2
                             WHEN p.pieces = 'trigrams' THEN 3
                             WHEN p.pieces = 'all' THEN 4
-                            WHEN p.pieces <> 'codes' OR length(word) <= 4 OR kind IN ('phone', 'date', 'postcode') THEN NULL
-                            WHEN kind IN ('given_name', 'family_name', 'email') OR word COLLATE "C" ~ '[0-9]' THEN 4
+                            WHEN p.pieces <> 'codes' OR length(word) < 5 THEN NULL
+                            WHEN kind IN ('phone', 'date', 'postcode') THEN NULL
+                            WHEN kind IN ('given_name', 'family_name', 'full_name', 'email')
+                                 OR word COLLATE "C" ~ '[0-9]' THEN 4
                        END AS size
                 FROM (
                     SELECT unnest(words) AS word, unnest(words[2:]) AS following, kind
@@ -90,9 +102,11 @@ CREATE OR REPLACE FUNCTION pgmatch._rarity(p pgmatch._plan, seen integer) RETURN
 LANGUAGE sql IMMUTABLE
 RETURN ln(1 + (p.records + 10)::float8 / greatest(seen, 2));
 
+-- `seen` is NULL for a field key. In a `spelt` key, the place goes on with the letters that name the block.
+-- `label` is what the block's records share.
 -- The tiny last term of each weight makes it differ from those of the record's other keys.
 CREATE OR REPLACE FUNCTION pgmatch._keys_of(p pgmatch._plan, norm text[], block bigint)
-RETURNS TABLE (key bigint, weight float8, need integer, seen integer, label text)
+RETURNS TABLE (key bigint, weight float8, need integer, seen integer, spelt boolean, label text)
 LANGUAGE sql STABLE AS $$
     SELECT pgmatch._key(
                hashtextextended(
@@ -104,7 +118,7 @@ LANGUAGE sql STABLE AS $$
                    seed # block # coalesce(hashtext(norm[second]), 0)),
                CASE WHEN by_hash THEN hashtext(ordered)
                     ELSE pgmatch._place(CASE WHEN anchor IS NULL THEN substr(ordered, 4) ELSE ordered END) END),
-           CASE WHEN need = 0 THEN 4 ELSE 1 END + seed * 1e-16::float8, need, NULL::integer,
+           CASE WHEN need = 0 THEN 4 ELSE 1 END + seed * 1e-16::float8, need, NULL::integer, anchor IS NULL,
            coalesce(norm[anchor], left(norm[partner], 3))
     FROM jsonb_to_recordset(p.recipes) AS recipe(anchor integer, second integer, partner integer, need integer,
                                                  seed bigint, backwards boolean, by_sound boolean, by_hash boolean),
@@ -116,7 +130,7 @@ LANGUAGE sql STABLE AS $$
                         CASE WHEN seen > p.reach
                              THEN pgmatch._place(coalesce(lead(word) OVER w, first_value(word) OVER w)) END),
            pgmatch._rarity(p, seen) * CASE form WHEN 'word' THEN 1 ELSE 0.5::float8 END + token * 1e-25::float8,
-           0, seen, word
+           0, seen, false, word
     FROM (
         -- Most derived tokens that were seen once are accidents of one record, so they come last.
         SELECT *, CASE WHEN form <> 'word' AND seen = 1 THEN 2147483647 ELSE seen END AS turn

@@ -9,7 +9,8 @@ $$;
 
 -- Ranges only append, so they never wait for each other.
 CREATE OR REPLACE FUNCTION pgmatch._count_tokens(ids bigint[]) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off SET work_mem = '64MB' AS $$
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET jit = off SET work_mem = '64MB' AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
 BEGIN
@@ -46,7 +47,8 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._index_records(ids bigint[]) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off SET enable_memoize = off AS $$
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET jit = off SET enable_memoize = off AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
 BEGIN
@@ -71,8 +73,10 @@ BEGIN
 END
 $$;
 
+-- Keys are worked out again, so the rows of `records` must still be as they were indexed.
 CREATE OR REPLACE FUNCTION pgmatch._unindex_records(ids bigint[]) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off SET enable_memoize = off AS $$
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET jit = off SET enable_memoize = off AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
 BEGIN
@@ -81,8 +85,12 @@ BEGIN
         FROM pgmatch._entries(p, ids) e,
              LATERAL (SELECT ctid FROM keys WHERE key = e.key AND sketch = e.sketch AND record = e.record OFFSET 0) k));
     IF 'sorted' = ANY (p.channels) THEN
-        DELETE FROM names n USING pgmatch._names_of(p, ids) o
-        WHERE (n.source, n.block, n.name, n.record) = (o.source, o.block, o.name COLLATE "C", o.record);
+        DELETE FROM names WHERE ctid = ANY (ARRAY(
+            SELECT n.ctid
+            FROM pgmatch._names_of(p, ids) o,
+                 LATERAL (SELECT ctid FROM names
+                          WHERE source = o.source AND block = o.block AND name = o.name COLLATE "C"
+                            AND record = o.record OFFSET 0) n));
     END IF;
     DELETE FROM terms WHERE record = ANY (ids);
     DELETE FROM vectors WHERE record = ANY (ids);

@@ -4,8 +4,10 @@
 CREATE OR REPLACE FUNCTION pgmatch._terms_of(p pgmatch._plan, norm text[])
 RETURNS TABLE (words @extschema:vector@.sparsevec, ngrams @extschema:vector@.sparsevec)
 LANGUAGE sql STABLE AS $$
-    SELECT ('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'word') || '}/536870912')::@extschema:vector@.sparsevec,
-           ('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'piece') || '}/536870912')::@extschema:vector@.sparsevec
+    SELECT ('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'word') || '}/536870912')
+               ::@extschema:vector@.sparsevec,
+           ('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'piece') || '}/536870912')
+               ::@extschema:vector@.sparsevec
     FROM (SELECT DISTINCT ON (place) place, form, place || ':' || pgmatch._rarity(p, seen)::real AS term
           FROM pgmatch._counted_tokens(p, norm), LATERAL (SELECT (token & 536870911) + 1) at(place)
           WHERE form <> 'pair'
@@ -27,9 +29,9 @@ BEGIN
     FROM (
         SELECT c.record, c.other, d.name,
                row_number() OVER (PARTITION BY c.record, d.name ORDER BY d.distance, c.other) AS rank
-        FROM pgmatch._by_keys(wide, ids, target, false) c
-        JOIN terms a ON a.record = c.record
-        JOIN terms b ON b.record = c.other,
+        FROM pgmatch._by_keys(wide, ids, target, false) c,
+        LATERAL (SELECT * FROM terms t WHERE t.record = c.record OFFSET 0) a,
+        LATERAL (SELECT * FROM terms t WHERE t.record = c.other OFFSET 0) b,
         LATERAL (VALUES ('words', a.words OPERATOR(@extschema:vector@.<=>) b.words),
                         ('ngrams', a.ngrams OPERATOR(@extschema:vector@.<=>) b.ngrams)) d(name, distance)
         WHERE d.name = ANY (p.channels) AND d.distance < 1
@@ -53,10 +55,12 @@ LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit
     SELECT own.record, near.record
     FROM pgmatch._names_of(p, ids) own,
     LATERAL ((SELECT n.record FROM names n
-              WHERE n.source = target AND n.block = own.block AND (n.name, n.record) > (own.name COLLATE "C", own.record)
+              WHERE n.source = target AND n.block = own.block
+                AND (n.name, n.record) > (own.name COLLATE "C", own.record)
               ORDER BY n.name, n.record LIMIT 2)
              UNION ALL
              (SELECT n.record FROM names n
-              WHERE n.source = target AND n.block = own.block AND (n.name, n.record) < (own.name COLLATE "C", own.record)
+              WHERE n.source = target AND n.block = own.block
+                AND (n.name, n.record) < (own.name COLLATE "C", own.record)
               ORDER BY n.name DESC, n.record DESC LIMIT 2)) near
 $$;

@@ -6,7 +6,8 @@ CREATE OR REPLACE FUNCTION pgmatch._vector_channel() RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN 'semantic' = ANY (channels) THEN 'semantic'
                 WHEN 'vectors' = ANY (channels) THEN 'vectors'
-                WHEN NOT chosen AND vector_gain IS NULL AND width > 3 AND records BETWEEN 2000 AND 50000 THEN 'trial' END
+                WHEN NOT chosen AND vector_gain IS NULL AND width > 3 AND records BETWEEN 2000 AND 50000
+                THEN 'trial' END
     FROM plan
 $$;
 
@@ -29,7 +30,8 @@ LANGUAGE sql AS $$
         SELECT pairs / greatest((SELECT count(*) FROM close), 100)::real AS gain FROM missed
     )
     UPDATE plan SET vector_gain = gain,
-                    channels = CASE WHEN gain > 0.05 THEN array_remove(channels, 'vectors') || '{vectors}' ELSE channels END
+                    channels = CASE WHEN gain > 0.05 THEN array_remove(channels, 'vectors') || '{vectors}'
+                                    ELSE channels END
     FROM judged
     RETURNING gain > 0.05
 $$;
@@ -54,8 +56,8 @@ BEGIN
     DELETE FROM vectors WHERE record = ANY (ids);
     INSERT INTO vectors (record, block, source, embedding)
     SELECT r.id, r.block, r.source, v.numbers::@extschema:vector@.halfvec
-    FROM unnest(ids) WITH ORDINALITY given(id, n)
-    JOIN records r ON r.id = given.id,
+    FROM unnest(ids) WITH ORDINALITY given(id, n),
+    LATERAL (SELECT * FROM records WHERE id = given.id OFFSET 0) r,
     LATERAL (SELECT flat[(given.n - 1) * size + 1:given.n * size]) v(numbers)
     WHERE 0 <> ANY (v.numbers);
 END
@@ -108,7 +110,8 @@ BEGIN
         FROM (SELECT v.block, array_agg(v.record) AS members FROM vectors v WHERE v.record = ANY (ids) GROUP BY 1) b
     )
     SELECT own.record, nearest.record
-    FROM blocks JOIN vectors own ON own.record = ANY (blocks.members),
+    FROM blocks,
+    LATERAL (SELECT * FROM vectors v WHERE v.record = ANY (blocks.members) OFFSET 0) own,
     LATERAL (
         SELECT DISTINCT ON (near.distance) near.record
         FROM (SELECT v.record, v.embedding OPERATOR(@extschema:vector@.<=>) own.embedding AS distance FROM vectors v

@@ -10,7 +10,8 @@ DECLARE
     by_keys constant smallint := pgmatch._channel_bit('keys');
 BEGIN
     IF p.channels = '{keys}' THEN
-        RETURN QUERY SELECT c.record, c.other, by_keys FROM unnest(targets) target, pgmatch._by_keys(p, ids, target, everyone) c;
+        RETURN QUERY
+        SELECT c.record, c.other, by_keys FROM unnest(targets) target, pgmatch._by_keys(p, ids, target, everyone) c;
         RETURN;
     END IF;
     RETURN QUERY
@@ -23,7 +24,8 @@ BEGIN
         UNION ALL
         SELECT *, 'sorted' FROM pgmatch._by_sorting(p, ids, target) WHERE 'sorted' = ANY (p.channels)
         UNION ALL
-        SELECT *, pgmatch._vector_channel() FROM pgmatch._by_vectors(p, ids, target) WHERE p.channels && '{vectors, semantic}'
+        SELECT *, pgmatch._vector_channel() FROM pgmatch._by_vectors(p, ids, target)
+        WHERE p.channels && '{vectors, semantic}'
     ) c(record, other, name)
     GROUP BY 1, 2;
 END

@@ -20,6 +20,7 @@ CREATE TABLE pgmatch._plan (
     depth integer NOT NULL,     -- contenders whose text is compared; 0 ranks by keys and sketch alone
     width integer NOT NULL,     -- token keys for each record
     pieces text NOT NULL CHECK (pieces IN ('none', 'pairs', 'codes', 'all', 'trigrams')),
+    margin integer NOT NULL,    -- how well the sketch of a neighbour by a field key must agree
     stride integer NOT NULL,    -- tokens are counted in one record of this many
     recipes jsonb NOT NULL,     -- of field keys
     slots jsonb NOT NULL,       -- of the sketch

@@ -27,7 +27,7 @@ def texts_of(records: Records) -> pl.Series:
 def gram_weights(texts: pl.Series) -> Floats:
     """The inverse document frequency of each bucket of trigrams. A build keeps them, so later vectors compare."""
     seen = np.zeros(BUCKETS)
-    for _, _, hashes in _trigrams(texts):
+    for _, _, hashes in trigrams(texts):
         seen += np.bincount(hashes % BUCKETS, minlength=BUCKETS)
     return (1 + np.log((1 + len(texts)) / (1 + seen))).astype(np.float32)
 
@@ -35,14 +35,14 @@ def gram_weights(texts: pl.Series) -> Floats:
 def hashed_vectors(texts: pl.Series, weights: Floats) -> Floats:
     """Each trigram adds its weight to one dimension, with a sign that keeps cosines unbiased. No text gives zeros."""
     vectors = np.zeros((len(texts), DIMENSIONS), dtype=np.float32)
-    for start, rows, hashes in _trigrams(texts):
+    for start, rows, hashes in trigrams(texts):
         signs, dimensions = 1 - 2 * (hashes >> 31), (hashes >> 16) % DIMENSIONS
         np.add.at(vectors, (start + rows, dimensions), (signs * weights[hashes % BUCKETS]).astype(np.float32))
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     return vectors
 
 
-def _trigrams(texts: pl.Series) -> Iterator[tuple[int, Ints, Ints]]:
+def trigrams(texts: pl.Series) -> Iterator[tuple[int, Ints, Ints]]:
     """For each slice of texts: where it starts, and the row and the 32-bit hash of each row's distinct trigrams."""
     for start in range(0, len(texts), ROWS_PER_SLICE):
         padded = " " + texts.slice(start, ROWS_PER_SLICE).str.head(LONGEST_TEXT) + " "
