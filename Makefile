@@ -25,9 +25,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.package: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install -qq --editable .
 	touch $@
 
 .venv/.tools: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev,ray,semantic]'
+	$(BIN)/pip install -qq torch==2.13.0 --editable '.[dev,ray,semantic]'
 	touch $@

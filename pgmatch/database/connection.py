@@ -41,7 +41,7 @@ class Database:
         self._engine: Engine | None = None
         self._parameters: dict[str, Any] | None = None
         self._installed = False
-        target = target or os.environ.get("PGMATCH_DATABASE_URL")
+        target = target or os.environ.get("PGMATCH_DATABASE_URL") or None
         if isinstance(target, str) and BARE_PASSWORD.match(target):
             raise PgmatchError(MALFORMED)
         if isinstance(target, Database):

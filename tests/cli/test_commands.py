@@ -124,7 +124,7 @@ def test_the_worker_logs_json_and_answers_the_health_check(run, db):
 @pytest.mark.skipif(servers.VERSION != servers.MAJOR, reason="the command runs the pinned version only")
 def test_the_embedded_server_installs_itself_and_can_be_shared(run, monkeypatch):
     with servers.embedded() as server, socket.create_server(("127.0.0.1", 0)) as taken:
-        monkeypatch.delenv("PGMATCH_DATABASE_URL")
+        monkeypatch.setenv("PGMATCH_DATABASE_URL", "")
         monkeypatch.setenv("PGMATCH_HOME", str(server.home))
         run("dedupe", "people.csv", "--name", "folk")
         assert (
