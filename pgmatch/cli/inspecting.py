@@ -91,12 +91,12 @@ def _show(found: "Explanation") -> None:
         for step in found.path:
             say(f"  {step.left} -> {step.right}: {step.score:.3f}, {step.detail}")
     rows = [[f.item, f.left, f.right, _figure(f.similarity, ".2f"), _figure(f.share, "+.2f")] for f in found.fields]
-    rest = [["(all else)", "", "", "", _figure(found.baseline, "+.2f")]]
+    rest = [] if found.baseline is None else [["(all else)", "", "", "", f"{found.baseline:+.2f}"]]
     say("")
     terminal.table(
         ["field", str(verdict.left), str(verdict.right), "similarity", "share"], rows, rest, to=terminal.results
     )
-    if found.score is not None:
+    if found.baseline is not None:
         say(f"\nShares are log-odds. They add up to {found.score:.3f}, by the {found.scored_by}.", "dim")
 
 

@@ -38,7 +38,7 @@ class Explanation:
     fields: list[Line]
     baseline: float | None
     score: float | None
-    scored_by: str  # "model", or "quick score"
+    scored_by: str  # "model" or "quick score"; or "cosine", which has no shares
 
 
 def explain(
@@ -75,6 +75,9 @@ def _by_model(quick: Explanation, database: Database, name: str, ends: Sequence[
         around, scorer = Scoring(matcher).covering(distinct(*ids))
         pair = Pairs.between(*map(around.records.positions, ids))
         score, shares = float(scorer(pair)[0]), scorer.explain(pair).contributions[0].tolist()
+        if matcher.model.summary.get("method") in ("tfidf", "dbscan"):
+            fields = [line._replace(share=None) for line in quick.fields]
+            return replace(quick, fields=fields, baseline=None, score=score, scored_by="cosine")
         by_field = dict(zip(matcher.setup["fields"], shares, strict=True))
     odds = math.log(max(score, TINY) / max(1 - score, TINY))
     fields = [line._replace(share=round(by_field[line.item], 2)) for line in quick.fields]

@@ -12,6 +12,7 @@ import pytest
 from psycopg.rows import namedtuple_row
 
 import pgmatch
+from pgmatch.web import report
 from tests.customers import DEFINITION, misspelt, person
 from tests.doubts import plant_score
 
@@ -101,6 +102,22 @@ def test_rows_of_different_blocks(customers, db):
     db.execute("ALTER TABLE customer ADD tenant int; UPDATE customer SET tenant = id / 100")
     customers.match(block_by="tenant")
     assert why(db, 1, 101) == ["apart", "blocked"] and "tenant" in explain(db, 1, 101, "reason")[0].detail
+
+
+def test_trusted_identifiers(customers, db):
+    customers.create()
+    db.execute("ALTER TABLE customer ADD tax_id text")
+    for row, code in [(1, "AB1234"), (101, "CD5678"), (5, "EF9012"), (6, "EF9012")]:
+        db.execute("UPDATE customer SET tax_id = %s WHERE id = %s", [code, row])
+    customers.match(trusted={"tax_id": "both"}, kinds={"tax_id": "identifier"})
+    assert (why(db, 1, 101), why(db, 5, 6)) == (["apart", "identifier"], ["together", "identifier"])
+
+
+def test_a_cosine_has_no_shares(customers, database):
+    customers.create().match(method="tfidf")
+    found = pgmatch.explain("people", 1, 101, database=database)
+    assert (found.scored_by, {field.share for field in found.fields}) == ("cosine", {None})
+    assert "threshold of 0.80" in found.reasons[0].detail and "no field has a share" in report.build(database, "people")
 
 
 def test_source_rules(customers, db):

@@ -8,7 +8,8 @@ CREATE OR REPLACE FUNCTION pgmatch._report_pairs(build pgmatch._build) RETURNS j
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     centres bigint[] := ARRAY(
-        SELECT record FROM members TABLESAMPLE BERNOULLI (pgmatch._sample_percent(build.records, 150)) REPEATABLE (0) LIMIT 300);
+        SELECT record FROM members TABLESAMPLE BERNOULLI (pgmatch._sample_percent(build.records, 150)) REPEATABLE (0)
+        LIMIT 300);
     percent real := pgmatch._sample_percent((SELECT count(*) FROM edges), 700);
 BEGIN
     RETURN to_jsonb(ARRAY(
@@ -35,7 +36,8 @@ LANGUAGE sql STABLE AS $$
         UNION ALL (SELECT entity FROM members WHERE size = 1 ORDER BY hashint8(entity) LIMIT 300))
     SELECT coalesce(jsonb_agg(jsonb_build_object(
         'id', pgmatch._row_label(build.matcher, m.source, m.key), 'entity', m.entity, 'size', m.size,
-        'text', (SELECT left(array_to_string(norm, ' '), 300) FROM records WHERE id = m.record)) ORDER BY m.entity, m.record), '[]')
+        'text', (SELECT left(array_to_string(norm, ' '), 300) FROM records WHERE id = m.record))
+        ORDER BY m.entity, m.record), '[]')
     FROM chosen, LATERAL (SELECT * FROM members WHERE entity = chosen.entity ORDER BY record LIMIT 12) m
 $$;
 
@@ -46,23 +48,27 @@ DECLARE
     build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (owner.id, owner.build));
     model record;
 BEGIN
-    SELECT version, trained_at, summary, coalesce((owner.options -> 'threshold')::real, threshold) AS threshold INTO model
+    SELECT version, trained_at, summary, pgmatch._threshold_in_use(owner) AS threshold INTO model
     FROM pgmatch._model WHERE (matcher, version) = (owner.id, owner.model);
     build.records := (SELECT count(*) FROM members);
     RETURN jsonb_build_object(
         'model', to_jsonb(model), 'fields', build.fields,
         'sizes', ARRAY(SELECT ARRAY[size, count(*)] FROM members WHERE root GROUP BY size ORDER BY size),
-        'scores', ARRAY(SELECT ARRAY[least(floor(score * 20), 19)::bigint, count(*)] FROM edges GROUP BY least(floor(score * 20), 19)),
+        'scores', ARRAY(SELECT ARRAY[least(floor(score * 20), 19)::bigint, count(*)]
+                        FROM edges GROUP BY least(floor(score * 20), 19)),
         'largest', ARRAY(SELECT entity FROM members WHERE root AND size > 1 ORDER BY size DESC, entity LIMIT 5),
         -- Entities obey the labels, so only the scores can be judged by them. A pair with no edge scored next to nothing.
         'labels', ARRAY(
             SELECT jsonb_build_array(d.same, coalesce(e.score, 0), d.decided_at > model.trained_at) FROM decisions d
             JOIN members a ON (a.source, a.key) = (d.left_source, d.left_key)
             JOIN members b ON (b.source, b.key) = (d.right_source, d.right_key)
-            LEFT JOIN edges e ON (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))),
+            LEFT JOIN edges e
+                ON (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))),
         'window', pgmatch._describe_plan() -> 'window',
         'blocks', ARRAY(
-            SELECT jsonb_build_object('value', b.value, 'size', b.records, 'example', pgmatch._row_label(owner.id, m.source, m.key))
-            FROM pgmatch._oversized_blocks(10) b JOIN members m ON m.record = b.example ORDER BY b.records DESC, b.value),
+            SELECT jsonb_build_object('value', b.value, 'size', b.records,
+                                      'example', pgmatch._row_label(owner.id, m.source, m.key))
+            FROM pgmatch._oversized_blocks(10) b JOIN members m ON m.record = b.example
+            ORDER BY b.records DESC, b.value),
         'pairs', pgmatch._report_pairs(build), 'records', pgmatch._report_records(build));
 END $$;

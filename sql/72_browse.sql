@@ -1,7 +1,8 @@
 -- Finding entities for a person to look at: by their words, or because they are likely to be wrong.
 
 -- The entities whose weakest accepted edge is weakest. An edge that somebody decided is not weak.
-CREATE OR REPLACE FUNCTION pgmatch._weakest_entities(name text, count integer) RETURNS TABLE (entity_id bigint, score real)
+CREATE OR REPLACE FUNCTION pgmatch._weakest_entities(name text, count integer)
+RETURNS TABLE (entity_id bigint, score real)
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._open(name, 'read');
@@ -27,7 +28,8 @@ DECLARE
     spellings text[] := ARRAY[as_text, pgmatch._normalise('address', NULL, words),
                               CASE WHEN words !~ '[[:alpha:]]' THEN pgmatch._normalise('phone', NULL, words) END];
     -- Normalised words hold no character that LIKE reads specially.
-    patterns text[] := ARRAY(SELECT string_to_array('%' || replace(s, ' ', '% %') || '%', ' ')::text FROM unnest(spellings) s);
+    patterns text[] := ARRAY(SELECT string_to_array('%' || replace(s, ' ', '% %') || '%', ' ')::text
+                             FROM unnest(spellings) s);
 BEGIN
     RETURN QUERY
     WITH hit AS (
@@ -38,7 +40,8 @@ BEGIN
         UNION ALL
         (SELECT id, CASE WHEN strpos(line, ' ' || as_text || ' ') > 0 THEN 2 ELSE 3 END
          FROM (SELECT id, ' ' || array_to_string(norm, ' ') || ' ' AS line FROM records OFFSET 0) r
-         WHERE line LIKE ALL (patterns[1]::text[]) OR line LIKE ALL (patterns[2]::text[]) OR line LIKE ALL (patterns[3]::text[])
+         WHERE line LIKE ALL (patterns[1]::text[]) OR line LIKE ALL (patterns[2]::text[])
+            OR line LIKE ALL (patterns[3]::text[])
          LIMIT 50 * count))
     SELECT m.entity, array_agg(DISTINCT m.record) FROM hit JOIN members m USING (record)
     GROUP BY m.entity ORDER BY min(rank), max(m.size) DESC, m.entity LIMIT count;
@@ -54,7 +57,8 @@ BEGIN
     RETURN QUERY
     SELECT m.entity, m.size, s.name, m.key, m.score
     FROM unnest(entity_ids) WITH ORDINALITY e(entity, position),
-    LATERAL (SELECT * FROM members WHERE entity = e.entity ORDER BY record = ANY (first) DESC, score, record LIMIT count) m
+    LATERAL (SELECT * FROM members WHERE entity = e.entity
+             ORDER BY record = ANY (first) DESC, score, record LIMIT count) m
     JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, m.source)
     ORDER BY e.position, m.score DESC, m.record;
 END $$;
