@@ -54,8 +54,11 @@ def counts(summary: "Summary") -> None:
 def next_step(name: str) -> None:
     name = shlex.quote(name)
     say(
-        f"Next: `pgmatch questions {name} --out questions.csv`, fill in its label column with 1 or 0, then"
-        f" `pgmatch train {name} --labels questions.csv` and `pgmatch export {name}`."
+        "Next:\n"
+        f"  pgmatch review {name}    decide the unsure pairs in a browser\n"
+        f"  pgmatch report {name}    see the result in charts\n"
+        f"  pgmatch questions {name} --out labels.csv    or label pairs in a spreadsheet, then\n"
+        f"  pgmatch train {name} --labels labels.csv"
     )
 
 
