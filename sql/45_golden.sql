@@ -10,7 +10,7 @@ BEGIN
     END IF;
     RETURN fields || ARRAY(
         SELECT name FROM unnest(pgmatch._texts(options -> 'carry') || (options ->> 'recency')) WITH ORDINALITY c(name, at)
-        WHERE name <> ALL (fields) GROUP BY name ORDER BY min(at));
+        WHERE name IS NOT NULL AND name <> ALL (fields) GROUP BY name ORDER BY min(at));
 END $$;
 
 -- [{"name", "type"}] for the columns that the golden view should have. A type that users define is shown as text.
@@ -87,18 +87,21 @@ BEGIN
         FROM jsonb_array_elements(owner.golden) WITH ORDINALITY l(c, at)
     ), member AS MATERIALIZED (
         SELECT m.*, r.norm FROM members m JOIN records r ON r.id = m.record WHERE m.record = ANY (ids)
-    ), cell AS NOT MATERIALIZED (
-        -- A further source, or a retyped column, may hold a value that the view's type cannot.
-        SELECT m.entity, m.record, m.source, col.*, r.raw[at] AS value,
-               pgmatch._recency(r.raw[cardinality(names) + 1]) AS recency,
-               CASE WHEN type <> 'text' AND NOT pg_input_is_valid(r.raw[at], type) THEN NULL
-                    WHEN field IS NOT NULL THEN m.norm[field]
-                    WHEN type = 'text' THEN pgmatch._carried_meaning(r.raw[at])
-                    ELSE nullif(r.raw[at], '') END COLLATE "C" AS meaning
+    ), whole AS MATERIALIZED (
+        -- Joined before the columns are, so that no sort ever holds a copy of a whole row for each of its cells.
+        SELECT m.entity, m.record, m.source, m.norm, r.raw, pgmatch._recency(r.raw[cardinality(names) + 1]) AS recency
         FROM (SELECT source, array_agg(key) AS keys FROM member GROUP BY source) g
         JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, g.source)
         CROSS JOIN pgmatch._rows(s, names || coalesce(owner.options ->> 'recency', ''), g.keys) r
-        JOIN member m ON (m.source, m.key) = (g.source, r.asked) CROSS JOIN col
+        JOIN member m ON (m.source, m.key) = (g.source, r.asked)
+    ), cell AS NOT MATERIALIZED (
+        -- A further source, or a retyped column, may hold a value that the view's type cannot.
+        SELECT r.entity, r.record, r.source, r.recency, col.*, r.raw[at] AS value,
+               CASE WHEN type <> 'text' AND NOT pg_input_is_valid(r.raw[at], type) THEN NULL
+                    WHEN field IS NOT NULL THEN r.norm[field]
+                    WHEN type = 'text' THEN pgmatch._carried_meaning(r.raw[at])
+                    ELSE nullif(r.raw[at], '') END COLLATE "C" AS meaning
+        FROM whole r CROSS JOIN col OFFSET 0
     ), winner AS (
         SELECT DISTINCT ON (entity, at) entity, at, CASE WHEN meaning IS NOT NULL THEN value END AS value, record
         FROM (SELECT *, count(*) OVER (PARTITION BY entity, at, meaning) AS votes FROM cell) c

@@ -4,8 +4,10 @@
 CREATE OR REPLACE FUNCTION pgmatch._figure(name text, figure text) RETURNS jsonb
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'read');
+    owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE m.name = _figure.name);
 BEGIN
+    PERFORM pgmatch._admit(owner.id, 'read');
+    PERFORM pgmatch._enter(owner.id, owner.build);
     CASE figure
         WHEN 'records' THEN RETURN to_jsonb((SELECT count(*) FROM members));
         WHEN 'entities' THEN RETURN to_jsonb((SELECT count(*) FROM members WHERE root));
@@ -56,7 +58,7 @@ LEFT JOIN pgmatch._model v ON (v.matcher, v.version) = (m.id, m.model)
 LEFT JOIN LATERAL (SELECT min(problem) AS problem FROM pgmatch._source WHERE matcher = m.id) trouble ON true
 LEFT JOIN pgmatch._steps() step
     ON step.number = (SELECT min(t.step) FROM pgmatch._task t WHERE t.matcher = m.id AND NOT t.done)
-WHERE pgmatch._may(m.name, 'read');
+WHERE pgmatch._may(m.name, 'read') OR pgmatch._may(NULL, 'work');
 COMMENT ON VIEW pgmatch.status IS 'One row per matcher: its state, its size, and how current it is.';
 
 CREATE OR REPLACE VIEW pgmatch.sources WITH (security_barrier) AS

@@ -66,7 +66,13 @@ class Scoring:
         return Edges(around.records.ids[pairs.left], around.records.ids[pairs.right], scores)
 
     def pairs(self, ones: Ints, others: Ints) -> Floats:
-        around, scorer = self.covering(distinct(ones, others))
+        ids, model = distinct(ones, others), self.matcher.model
+        if model.coverage is None and (self.around is None or not np.isin(ids, self.around.searched).all()):
+            # Only a link weighs a pair against its rivals. Finding them is most of the cost of a large entity.
+            records = self.matcher.records(ids)
+            pairs = Pairs.between(records.positions(ones), records.positions(others))
+            return model.scorer(records, pairs)(pairs)
+        around, scorer = self.covering(ids)
         pairs = Pairs.between(around.records.positions(ones), around.records.positions(others))
         return self.matcher.trusted.overrule(around.records, pairs, scorer(pairs))
 

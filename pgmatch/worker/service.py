@@ -110,6 +110,8 @@ def run_once(
         except BaseException:
             worker.lanes.abandon()
             raise
+    if name is not None and not matchers:
+        failures.note(logging.WARNING, f"a worker will do this, since your role does not administer {name}")
     for due in matchers:
         if due.failed or (due.halted and name):
             raise PgmatchError(f"Matcher {due.name} is stopped: {due.halted}") from worker.lanes.last_error
