@@ -20,7 +20,9 @@ NAMING_KINDS = ["family_name", "full_name", "organisation", "short_text", "email
 
 # A first load's cost on two cores: a part for each record, and a part for each byte of its matched values.
 START_SECONDS, RECORD_SECONDS, BYTE_SECONDS = 3.0, 40e-6, 0.6e-6
-RECORD_DISK, BYTE_DISK = 450, 2.5
+RECORD_DISK, BYTE_DISK = 600, 6.5
+# Tables of anything but people need more keys and candidates for each record.
+PERSON_KINDS, TEXT_FACTOR = {"given_name", "family_name", "full_name"}, 2.5
 
 
 class Column(NamedTuple):
@@ -67,8 +69,9 @@ def preview(
                 [name, sample.regclass, list(kinds), Jsonb(options)],
             )
         session.finish(database, name, progress)
-        seconds = START_SECONDS + rows * (RECORD_SECONDS + BYTE_SECONDS * width)
-        disk = round(rows * (RECORD_DISK + BYTE_DISK * width))
+        weight = rows * (1 if PERSON_KINDS & set(kinds.values()) else TEXT_FACTOR)
+        seconds = START_SECONDS + weight * (RECORD_SECONDS + BYTE_SECONDS * width)
+        disk = round(weight * (RECORD_DISK + BYTE_DISK * width))
         return Preview(columns, rows, summarise(Matcher(connection, name)), seconds, disk)
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 from psycopg import sql
 
 GIVEN = ["Maria", "John", "Ria", "Priya", "Ivo", "Emma", "Kwame", "Lucas", "Sam", "Yelda", "Anna", "Tobias"]
