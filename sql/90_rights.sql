@@ -12,7 +12,7 @@ BEGIN
                     GRANT SELECT ON pgmatch.status, pgmatch.sources, pgmatch.fields, pgmatch.models TO %1$I;
                     GRANT EXECUTE ON FUNCTION %2$s TO %1$I', grantee, (
         SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc
-        WHERE pronamespace = 'pgmatch'::regnamespace AND proname <> '_capture'));
+        WHERE oid IN (SELECT pgmatch._functions()) AND proname <> '_capture'));
 END $$;
 
 -- Two transactions cannot change one object's grants at once, so those on shared objects take turns.

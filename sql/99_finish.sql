@@ -43,11 +43,11 @@ WHERE current_setting('pgmatch.first_install')::boolean OR name = 'pgmatch_stubs
 SELECT pgmatch._close_relation(oid) FROM pg_class
 WHERE relnamespace = 'pgmatch'::regnamespace AND relkind IN ('r', 'S') AND starts_with(relname, '_');
 
-SELECT pgmatch._close('FUNCTION', oid::regprocedure::text, proacl, proowner) FROM pg_proc
-WHERE pronamespace = 'pgmatch'::regnamespace
+SELECT pgmatch._close('FUNCTION', oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner)), proowner)
+FROM pg_proc WHERE oid IN (SELECT pgmatch._functions())
   AND (proname <> '_capture' OR current_setting('pgmatch.first_install')::boolean);
 
-REVOKE ALL ON ALL FUNCTIONS IN SCHEMA pgmatch FROM PUBLIC;
+REVOKE ALL ON FUNCTION pgmatch._capture() FROM PUBLIC;
 
 SELECT pgmatch._grant_shared(r.rolname) FROM pg_class c, aclexplode(c.relacl) a JOIN pg_roles r ON r.oid = a.grantee
 WHERE c.oid = 'pgmatch.status'::regclass AND a.privilege_type = 'SELECT' AND a.grantee <> c.relowner;
