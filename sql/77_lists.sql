@@ -5,16 +5,17 @@
 CREATE OR REPLACE FUNCTION pgmatch._work_look_up(
     matcher_id integer, styles text[], cells text[], blocks text[], OUT norms text, OUT rows bigint[], OUT others bigint[]
 )
-LANGUAGE plpgsql STABLE @as_owner@ SET work_mem = '64MB' AS $$
+LANGUAGE plpgsql STABLE @as_owner@ SET work_mem = '64MB' SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_memoize = off AS $$
 DECLARE
     build pgmatch._build := (SELECT b FROM pgmatch._build b JOIN pgmatch._matcher m
                              ON (m.id, m.build) = (b.matcher, b.number) WHERE m.id = matcher_id);
-    reference smallint[] := ARRAY[pgmatch._reference(matcher_id)];
-    k integer;
+    reference smallint := pgmatch._reference(matcher_id);
+    p pgmatch._plan;
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build.number);
-    k := pgmatch._describe_plan() -> 'k';
+    p := pgmatch._current_plan();
     build.styles := jsonb_build_object('0', styles);
     WITH listed AS MATERIALIZED (
         SELECT position, coalesce(pgmatch._block(b.value), 0) AS block, pgmatch._normalise_record(build, 0::smallint, raw) AS norm
@@ -26,8 +27,9 @@ BEGIN
            array_agg(position), array_agg(other)
     INTO norms, rows, others
     FROM listed, LATERAL (
-        SELECT other FROM pgmatch._neighbours(norm, block, reference, k, false)
-        UNION ALL SELECT unnest(pgmatch._sharers(build, norm, block, reference, k)) WHERE build.forcing <> '{}') n;
+        -- What _neighbours does for one record. Inlined, it starts once for the whole list, at a third of the cost.
+        SELECT other FROM pgmatch._ranked(p, NULL, norm, block, reference, false)
+        UNION ALL SELECT unnest(pgmatch._sharers(build, norm, block, ARRAY[reference], p.k)) WHERE build.forcing <> '{}') n;
 END $$;
 
 -- The verdict on each of `count` rows, in order, from their scored pairs with the reference.

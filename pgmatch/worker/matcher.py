@@ -145,7 +145,7 @@ class Matcher:
         """A column per field, from records as SQL joins them."""
         lines = pl.Series([norms]).str.split("\x1e")[0]
         fields = lines.str.split_exact("\x1f", len(self.setup["fields"]) - 1).struct.unnest()
-        values = fields.select(pl.all().replace("", None))
+        values: pl.DataFrame = fields.select(pl.all().replace("", None))
         values.columns = self.setup["fields"]
         return values
 

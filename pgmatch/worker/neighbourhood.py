@@ -8,7 +8,7 @@ import polars as pl
 
 from pgmatch.matching.methods import AnyScorer, Method
 from pgmatch.matching.model import Model
-from pgmatch.matching.records import Floats, Ints, Pairs, Records
+from pgmatch.matching.records import Floats, Ints, Labels, Pairs, Records
 from pgmatch.worker.matcher import Edges, Matcher
 
 
@@ -67,14 +67,16 @@ class Scoring:
 
     def pairs(self, ones: Ints, others: Ints) -> Floats:
         ids, model = distinct(ones, others), self.matcher.model
-        if model.coverage is None and (self.around is None or not np.isin(ids, self.around.searched).all()):
+        contested = isinstance(model, Model) and model.coverage is not None
+        if contested or (self.around is not None and np.isin(ids, self.around.searched).all()):
+            around, scorer = self.covering(ids)
+            records = around.records
+        else:
             # Only a link weighs a pair against its rivals. Finding them is most of the cost of a large entity.
-            records = self.matcher.records(ids)
-            pairs = Pairs.between(records.positions(ones), records.positions(others))
-            return model.scorer(records, pairs)(pairs)
-        around, scorer = self.covering(ids)
-        pairs = Pairs.between(around.records.positions(ones), around.records.positions(others))
-        return self.matcher.trusted.overrule(around.records, pairs, scorer(pairs))
+            records = self.matcher.records(ids, embedded=True)
+            scorer = model.scorer(records, Labels.none().pairs)
+        pairs = Pairs.between(records.positions(ones), records.positions(others))
+        return self.matcher.trusted.overrule(records, pairs, scorer(pairs))
 
     def covering(self, ids: Ints) -> tuple[Neighbourhood, AnyScorer]:
         if self.around is None or not np.isin(ids, self.around.searched).all():

@@ -8,6 +8,7 @@ from psycopg.types.json import Json, Jsonb
 from pgmatch.learning import quick
 from pgmatch.learning.contradictions import contradicted
 from pgmatch.learning.training import train
+from pgmatch.matching.implied import with_implied
 from pgmatch.matching.methods import AnyScorer, Method
 from pgmatch.matching.model import Model
 from pgmatch.matching.records import Floats, Labels, Pairs
@@ -75,6 +76,7 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
     labels = Labels(
         Pairs(records.positions(ids[answered.left]), records.positions(ids[answered.right])), decisions.all.same
     )
+    labels = with_implied(labels, around.candidates, records.sources, matcher.rules.known_free)
     population = None if silent is None else matcher.sample(POPULATION_RECORDS)
     model: Model | Method
     if (method := matcher.options.get("method", "model")) == "model":
