@@ -1,45 +1,92 @@
-"""Correcting the mixture with XGBoost, from labels and from the entities that the mixture itself finds."""
+"""Correcting the mixture with XGBoost, from labels and from the entities that linkage finds.
+
+Linkage knows more than any one pair shows, such as that two sparse records both match a full one, so its verdicts
+teach the booster even where there are no labels.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 import xgboost
 
-from pgmatch.matching.model import Calibration, Table, probability
-from pgmatch.matching.records import Bools, Floats
+from pgmatch.matching.counts import Lookup
+from pgmatch.matching.features import WORD_EFFECTS, word_effects
+from pgmatch.matching.model import Calibration, Scorer, Table, probability
+from pgmatch.matching.records import Bools, Floats, Ints, Labels
+
+MANY_LABELS = 300  # from here on, they can overrule what we expect of a similarity
+GUESS_WEIGHT = 300  # all guesses together weigh as much as this many labels, if there are labels
+SLOPE_BELIEF, SHIFT_BELIEF = 20, 1
+FOLDS = 5
+SETTINGS = {
+    "objective": "binary:logistic",
+    "base_score": 0.5,
+    "colsample_bynode": 0.3,
+    "subsample": 0.8,
+    "min_child_weight": 0.3,
+    "lambda": 2,
+    "max_bin": 64,
+    "nthread": 1,
+    "seed": 0,
+}
 
 
 def calibrate(margins: Floats, plain: Floats, same: Bools) -> Calibration:
     """Logistic regression of the labels on the mixture's log-odds, held near to leaving them as they are."""
-    if not len(same):
-        return Calibration()
     inputs = np.stack([Calibration()(margins), np.ones(len(same))], axis=1)
-    expected, belief = np.array([1.0, 0.0]), np.diag([20, 1])
+    expected, belief = np.array([1.0, 0.0]), np.diag([SLOPE_BELIEF, SHIFT_BELIEF])
     fitted = expected / 2
     for _ in range(20):
         chance = probability(inputs @ fitted)
-        slope = inputs.T @ (same - chance) - belief @ (fitted - expected)
-        fitted += np.linalg.solve((inputs.T * (chance * (1 - chance) + 0.01)) @ inputs + belief, slope)
+        gradient = inputs.T @ (same - chance) - belief @ (fitted - expected)
+        fitted += np.linalg.solve((inputs.T * (chance * (1 - chance) + 0.01)) @ inputs + belief, gradient)
     floor = min(Calibration().floor, plain[same].min(initial=0)) - 4
     return Calibration(max(float(fitted[0]), 0.1), float(fitted[1]), float(floor))
 
 
-def boost(examples: Table, base: Floats, targets: Floats, weights: Floats, labels: int) -> xgboost.Booster:
-    settings = {
-        "objective": "binary:logistic",
-        "base_score": 0.5,
-        "max_depth": (5 if labels > 500 else 3),
-        "eta": 0.06 if labels else 0.15,
-        "colsample_bynode": 0.3,
-        "subsample": 0.8,
-        "min_child_weight": 0.3,
-        "lambda": 2,
-        "max_bin": 64,
-        "monotone_constraints": examples.directions if 1 else (),
-        "nthread": 1,
-        "seed": 0,
-    }
-    table = examples.values if len(targets) else np.zeros((1, len(examples.directions)))
-    data = xgboost.DMatrix(table, nthread=1)
-    if len(targets):
-        data.set_info(label=targets, weight=weights, base_margin=base)
-    rounds = 250 if labels > 500 else 80 if labels else 20
-    return xgboost.train(settings, data, rounds if len(targets) else 0)
+def boost(scorer: Scorer, guesses: Labels, labels: Labels) -> None:
+    """Give the scorer's model its booster, and with labels the effects of words."""
+    model, count = scorer.model, len(labels.same)
+    if count:
+        pair, keys = _outcomes(scorer, labels)
+        expected = probability(model.calibration(scorer.margins(labels.pairs)[0]))
+        effects = _effects(pair, keys, labels.same, expected)
+        scorer.model = model = replace(model, counts=replace(model.counts, effects=effects))
+    table = scorer.features(labels.pairs + guesses.pairs)
+    if count:  # a pair's own label must not show in its features
+        columns = [table.names.index(name) for name in WORD_EFFECTS]
+        for fold in range(FOLDS):
+            held = pair % FOLDS == fold
+            others = _effects(pair[~held], keys[~held], labels.same, expected)
+            table.values[fold:count:FOLDS, columns] = word_effects(others, pair[held], keys[held], count).T[fold::FOLDS]
+    weight = min(GUESS_WEIGHT / max(len(guesses.same), 1), 1) if count else 1
+    weights = np.concatenate([np.ones(count), np.full(len(guesses.same), weight)])
+    targets = np.concatenate([labels.same, guesses.same])
+    scorer.model = replace(model, booster=_trees(table, model.calibration(table.margins), targets, weights, count))
+
+
+def _outcomes(scorer: Scorer, labels: Labels) -> tuple[Ints, Ints]:
+    parts = []
+    for batch in scorer.comparer.batches(labels.pairs):
+        pair, keys = scorer.comparer.compare(labels.pairs[batch])[1].outcomes()
+        parts.append((pair + batch.start, keys))
+    pair, keys = np.concatenate(parts, axis=1)
+    return pair, keys
+
+
+def _effects(pair: Ints, keys: Ints, same: Bools, expected: Floats) -> Lookup:
+    """For each word, shared or lost, one Newton step towards the labels: "upgrade" matters, "software" does not."""
+    distinct, at = np.unique(keys, return_inverse=True)
+    gradient = np.bincount(at, (same - expected)[pair])
+    curvature = np.bincount(at, (expected * (1 - expected) + 0.02)[pair])
+    return Lookup(distinct, (gradient / (curvature + 1)).astype(np.float32))
+
+
+def _trees(table: Table, base: Floats, targets: Bools, weights: Floats, labels: int) -> xgboost.Booster:
+    if not len(targets):
+        return xgboost.train(SETTINGS, xgboost.DMatrix(np.zeros((1, len(table.names))), nthread=1), 0)
+    data = xgboost.DMatrix(table.values, label=targets, weight=weights, base_margin=base, nthread=1)
+    if labels >= MANY_LABELS:
+        return xgboost.train(SETTINGS | {"max_depth": 6, "eta": 0.05}, data, 250)
+    cautious = {"max_depth": 3, "eta": 0.12 if labels else 0.15, "monotone_constraints": table.directions}
+    return xgboost.train(SETTINGS | cautious, data, 40 if labels else 20)

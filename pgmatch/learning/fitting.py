@@ -4,25 +4,28 @@ Pairs that are not given are taken to be strangers, so a class's weight is its s
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgmatch.learning.priors import BY_CHANCE, Prior
-from pgmatch.matching.evidence import Evidence
-from pgmatch.matching.layout import Layout
+from pgmatch.matching.evidence import Comparer, Evidence
+from pgmatch.matching.layout import NAME_KINDS, Layout
 from pgmatch.matching.mixture import AKIN, NEAR, SAME, Doubles, Mixture
 from pgmatch.matching.model import probability
-from pgmatch.matching.records import Floats
+from pgmatch.matching.records import Bools, Floats, Pairs
 from pgmatch.matching.values import FRAGMENT, MISSING, SLIP
 
 ROUNDS = 10
+STRANGERS = 0.003  # odds of any other class
 # The prior counts as so many pairs, plus a share of those seen: no amount of data makes the classes exactly right.
 SHARES_PRIOR, FORMS_PRIOR = (10, 0.1), (20, 0.2)
 WEIGHTS_PRIOR = 5  # records
 CHANCE_PRIOR = 300
 MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the forms of a title may exceed their prior
+LEAST_NAME_KEPT = 0.8  # or else, in a table without duplicates, chance likenesses would pass for them
 MOST_MOVED = 1 / 3
 LOCAL_KINDS = ("short_text", "category", "phone", "latitude", "longitude")
 
@@ -35,17 +38,35 @@ def with_chance(prior: Prior, strangers: Evidence) -> Prior:
     return replace(prior, mixture=replace(prior.mixture, chance=chance))
 
 
-def fit(
-    layout: Layout,
-    prior: Prior,
-    evidence: Evidence,
-    weights: Floats,
-    known: Floats,
-    in_context: Callable[[Floats], Floats] | None = None,
-) -> Mixture:
-    """Each pair stands for `weights` others; `known` is its label, or NaN."""
-    mixture = prior.mixture
-    levels, odds = evidence.levels, mixture.odds(evidence)
+@dataclass(frozen=True)
+class Lesson:
+    """Compared pairs. Each stands for `weights` others; `known` is its label, or NaN."""
+
+    pairs: Pairs
+    evidence: Evidence
+    weights: Floats
+    known: Floats
+
+    @classmethod
+    def of(cls, comparer: Comparer, pairs: Pairs, weight: float, known: Bools | float = np.nan) -> Self:
+        return cls(pairs, comparer(pairs), *(np.full(len(pairs), value, np.float32) for value in (weight, known)))
+
+    def __getitem__(self, which: Bools) -> "Lesson":
+        return Lesson(self.pairs[which], self.evidence[which], self.weights[which], self.known[which])
+
+    def __add__(self, other: "Lesson") -> "Lesson":
+        weights, known = np.concatenate([(self.weights, self.known), (other.weights, other.known)], axis=1)
+        return Lesson(self.pairs + other.pairs, Evidence.stack([self.evidence, other.evidence]), weights, known)
+
+    def telling(self, mixture: Mixture) -> "Lesson":
+        """Without the pairs that are plainly strangers, which teach nothing."""
+        related = mixture.joint(self.evidence.levels, mixture.odds(self.evidence)).sum(axis=0)
+        return self[(related > STRANGERS) | ~np.isnan(self.known)]
+
+
+def fit(layout: Layout, prior: Prior, lesson: Lesson, in_context: Callable[[Floats], Floats] | None = None) -> Mixture:
+    mixture, known, weights = prior.mixture, lesson.known, lesson.weights
+    levels, odds = lesson.evidence.levels, mixture.odds(lesson.evidence)
     for _ in range(ROUNDS):
         joint = mixture.joint(levels, odds)
         margins = mixture.margins(joint)
@@ -63,10 +84,13 @@ def _maximise(
     for level, odd, ratio in zip(levels, odds, mixture.ratios(levels, odds), strict=True):
         index = level.astype(np.intp)
         pull.append([np.bincount(index, row, MISSING + 1)[:MISSING] for row in members * odd / ratio])
-        present.append(members[:, level != MISSING].sum(axis=1, dtype=np.float64))
+        present.append(np.einsum("kp,p->k", members, (level != MISSING).astype(np.float32)))
     seen = np.einsum("kas,sal,akl->kasl", mixture.shares, mixture.forms, np.array(pull))
     shares = _shrunk(seen.sum(axis=3), np.array(present).T[..., None], start.shares, SHARES_PRIOR)
     shares[prior.fixed, SAME] = start.shares[prior.fixed, SAME]
+    if layout.people:
+        names = layout.of_kind(*NAME_KINDS)
+        shares[0, names, SAME] = np.maximum(shares[0, names, SAME], LEAST_NAME_KEPT)
     shares *= np.minimum(0.9999 / shares.sum(axis=2, keepdims=True), 1)
     looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, AKIN].sum(axis=0)])
     forms = start.forms.copy()

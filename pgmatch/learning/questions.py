@@ -1,11 +1,41 @@
 """Choosing the pairs whose labels would teach most."""
 
+from collections import Counter
+
 import numpy as np
 
 from pgmatch.matching.records import Floats, Ints, Pairs, Records
 
+HUMILITY = 2  # log-odds are divided by this: a model without labels is surer than it should be
+STAKES = 0.5  # an answer counts as the pairs of records that it settles, to this power
+PER_ENTITY = 2
+
 
 def choose(records: Records, pairs: Pairs, scores: Floats, groups: Ints, answered: Pairs, count: int) -> Pairs:
-    """Up to `count` of these scored pairs, the most useful first. `groups` gives each position's entity."""
-    order = np.argsort(np.abs(scores - 0.5), kind="stable")
-    return pairs[order[~pairs[order].among(answered)][:count]]
+    """Up to `count` of these scored pairs, the most useful first. `groups` gives each position's entity.
+
+    Doubtful pairs come first, more so between large entities, and no two questions are about the same entities
+    while there are others to ask.
+    """
+    entity = np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(entity)
+    between, settled = (Pairs.between(entity[p.left], entity[p.right]) for p in (pairs, answered))
+    apart = between.left != between.right
+    odds = np.clip(scores.astype(np.float64), 1e-9, 1 - 1e-9)
+    odds = np.where(apart, np.minimum(odds, 0.5), odds)  # a strong edge that linkage refused is in full doubt
+    odds = (odds / (1 - odds)) ** (1 / HUMILITY)
+    stakes = np.where(apart, sizes[between.left] * sizes[between.right], np.maximum(sizes[between.left] - 1, 1))
+    worth = odds / (1 + odds) ** 2 * stakes**STAKES
+    worth *= np.random.default_rng(len(answered)).uniform(0.5, 1, len(pairs))  # spreads a batch over kinds of doubt
+    worth[between.among(settled)] *= 0.1
+    order = np.argsort(-worth, kind="stable")
+    order = order[~pairs[order].among(answered)][: count * 200]
+    fresh, repeats = [], []
+    asked: Counter[int | tuple[int, int]] = Counter()
+    for at, one, other in zip(order.tolist(), between.left[order].tolist(), between.right[order].tolist(), strict=True):
+        if asked[one, other] or max(asked[one], asked[other]) >= PER_ENTITY:
+            repeats.append(at)
+        else:
+            fresh.append(at)
+            asked.update({(one, other), one, other})
+    return pairs[np.array(fresh + repeats, np.int64)[:count]]

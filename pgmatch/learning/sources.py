@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pgmatch.matching.mixture import Doubles
 from pgmatch.matching.records import Bools, Floats, Ints, Pairs
 from pgmatch.matching.rivals import FLOOR, Contest, Rivals
 
@@ -9,7 +10,8 @@ from pgmatch.matching.rivals import FLOOR, Contest, Rivals
 NONE_COVERED, ALL_COVERED = 0.25, 0.9
 MOST_COVERAGE = 0.9
 DOUBT = 20  # records without a partner, imagined beside the real ones
-FEW_REPEATS, MANY_REPEATS = 0.08, 0.4
+FEW_REPEATS, SOME_REPEATS, MANY_REPEATS = 0.06, 0.2, 0.4
+MUCH_LARGER = 4
 
 
 def coverage(rivals: Rivals, closeness: Floats, complete: Bools, smallest: int) -> float:
@@ -29,17 +31,23 @@ def coverage(rivals: Rivals, closeness: Floats, complete: Bools, smallest: int) 
 
 
 def duplicate_free(
-    rivals: Rivals, closeness: Floats, margins: Floats, covered: float, complete: Bools, same: Pairs
+    rivals: Rivals, closeness: Floats, margins: Floats, covered: float, complete: Bools, same: Pairs, sizes: Doubles
 ) -> frozenset[int]:
     """The sources in which a record rarely has two partners, even when each of theirs takes only its best."""
     sources = rivals.sources
-    present = frozenset(np.unique(sources).tolist())
+    present = frozenset(np.flatnonzero(sizes).tolist())
     repeats = {}
     for source in sorted(present):
-        found = Contest(rivals, closeness, present - {source}, covered).settle(margins) > 0
+        found = (Contest(rivals, closeness, present - {source}, covered).settle(margins) > 0) & (margins > 0)
         repeats[source] = _repeats((rivals.candidates[found] + same).distinct(), sources, source, complete)
-    bar = min(max(FEW_REPEATS, min(repeats.values(), default=0)), MANY_REPEATS)
-    return frozenset(source for source, share in repeats.items() if share <= bar)
+    # A much larger source offers more look-alikes, and is more likely to be somebody's clean list.
+    larger = {source: sizes[source] >= MUCH_LARGER * (sizes.sum() - sizes[source]) for source in repeats}
+    least = min(min(repeats.values(), default=0), MANY_REPEATS)
+    return frozenset(
+        source
+        for source, share in repeats.items()
+        if share <= max(SOME_REPEATS if larger[source] else FEW_REPEATS, least)
+    )
 
 
 def _repeats(links: Pairs, sources: Ints, source: int, complete: Bools) -> float:

@@ -6,23 +6,24 @@ import numpy as np
 
 from pgmatch.learning.sampling import Sample
 from pgmatch.matching.model import Scorer
-from pgmatch.matching.records import Floats, Pairs
+from pgmatch.matching.records import Floats, Ints, Pairs
 
 DOUBTFUL = (0.1, 0.9)
 MOST_DOUBT = 0.25  # doubtful pairs for each likely match, beyond which labels would help
+NEGLIGIBLE = 0.005  # doubtful pairs for each record
 EXPLAINED = 200
 
 
-def summarise(scorer: Scorer, sample: Sample, pairs: Pairs, scores: Floats, labels: int) -> dict[str, Any]:
-    """`pairs` are the sample's candidates that are not hopeless."""
+def summarise(scorer: Scorer, sample: Sample, pairs: Pairs, scores: Floats, groups: Ints) -> dict[str, Any]:
+    """`pairs` are the sample's candidates that are not hopeless, and `groups` the entities that they make."""
     likely, doubtful = scores >= scorer.model.threshold, (scores > DOUBTFUL[0]) & (scores < DOUBTFUL[1])
-    matched = np.zeros(len(sample.records), np.bool_)
-    matched[pairs.left[likely]] = matched[pairs.right[likely]] = True
+    matched = np.bincount(groups)[groups] > 1
+    tolerated = max(MOST_DOUBT * likely.sum(), NEGLIGIBLE * sample.complete.sum())
     weight = np.abs(scorer.explain(pairs[:: len(pairs) // EXPLAINED + 1]).contributions).sum(axis=0) + 1e-6
     return {
-        "unsure": bool(doubtful.sum() > MOST_DOUBT * likely.sum()),
+        "unsure": bool(doubtful.sum() > tolerated),
         "duplicate_share": round(float(matched[sample.complete].sum() / max(sample.complete.sum(), 1)), 4),
-        "labels": labels,
+        "labels": len(sample.labels.same),
         "importance": {
             field.name: round(float(share), 4)
             for field, share in zip(scorer.model.fields, weight / weight.sum(), strict=True)

@@ -6,22 +6,21 @@ import numpy as np
 import xgboost
 
 from pgmatch.learning import boosting, fitting, priors, sampling, sources
-from pgmatch.learning.sampling import Sample
+from pgmatch.learning.fitting import Lesson
 from pgmatch.learning.summary import summarise
 from pgmatch.matching.evidence import Comparer
 from pgmatch.matching.layout import Layout
 from pgmatch.matching.linkage import Constraints, components, link
 from pgmatch.matching.model import Calibration, Model, Rules, Scorer, probability
 from pgmatch.matching.profiles import Profiles
-from pgmatch.matching.records import Field, Labels, Pairs, Records
+from pgmatch.matching.records import Field, Floats, Labels, Pairs, Records
 from pgmatch.matching.rivals import Contest, Rivals
 
 LAYOUT_RECORDS = 20_000
 RANDOM_PAIRS = 10_000
-INNER_PAIRS, MOST_INNER_WEIGHT = 20_000, 20
+INNER_PAIRS, MOST_INNER_WEIGHT = 15_000, 20
 CONFIDENT = 2  # log-odds
-GUESSES = 10_000
-DOUBTFUL = (0.1, 0.9)
+GUESSES, GUESSES_WITH_LABELS = 10_000, 3_000
 
 
 def train(
@@ -32,98 +31,100 @@ def train(
     rules: Rules,
     population: Records | None = None,
 ) -> Model:
-    """The same input always gives the same model. Labels need not be candidates, and may contradict each other."""
-    rng = np.random.default_rng(0)
-    layout = Layout.infer(fields, sampling.some_records(records, LAYOUT_RECORDS, rng).values)
-    contested = rules.context and (rules.across_only or bool(rules.duplicate_free or rules.known_free))
-    sample = Sample.of(records, candidates, labels, rules.across_only or contested, rng)
-    profiles = Profiles(layout, sample.records)
-    counted = profiles
-    if population is not None or sample.records is not records:
-        counted = Profiles(layout, sampling.some_records(population or records, sampling.MOST_RECORDS, rng))
-    counts = counted.count(sampling.copies(counted.records))
-    comparer = Comparer(profiles, counts)
+    """The same input always gives the same model. Labels need not be candidates, and may contradict each other.
 
-    sizes = sampling.source_sizes(records, population)
-    possible = (sizes.sum() ** 2 - (np.square(sizes).sum() if rules.across_only else sizes.sum())) / 2
-    strangers = sampling.random_pairs(sample.records.sources, rules.across_only, RANDOM_PAIRS, rng)
-    prior = fitting.with_chance(priors.prior(layout, int(sizes.sum()), possible), comparer(strangers))
+    Where `records` hold only part of a source, `population` is a uniform sample of all records.
+    """
+    training = _Training(records, fields, candidates, labels, rules, population)
+    return training.finish(training.fit_rivals() if training.contested else training.fit_groups())
 
-    labelled = sample.labels
-    pairs = sample.candidates[~sample.candidates.among(labelled.pairs)] + labelled.pairs
-    guessed = len(pairs) - len(labelled.same)
-    weights = np.concatenate([np.full(guessed, sample.weight), np.full(len(labelled.same), 1)])
-    known = np.concatenate([np.full(guessed, np.nan), labelled.same])
-    evidence = comparer(pairs)
-    free, coverage = (rules.duplicate_free or frozenset()) | rules.known_free, None
-    if rules.across_only or contested:
-        rivals = Rivals(sample.records.sources, pairs)
-        smallest = int(np.where(sizes > 0, sizes, np.inf).argmin())
-        covered = 0.0
-        if rules.across_only and not layout.people:
-            covered = sources.coverage(rivals, evidence.closeness, sample.complete, smallest)
-        if rules.duplicate_free is None and rules.across_only:
-            contest = Contest(rivals, evidence.closeness, frozenset(), covered)
-            margins = fitting.fit(layout, prior, evidence, weights, known, contest.settle)(evidence)
-            same = labelled.pairs[labelled.same]
-            free |= sources.duplicate_free(rivals, evidence.closeness, margins, covered, sample.complete, same)
-        contest = Contest(rivals, evidence.closeness, free, covered)
-        mixture = fitting.fit(layout, prior, evidence, weights, known, contest.settle)
-        coverage = covered if contested else None
-    else:
-        mixture = fitting.fit(layout, prior, evidence, weights, known)
-        groups = components(
-            len(sample.records), pairs[np.where(np.isnan(known), mixture(evidence) > CONFIDENT, known) > 0]
+
+class _Training:
+    def __init__(
+        self,
+        records: Records,
+        fields: list[Field],
+        candidates: Pairs,
+        labels: Labels,
+        rules: Rules,
+        population: Records | None,
+    ) -> None:
+        self.rules, self.rng = rules, np.random.default_rng(0)
+        self.free = (rules.duplicate_free or frozenset()) | rules.known_free
+        self.contested = rules.across_only or bool(self.free)
+        self.layout = Layout.infer(fields, sampling.some_records(records, LAYOUT_RECORDS, self.rng).values)
+        self.sample = sample = sampling.Sample.of(records, candidates, labels, self.contested, self.rng)
+        profiles = counted = Profiles(self.layout, sample.records)
+        if population or sample.records is not records:
+            everyone = sampling.some_records(population or records, sampling.MOST_RECORDS, self.rng)
+            counted = Profiles(self.layout, everyone)
+        self.counts = counted.count(sampling.copies(counted.records))
+        self.comparer = Comparer(profiles, self.counts)
+        self.sizes = sizes = sampling.source_sizes(records, population)
+        possible = (sizes.sum() ** 2 - (np.square(sizes).sum() if rules.across_only else sizes.sum())) / 2
+        strangers = sampling.random_pairs(sample.records.sources, rules.across_only, RANDOM_PAIRS, self.rng)
+        prior = priors.prior(self.layout, int(sizes.sum()), possible)
+        self.prior = fitting.with_chance(prior, self.comparer(strangers))
+        unlabelled = sample.candidates[~sample.candidates.among(sample.labels.pairs)]
+        self.lesson = Lesson.of(self.comparer, unlabelled, sample.weight) + Lesson.of(
+            self.comparer, sample.labels.pairs, 1, sample.labels.same
         )
-        inner, weight = sampling.pairs_within(groups, INNER_PAIRS, rng)
-        inner = inner[~inner.among(pairs)]
-        if sample.weight < 2 and len(inner) > len(pairs) / 50:
-            counts = profiles.count(groups)
-            comparer = Comparer(profiles, counts)
-            weights = np.concatenate([weights, np.full(len(inner), min(weight, MOST_INNER_WEIGHT))])
-            known = np.concatenate([known, np.full(len(inner), np.nan)])
-            pairs = pairs + inner
-            evidence = comparer(pairs)
-            mixture = fitting.fit(layout, prior, evidence, weights, known)
 
-    model = Model(layout, counts, mixture, free, coverage, Calibration(), xgboost.Booster(), {})
-    scorer = Scorer(model, comparer, sample.context)
-    taught = scorer.features(labelled.pairs)
-    calibration = boosting.calibrate(taught.margins, taught.values[:, 0], labelled.same)
-    plain = mixture(evidence)
-    hopeful = np.flatnonzero((plain >= calibration.floor) & np.isnan(known))
-    hopeful = np.sort(rng.permutation(hopeful)[:GUESSES])
-    examples = scorer.features(pairs[hopeful] + labelled.pairs)
-    base = calibration(examples.margins)
-    guesses = probability(base[: len(hopeful)])
-    if 0:
+    def fit_groups(self) -> Model:
+        """Fit to records that may have any number of duplicates."""
+        lesson, sample = self.lesson, self.sample
+        mixture = fitting.fit(self.layout, self.prior, lesson.telling(self.prior.mixture))
+        sure = np.where(np.isnan(lesson.known), mixture(lesson.evidence) > CONFIDENT, lesson.known == 1)
+        groups = components(len(sample.records), lesson.pairs[sure])
+        inner, weight = sampling.pairs_within(groups, INNER_PAIRS, self.rng)
+        inner = inner[~inner.among(lesson.pairs)]
+        if sample.weight < 2 and len(inner) > len(lesson.pairs) / 10:
+            # In large entities, candidates are only the most alike of the pairs, and the entity's own words look common.
+            self.counts = self.comparer.profiles.count(groups)
+            self.comparer = Comparer(self.comparer.profiles, self.counts)
+            lesson = replace(lesson, evidence=self.comparer(lesson.pairs))
+            self.lesson = lesson + Lesson.of(self.comparer, inner, min(weight, MOST_INNER_WEIGHT))
+            mixture = fitting.fit(self.layout, self.prior, self.lesson.telling(mixture))
+        return Model(self.layout, self.counts, mixture, self.free, None, Calibration(), xgboost.Booster(), {})
 
-        def quick(p):
-            e = comparer(p)
-            z = mixture(e)
-            return probability(
-                calibration(z if scorer.contest is None else scorer.contest.standing(p, e.closeness, z).margins)
-            )
+    def fit_rivals(self) -> Model:
+        """Fit to records that compete for partners in another source."""
+        rules, sample, free, covered = self.rules, self.sample, self.free, 0.0
+        if rules.across_only and not self.layout.people:  # a person's best candidate may well be a relative
+            smallest = int(np.where(self.sizes > 0, self.sizes, np.inf).argmin())
+            everyone = Rivals(sample.records.sources, self.lesson.pairs)
+            covered = sources.coverage(everyone, self.lesson.evidence.closeness, sample.complete, smallest)
+        lesson = self.lesson.telling(self.prior.mixture)
+        rivals, closeness = Rivals(sample.records.sources, lesson.pairs), lesson.evidence.closeness
+        inferred = rules.duplicate_free is None and rules.across_only
+        assumed = frozenset(np.flatnonzero(self.sizes).tolist()) if inferred else free
+        mixture = fitting.fit(self.layout, self.prior, lesson, Contest(rivals, closeness, assumed, covered).settle)
+        if inferred:
+            same, margins = sample.labels.pairs[sample.labels.same], mixture(lesson.evidence)
+            free |= sources.duplicate_free(rivals, closeness, margins, covered, sample.complete, same, self.sizes)
+        if free != assumed:
+            mixture = fitting.fit(self.layout, self.prior, lesson, Contest(rivals, closeness, free, covered).settle)
+        coverage = covered if rules.context else None
+        return Model(self.layout, self.counts, mixture, free, coverage, Calibration(), xgboost.Booster(), {})
 
-        d = pairs.distinct()
-        g = link(
-            len(sample.records),
-            d,
-            quick(d),
-            0.5,
-            Constraints(labelled, sample.records.sources, free, rules.across_only),
-            quick,
-        ).groups
-        guesses = guesses * (1 - 0) + 0 * (g[pairs[hopeful].left] == g[pairs[hopeful].right])
-    gw = 300 / max(len(hopeful), 1)
-    booster = boosting.boost(
-        examples,
-        base,
-        np.concatenate([guesses, labelled.same]),
-        np.concatenate([np.full(len(hopeful), min(gw, 1)), np.ones(len(labelled.same))]),
-        len(labelled.same),
-    )
-    scorer.model = model = replace(model, calibration=calibration, booster=booster)
-    scores = probability(calibration(plain if coverage is None else contest.settle(plain)))
-    kept = plain >= calibration.floor
-    return replace(model, summary=summarise(scorer, sample, pairs[kept], scores[kept], len(labels.same)))
+    def finish(self, model: Model) -> Model:
+        sample, labels = self.sample, self.sample.labels
+        unlabelled = self.lesson[np.isnan(self.lesson.known)]
+        plain, closeness = model.mixture(unlabelled.evidence), unlabelled.evidence.closeness
+        # Rivals that are neither close nor likely change no contest, and would be compared again for nothing.
+        weak = unlabelled.pairs[(plain < 3 * Calibration().floor) & (closeness < 0.3)]
+        scorer = Scorer(model, self.comparer, sample.context[~sample.context.among(weak)])
+        if len(labels.same):
+            calibration = boosting.calibrate(*scorer.margins(labels.pairs), labels.same)
+            scorer.model = model = replace(model, calibration=calibration, taught=True)
+
+        def score(pairs: Pairs) -> Floats:
+            return probability(model.calibration(scorer.margins(pairs)[0]))
+
+        hopeful = unlabelled.pairs[plain >= model.calibration.floor].distinct()
+        constraints = Constraints(labels, sample.records.sources, model.duplicate_free, self.rules.across_only)
+        scores = score(hopeful)
+        groups = link(len(sample.records), hopeful, scores, model.threshold, constraints, score).groups
+        guessed = hopeful[self.rng.permutation(len(hopeful))[: GUESSES_WITH_LABELS if model.taught else GUESSES]]
+        boosting.boost(scorer, Labels(guessed, groups[guessed.left] == groups[guessed.right]), labels)
+        return replace(scorer.model, summary=summarise(scorer, sample, hopeful, scores, groups))

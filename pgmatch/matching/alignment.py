@@ -23,21 +23,22 @@ class Side:
     pair: Ints
     word: Ints
     aspect: NDArray[np.int16]
-    leading: Bools
+    place: NDArray[np.int8]
     filler: Bools
     found: Floats
     rarity: Floats  # how surprising the word is in a record, in nats
 
     def of_pairs(self, kept: Bools) -> "Side":
         slots = np.flatnonzero(kept[self.pair])
-        rest = (self.word, self.aspect, self.leading, self.filler, self.found, self.rarity)
+        rest = (self.word, self.aspect, self.place, self.filler, self.found, self.rarity)
         return Side((np.cumsum(kept) - 1)[self.pair[slots]], *(column[slots] for column in rest))  # type: ignore[arg-type]
 
 
 class Aligner:
     def __init__(self, layout: Layout, words: Words, counts: Counts) -> None:
         self.words, vocabulary = words, words.vocabulary
-        self.rarity = np.log((counts.entities + UNSEEN) / (counts[checksums(vocabulary, WORDS)] + 1))
+        self.keys = checksums(vocabulary, WORDS)
+        self.rarity = np.log((counts.entities + UNSEEN) / (counts[self.keys] + 1))
         self.personal = np.isin(np.arange(len(layout.aspects)), layout.of_kind(*NAME_KINDS, "full_name"))
         self.texts = np.array(vocabulary.to_list(), object)
         self.length = vocabulary.str.len_chars().to_numpy().astype(np.int32)
@@ -54,7 +55,7 @@ class Aligner:
             at = np.minimum(np.searchsorted(keys[1], keys[0]), len(keys[1]) - 1)
             same = keys[1][at] == keys[0]
             left.found[same] = right.found[at[same]] = 1
-        loose = [np.flatnonzero((side.found == 0) & side.leading) for side in (left, right)]
+        loose = [np.flatnonzero((side.found == 0) & (side.place < LEADING_WORDS)) for side in (left, right)]
         self._find_within(left, loose[0], pairs.right)
         self._find_within(right, loose[1], pairs.left)
         self._find_alike(left, right, *self._sharing_an_end(left, right, *loose))
@@ -68,7 +69,7 @@ class Aligner:
         aspect = words.aspect[slots]
         filler = self.filler[word] & ~self.personal[aspect]
         rarity = np.where(filler, np.minimum(self.rarity[word], FILLER_RARITY), self.rarity[word])
-        return Side(pair, word, aspect, words.place[slots] < LEADING_WORDS, filler, found, rarity)
+        return Side(pair, word, aspect, words.place[slots], filler, found, rarity)
 
     def _find_within(self, side: Side, loose: Ints, others: Ints) -> None:
         """Find the words that the other record runs together with its neighbours, or cuts in two."""

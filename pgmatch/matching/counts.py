@@ -1,8 +1,8 @@
-"""How common each word and value was when the model was trained, kept by checksum and never in clear."""
+"""What was learnt about words and values when the model was trained, kept by checksum and never in clear."""
 
 import io
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -21,32 +21,45 @@ def checksums(texts: pl.Series, space: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class Counts:
-    """In how many entities each key stood. Keys that stood in one are left out: they read the same as new ones."""
+class Lookup:
+    """A number for each of some ascending keys."""
 
-    keys: Ints
-    counts: Floats
+    keys: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    values: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+
+    def get(self, keys: Ints, default: float) -> Floats:
+        if not len(self.keys):
+            return np.full(len(keys), default, np.float32)
+        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return np.where(self.keys[at] == keys, self.values[at], np.float32(default))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """In how many entities each key stood, and the `effects` that labels showed a word to have, shared or not."""
+
+    holders: Lookup
     entities: int
+    effects: Lookup = field(default_factory=Lookup)
 
     @classmethod
     def of(cls, keys: list[Ints], counts: list[Ints], entities: int) -> Self:
         all_keys, all_counts = np.concatenate(keys), np.concatenate(counts).astype(np.float32)
-        order = np.flatnonzero(all_counts > 1)
-        order = order[np.argsort(all_keys[order])]
-        return cls(all_keys[order], all_counts[order], entities)
+        order = np.flatnonzero(all_counts > 1)  # a key seen once reads the same as a new one
+        order = order[np.argsort(all_keys[order], kind="stable")]
+        return cls(Lookup(all_keys[order], all_counts[order]), entities)
 
     def __getitem__(self, keys: Ints) -> Floats:
-        if not len(self.keys):
-            return np.ones(len(keys), np.float32)
-        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[at] == keys, self.counts[at], np.float32(1))
+        return self.holders.get(keys, 1)
 
     def dump(self) -> bytes:
         file = io.BytesIO()
-        np.savez(file, keys=self.keys, counts=self.counts, entities=self.entities)
+        for array in (self.holders.keys, self.holders.values, self.entities, self.effects.keys, self.effects.values):
+            np.save(file, array)
         return file.getvalue()
 
     @classmethod
     def load(cls, dumped: bytes) -> Self:
-        arrays = np.load(io.BytesIO(dumped))
-        return cls(arrays["keys"], arrays["counts"], int(arrays["entities"]))
+        file = io.BytesIO(dumped)
+        keys, counts, entities, words, effects = (np.load(file) for _ in range(5))
+        return cls(Lookup(keys, counts), int(entities), Lookup(words, effects))

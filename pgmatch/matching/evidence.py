@@ -34,7 +34,7 @@ class Evidence:
     closeness: Floats
 
     def __getitem__(self, which: Ints | Bools | slice) -> "Evidence":
-        return Evidence(*(column[..., which] for column in vars(self).values()))
+        return Evidence(*(np.ascontiguousarray(column[..., which]) for column in vars(self).values()))
 
     @staticmethod
     def stack(parts: list["Evidence"]) -> "Evidence":

@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
 
 WITNESSES = 12  # pairs between two groups that are scored before they join, if there are so many
-SUPPORT = 0.9  # the share of the threshold that those pairs must reach on average
+SUPPORT = 0.7  # the share of the threshold that many pairs must reach on average; two must pass it
 SLACK = 0.01  # joins this close to a group's best need not wait for it
 TIE = 1e-6
 GUESTS = 8  # a group takes one further newcomer a round for this many members, so a huge entity needs few rounds
@@ -64,9 +64,20 @@ def link(
     score_more: Callable[[Pairs], Floats],
 ) -> Linkage:
     """Group `size` records. The accepted pairs form a spanning forest of the groups."""
-    state = _Agglomeration(size, pairs, scores, threshold, constraints, score_more)
-    while state.advance():
-        pass
+    # Saying that two records are the same joins their whole entities. Where that would break a rule, the two are
+    # joined before anything else instead, and the rule decides who may follow them.
+    same = constraints.labels.pairs[constraints.labels.same].distinct()
+    early = np.zeros(len(same), np.bool_)
+    while True:
+        state = _Agglomeration(size, pairs, scores, threshold, constraints, score_more)
+        for forced in (same[early], same[~early]):
+            state.force(forced)
+            while state.advance():
+                pass
+        culprits = state.unlawful()[same.left] & ~early
+        if not culprits.any():
+            break
+        early |= culprits
     accepted = np.zeros(len(state.pairs), np.bool_)
     accepted[np.concatenate(state.accepted)] = True
     return Linkage(state.groups, state.pairs, state.scores, accepted)
@@ -95,7 +106,6 @@ class _Agglomeration:
         self.vetoed = self._ambiguous()
         self.groups = np.arange(size)
         self.accepted: list[Ints] = [np.empty(0, np.int64)]
-        self._force(labels.pairs[labels.same].distinct())
 
     def advance(self) -> bool:
         """Play one round, and say whether another could change anything."""
@@ -107,17 +117,35 @@ class _Agglomeration:
             np.maximum.at(best, joins[side].to_numpy(), joins["mean"].to_numpy())
         bar = np.maximum(best[joins["one"].to_numpy()], best[joins["other"].to_numpy()]) - SLACK
         chosen = self._disjoint(joins.filter(joins["mean"].to_numpy() >= bar))
-        means = self._witness(chosen)
-        self._accept(chosen["edge"].to_numpy()[means >= self.threshold * SUPPORT])
+        self._accept(chosen["edge"].to_numpy()[self._supported(*self._witness(chosen))])
         return True
 
-    def _force(self, same: Pairs) -> None:
-        if len(same):
-            self._score(same)
-            edges = np.flatnonzero(np.isin(self.pairs.codes(), same.codes()))
-            ends = self.pairs[edges]
-            graph = coo_array((edges + 1.0, (ends.left, ends.right)), shape=(self.size, self.size))
-            self._accept(minimum_spanning_tree(graph).data.astype(np.int64) - 1)
+    def force(self, same: Pairs) -> None:
+        if not len(same):
+            return
+        self._add(same[~same.among(self.pairs)])
+        edges = np.flatnonzero(self.pairs.among(same))
+        between = Pairs.between(self.groups[self.pairs.left[edges]], self.groups[self.pairs.right[edges]])
+        first = np.unique(between.codes(), return_index=True)[1]
+        graph = coo_array((edges[first] + 1.0, (between.left[first], between.right[first])), shape=(self.size,) * 2)
+        self._accept(minimum_spanning_tree(graph).data.astype(np.int64) - 1)
+        self.open = np.arange(len(self.pairs))
+
+    def unlawful(self) -> Bools:
+        """The records whose group breaks a rule."""
+        broken = np.zeros(self.size, np.bool_)
+        broken[self.groups[self.apart.left][self.groups[self.apart.left] == self.groups[self.apart.right]]] = True
+        for source in self.constraints.duplicate_free:
+            broken |= np.bincount(self.groups[self.constraints.sources == source], minlength=self.size) > 1
+        if (given := self.constraints.identifiers) is not None:
+            broken[self.groups[((given != 0) & (given != self.identifiers[self.groups])).any(axis=1)]] = True
+        return broken[self.groups]
+
+    def _supported(self, means: Floats, known: Ints) -> Bools:
+        """Large entities hold sparse records with nothing in common, but of two pairs one alone must not decide."""
+        support = SUPPORT
+        bar = self.threshold * np.where(known == 1, 1, support + (1.02 - support) * 2 / known)
+        return means >= np.minimum(bar, self.threshold + 0.01)
 
     def _ambiguous(self) -> Ints:
         """The pairs by which a record fits two records of a duplicate-free source best, and equally well."""
@@ -164,7 +192,7 @@ class _Agglomeration:
                 "mean": mean,
             }
         )
-        supported = (self.scores[edges[first]] >= self.threshold) & (mean >= self.threshold * SUPPORT)
+        supported = (self.scores[edges[first]] >= self.threshold) & self._supported(mean, known)
         return joins.filter(supported).sort("mean", descending=True, maintain_order=True)
 
     def _disjoint(self, joins: pl.DataFrame) -> pl.DataFrame:
@@ -187,15 +215,15 @@ class _Agglomeration:
                 room[guest], chosen[at] = 0, True
         return joins.filter(chosen)
 
-    def _witness(self, joins: pl.DataFrame) -> Floats:
-        """Score pairs spread over both groups of each join, and give the mean of all that are now known."""
+    def _witness(self, joins: pl.DataFrame) -> tuple[Floats, Ints]:
+        """Score pairs spread over both groups of each join, and give the mean and count of all that are now known."""
         ones, others = joins["one"].to_numpy(), joins["other"].to_numpy()
         known, means = joins["known"].to_numpy(), joins["mean"].to_numpy()
         sizes = np.bincount(self.groups, minlength=self.size)
         possible = sizes[ones] * sizes[others]
         wanted = np.where(known < possible, np.minimum(possible, WITNESSES), 0)
         if not wanted.any():
-            return means
+            return means, known
         members, starts = np.argsort(self.groups, kind="stable"), np.cumsum(sizes) - sizes
         join = np.repeat(np.arange(len(joins)), wanted)
         step = np.arange(len(join)) - np.repeat(np.cumsum(wanted) - wanted, wanted)
@@ -206,18 +234,17 @@ class _Agglomeration:
         if self.constraints.across_only:
             across = self.constraints.sources[pairs.left] != self.constraints.sources[pairs.right]
             pairs, join = pairs[across], join[across]
-        new, scores = self._score(pairs)
-        total = means * known + np.bincount(join[new], scores, len(joins))
-        return np.asarray(total / (known + np.bincount(join[new], minlength=len(joins))))
+        new = np.unique(pairs.codes(), return_index=True)[1]
+        new = new[~pairs[new].among(self.pairs[self.open]) & ~np.isin(pairs.codes()[new], self.vetoed)]
+        total = means * known + np.bincount(join[new], self._add(pairs[new]), len(joins))
+        known = known + np.bincount(join[new], minlength=len(joins))
+        return total / known, known
 
-    def _score(self, pairs: Pairs) -> tuple[Ints, Floats]:
-        """Add those of these pairs that are not open edges yet; give where they stand, and their scores."""
-        first = np.unique(pairs.codes(), return_index=True)[1]
-        new = first[~pairs[first].among(self.pairs[self.open])]
-        scores = self.score_more(pairs[new]) if len(new) else np.empty(0, np.float32)
-        self.open = np.concatenate([self.open, len(self.pairs) + np.arange(len(new))])
-        self.pairs, self.scores = self.pairs + pairs[new], np.concatenate([self.scores, scores], dtype=np.float32)
-        return new, scores
+    def _add(self, pairs: Pairs) -> Floats:
+        scores = self.score_more(pairs) if len(pairs) else np.empty(0, np.float32)
+        self.open = np.concatenate([self.open, len(self.pairs) + np.arange(len(pairs))])
+        self.pairs, self.scores = self.pairs + pairs, np.concatenate([self.scores, scores], dtype=np.float32)
+        return scores
 
     def _accept(self, edges: Ints) -> None:
         self.accepted.append(edges)

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import xgboost
 
-from pgmatch.matching.counts import Counts
+from pgmatch.matching.counts import Counts, Lookup
 from pgmatch.matching.evidence import Comparer, Evidence
-from pgmatch.matching.features import RECORD, RISING, Feature, context_features, pair_features
+from pgmatch.matching.features import RECORD, RISING, Feature, basic_features, context_features, detailed_features
 from pgmatch.matching.layout import Layout
 from pgmatch.matching.mixture import Mixture
 from pgmatch.matching.overlap import Overlap
@@ -68,7 +68,10 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Model:
-    """`coverage` is the share of records with a partner in another source; None means that context is not used."""
+    """`coverage` is the share of records with a partner in another source, or None if rivals do not count.
+
+    A model that was `taught` by labels computes more features.
+    """
 
     layout: Layout
     counts: Counts
@@ -79,6 +82,7 @@ class Model:
     booster: xgboost.Booster
     summary: dict[str, Any]
     threshold: float = 0.5
+    taught: bool = False
 
     @property
     def fields(self) -> list[Field]:
@@ -97,6 +101,7 @@ class Model:
             "calibration": asdict(self.calibration),
             "summary": self.summary,
             "threshold": self.threshold,
+            "taught": self.taught,
         }
         return settings, bytes(self.booster.save_raw("ubj")), self.counts.dump()
 
@@ -114,6 +119,7 @@ class Model:
             xgboost.Booster({"nthread": 1}, model_file=bytearray(booster)),
             settings["summary"],
             settings["threshold"],
+            settings["taught"],
         )
 
 
@@ -126,22 +132,20 @@ class Scorer:
 
     def __init__(self, model: Model, comparer: Comparer, candidates: Pairs) -> None:
         self.model, self.comparer, self.contest = model, comparer, None
+        self.known = [Lookup(), Lookup()]
         if model.coverage is not None:
-            self.candidates = candidates = candidates.distinct()
+            candidates = candidates.distinct()
             parts = (comparer.compare(candidates[batch])[0] for batch in comparer.batches(candidates))
             closeness, margins = np.concatenate([(part.closeness, model.mixture(part)) for part in parts], axis=1)
             rivals = Rivals(comparer.profiles.records.sources, candidates)
             self.contest = Contest(rivals, closeness, model.duplicate_free, model.coverage)
-            self.plain, self.settled = margins, self.contest.settle(margins)
+            self.known = [Lookup(candidates.codes(), values) for values in (self.contest.settle(margins), margins)]
 
     def __call__(self, pairs: Pairs) -> Floats:
         """The probability that each pair is one entity."""
-        margins, unknown = np.empty(len(pairs), np.float32), np.arange(len(pairs))
         calibration = self.model.calibration
-        if self.contest is not None and len(self.candidates):  # hopeless candidates need no second comparison
-            at = np.minimum(np.searchsorted(self.candidates.codes(), pairs.codes()), len(self.candidates) - 1)
-            margins = calibration(self.settled[at])
-            unknown = unknown[(self.candidates[at].codes() != pairs.codes()) | (self.plain[at] >= calibration.floor)]
+        margins, plain = self._of_candidates(pairs)
+        margins, unknown = calibration(margins), np.flatnonzero(~(plain < calibration.floor))
         for batch in self.comparer.batches(pairs[unknown]):
             base, hopeful, features = self._batch(pairs[unknown[batch]], calibration.floor)
             base = calibration(base)
@@ -152,6 +156,23 @@ class Scorer:
                 )
             margins[unknown[batch]] = base
         return probability(margins)
+
+    def margins(self, pairs: Pairs) -> tuple[Floats, Floats]:
+        """The mixture's log-odds among rivals, and on their own."""
+        margins, plain = self._of_candidates(pairs)
+        unknown = np.isnan(plain)
+        evidence = self.comparer(pairs[unknown])
+        plain[unknown] = self.model.mixture(evidence)
+        margins[unknown] = self._in_context(pairs[unknown], evidence, plain[unknown])
+        return margins, plain
+
+    def _of_candidates(self, pairs: Pairs) -> tuple[Floats, Floats]:
+        """The same, but NaN for a pair that has not been compared yet."""
+        settled, plain = (known.get(pairs.codes(), np.nan) for known in self.known)
+        return settled, plain
+
+    def _in_context(self, pairs: Pairs, evidence: Evidence, plain: Floats) -> Floats:
+        return plain if self.contest is None else self.contest.standing(pairs, evidence.closeness, plain).margins
 
     def features(self, pairs: Pairs) -> Table:
         """What the booster sees of these pairs."""
@@ -168,14 +189,16 @@ class Scorer:
         evidence, overlap = self.comparer.compare(pairs)
         plain = self.model.mixture(evidence)
         hopeful = plain >= floor
-        margins = plain if self.contest is None else self.contest.standing(pairs, evidence.closeness, plain).margins
+        margins = self._in_context(pairs, evidence, plain)
         return margins, hopeful, self._features(pairs[hopeful], evidence[hopeful], overlap, hopeful, plain[hopeful])
 
     def _features(
         self, pairs: Pairs, evidence: Evidence, overlap: Overlap, hopeful: Bools, plain: Floats
     ) -> Iterator[Feature]:
         yield Feature(RECORD, "log-odds", RISING, plain)
-        yield from pair_features(self.comparer, pairs, evidence, overlap.of_pairs(hopeful))
+        yield from basic_features(self.comparer, pairs, evidence)
+        if self.model.taught:
+            yield from detailed_features(self.comparer, pairs, overlap.of_pairs(hopeful), self.model.counts.effects)
         if self.contest is not None:
             yield from context_features(self.comparer, pairs, self.contest.standing(pairs, evidence.closeness, plain))
 

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgmatch.matching.alignment import Aligner, Side
 from pgmatch.matching.records import Bools, Floats, Ints
@@ -65,6 +66,18 @@ class Overlap:
     @cached_property
     def lost_numbers(self) -> Floats:
         return self.total(self.lost & self.aligner.digits[self.word])
+
+    @cached_property
+    def found_numbers(self) -> Floats:
+        return self.total(self.found * self.aligner.digits[self.word])
+
+    @cached_property
+    def place(self) -> NDArray[np.int8]:
+        return np.concatenate([side.place for side in self.sides])
+
+    def outcomes(self) -> tuple[Ints, Ints]:
+        """For each word of each pair: the pair, and a key for that word as found, or odd for that word as lost."""
+        return np.concatenate([side.pair for side in self.sides]), self.aligner.keys[self.word] << 1 | self.lost
 
     @cached_property
     def code(self) -> Bools:

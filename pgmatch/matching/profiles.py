@@ -11,6 +11,8 @@ from pgmatch.matching.records import Ints, Records
 from pgmatch.matching.values import NUMERIC_KINDS
 from pgmatch.matching.words import FILLERS, Words, legal_forms, split
 
+VALUE_CHARACTERS = 200
+
 
 class Profiles:
     def __init__(self, layout: Layout, records: Records) -> None:
@@ -21,6 +23,12 @@ class Profiles:
         self.numbers = {
             at: self.columns[at].cast(pl.Float64, strict=False).to_numpy() for at in layout.of_kind(*NUMERIC_KINDS)
         }
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        """Each record as one text."""
+        values = pl.all().cast(pl.String).str.head(VALUE_CHARACTERS)
+        return self.records.values.select(pl.concat_str(values, separator=" ", ignore_nulls=True)).to_series()
 
     @cached_property
     def firms(self) -> pl.DataFrame | None:

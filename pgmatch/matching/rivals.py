@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgmatch.matching.counts import Lookup
 from pgmatch.matching.records import Floats, Ints, Pairs
 
 FLOOR = 0.2  # the closeness of the rival that every record is taken to have
 LEAD_NATS, MOST_LEAD, MOST_LAG = 15, 4, 3
-TOLERANCE = 1e-5
+TURNS = 2
+TOLERANCE = 1e-4
 
 
 class Rivals:
@@ -18,6 +20,7 @@ class Rivals:
         self.sources, self.candidates = sources, candidates
         self.width = int(sources.max(initial=0)) + 1
         self.slots = self.slots_of(candidates)
+        self.codes = Lookup(np.sort(candidates.codes()), np.ones(len(candidates), np.float32))
 
     def slots_of(self, pairs: Pairs) -> Ints:
         ends = np.stack([pairs.left, pairs.right])
@@ -25,7 +28,7 @@ class Rivals:
 
     def podium(self, values: Floats, floor: float, places: int = 2) -> Floats:
         """Place by slot: the best values among the candidates, with ties taking a place each."""
-        slots, both = self.slots.ravel(), np.tile(values, 2)
+        slots, both = self.slots.ravel(), np.broadcast_to(values, self.slots.shape).ravel()
         podium = np.full((places, len(self.sources) * self.width), floor, np.float32)
         for best in podium:
             kept = both > floor
@@ -39,7 +42,11 @@ class Rivals:
     def best_other(self, podium: Floats, pairs: Pairs, values: Floats) -> Floats:
         """The best value of a rival, for pairs that need not be candidates."""
         best, second = podium[:2, self.slots_of(pairs)]
-        return np.where((np.abs(values - best) < TOLERANCE) & pairs.among(self.candidates), second, best)
+        return np.where(
+            (np.abs(values - best) < TOLERANCE) & (pairs is self.candidates or self.codes.get(pairs.codes(), 0) > 0),
+            second,
+            best,
+        )
 
 
 @dataclass(frozen=True)
@@ -63,13 +70,12 @@ class Contest:
         self.free = np.isin(np.arange(rivals.width), list(duplicate_free))
         self.closest = rivals.podium(closeness, FLOOR)
         self.bonus = self._bonus(self._leads(rivals.candidates, closeness))
-        self.best = self.closest
+        self.best: list[Floats] = []
 
     def settle(self, margins: Floats) -> Floats:
         """Take the candidates' log-odds out of context, and give them in it."""
-        rivals, claims = self.rivals, margins + self.bonus
-        self.best = rivals.podium(claims, -LEAD_NATS)
-        return self._exclusive(rivals.candidates, claims)[0]
+        self.best = []
+        return self._exclusive(self.rivals.candidates, margins + self.bonus)[0]
 
     def standing(self, pairs: Pairs, closeness: Floats, margins: Floats) -> Standing:
         leads = self._leads(pairs, closeness)
@@ -81,9 +87,16 @@ class Contest:
 
     def _bonus(self, leads: Floats) -> Floats:
         lead = np.clip(leads.mean(axis=0) * LEAD_NATS, -MOST_LAG, MOST_LEAD)
-        return np.asarray(self.coverage * lead - np.log1p(-self.coverage) * 1, np.float32)
+        return np.asarray(self.coverage * lead - np.log1p(-self.coverage) * 1.5, np.float32)
 
     def _exclusive(self, pairs: Pairs, claims: Floats) -> tuple[Floats, Floats]:
-        others = self.rivals.best_other(self.best, pairs, claims)
-        exclusive = self.free[self.rivals.slots_of(pairs) % self.rivals.width]
-        return claims - (np.logaddexp(0, others + 0) * exclusive).max(axis=0), claims - others
+        rivals = self.rivals
+        exclusive = self.free[rivals.slots_of(pairs) % rivals.width]
+        held = np.zeros((2, len(pairs)), np.float32)
+        for turn in range(int(TURNS)):  # a rival counts for less when its other record has a better partner
+            left = claims - held[::-1]
+            if turn == len(self.best):
+                self.best.append(rivals.podium(left, -LEAD_NATS))
+            others = rivals.best_other(self.best[turn], pairs, left)
+            held = np.logaddexp(0, others) * exclusive
+        return claims - held.max(axis=0), claims - others

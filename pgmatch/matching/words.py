@@ -40,8 +40,6 @@ def split(value: pl.Expr, kind: str) -> pl.Expr:
     """A value's words. An item of a list is one word, as is each character of a script that has no spaces."""
     if kind == "list":
         return value.str.replace_all(" ", "", literal=True).str.split("|")
-    if kind == "number":
-        return value.str.replace(r"\.0+$", "").str.split(" ")
     if kind == "organisation":  # dotted initials, as in "b v" or "i b m"
         value = value.str.replace_all(r"\b([a-z]) ([a-z])(?: ([a-z]))?(?: ([a-z]))?\b", "$1$2$3$4")
     if kind in ("organisation", "short_text", "long_text"):
@@ -68,7 +66,9 @@ class Words:
         chunks = [_Chunk(layout, frame.slice(start, CHUNK)) for start in range(0, max(size, 1), CHUNK)]
         vocabulary = pl.concat([chunk.vocabulary for chunk in chunks]).unique().sort()
         numbers = [vocabulary.search_sorted(chunk.vocabulary).to_numpy().astype(np.int32) for chunk in chunks]
-        texts = [pl.col(str(at)).fill_null("") for at in layout.precedence] or [pl.col("0").str.head(0)]
+        texts = [pl.col(str(at)).fill_null("") for at in layout.precedence if layout.aspects[at].kind != "list"] or [
+            pl.col("0").str.head(0)
+        ]
         return cls(
             vocabulary,
             np.cumsum(np.concatenate([[0], *(chunk.lengths for chunk in chunks)])),
@@ -94,7 +94,7 @@ class _Chunk:
         real = (texts != "").to_numpy()
         texts, place, (rank, record) = texts.filter(real), place[real], np.divmod(value[real], max(len(frame), 1))
         spellings = texts.unique()
-        plain = spellings.str.replace(r"^0+(\d+)$", "$1").replace(NUMERALS)
+        plain = spellings.str.replace(r"^0*(\d+)(?:\.0+)?$", "$1").replace(NUMERALS)
         self.vocabulary = plain.unique().sort()
         numbers = texts.replace_strict(spellings, plain.rank("dense") - 1).cast(pl.Int64).to_numpy()
         keys, first = np.unique(record << 32 | numbers, return_index=True)
