@@ -5,11 +5,11 @@ import networkx as nx
 import polars as pl
 import psycopg
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from pgmatch.database.calls import call
 from pgmatch.matching import vectors
+from tests.customers import PLANTED, misspelt
 from tests.sql.builds import PERSON, Build, firms, people, word
 
 SMALL, LARGE, HUGE = None, 21_000, 201_000
@@ -267,3 +267,12 @@ def test_the_trial_turns_vectors_on_only_where_keys_miss(db):
 
     assert build.one(judge, lefts, [n + 500 for n in lefts])
     assert build.one("pgmatch._describe_plan()")["channels"] == ["keys", "vectors"]
+
+
+@pytest.mark.parametrize("channels", [["words", "ngrams"], ["vectors", "sorted"]])
+def test_a_matcher_loads_and_stays_live_without_keys(customers, channels):
+    customers.create().match(channels=channels)
+    assert customers.groups() == PLANTED
+    customers.insert(104, misspelt(4))
+    assert customers.work().groups() == [*PLANTED, [4, 104]]
+    assert customers.status("plan")["channels"] == sorted(channels)
