@@ -115,5 +115,6 @@ BEGIN
     RETURN QUERY
     SELECT 'baseline', 'quick_score', NULL, NULL, none, round(build.weights[1]::numeric, 2),
            round(pgmatch._quick_score(build, norm_a, norm_b)::numeric, 3),
-           'shares are log-odds, and add up to this score';
+           CASE WHEN pgmatch._ruling(build, norm_a, norm_b) IS NULL THEN 'shares are log-odds, and add up to this score'
+                ELSE 'a trusted identifier overrules the shares' END;
 END $$;

@@ -57,7 +57,7 @@ BEGIN
         'scores', ARRAY(SELECT ARRAY[least(floor(score * 20), 19)::bigint, count(*)]
                         FROM edges GROUP BY least(floor(score * 20), 19)),
         'largest', ARRAY(SELECT entity FROM members WHERE root AND size > 1 ORDER BY size DESC, entity LIMIT 5),
-        -- Entities obey the labels, so only the scores can be judged by them. A pair with no edge scored next to nothing.
+        -- Entities obey the labels, so only the scores can be judged by them. No edge means a score near 0.
         'labels', ARRAY(
             SELECT jsonb_build_array(d.same, coalesce(e.score, 0), d.decided_at > model.trained_at) FROM decisions d
             JOIN members a ON (a.source, a.key) = (d.left_source, d.left_key)

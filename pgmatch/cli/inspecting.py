@@ -90,8 +90,10 @@ def _show(found: "Explanation") -> None:
     if len(found.path) > 1:
         for step in found.path:
             say(f"  {step.left} -> {step.right}: {step.score:.3f}, {step.detail}")
-    rows = [[f.item, f.left, f.right, _figure(f.similarity, ".2f"), _figure(f.share, "+.2f")] for f in found.fields]
-    rest = [] if found.baseline is None else [["(all else)", "", "", "", f"{found.baseline:+.2f}"]]
+    filled = [field for field in found.fields if field.left or field.right]
+    rows = [[f.item, f.left, f.right, _figure(f.similarity, ".2f"), _figure(f.share, "+z.2f")] for f in filled]
+    unseen = sum(field.share or 0 for field in found.fields if field not in filled)
+    rest = [] if found.baseline is None else [["(all else)", "", "", "", f"{found.baseline + unseen:+z.2f}"]]
     say("")
     terminal.table(
         ["field", str(verdict.left), str(verdict.right), "similarity", "share"], rows, rest, to=terminal.results

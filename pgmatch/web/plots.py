@@ -1,5 +1,6 @@
 """The numbers behind the report's charts. The templates draw them."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -103,7 +104,8 @@ def _flatten(points: Floats) -> tuple[Floats, str]:
         from umap import UMAP
 
         reducer = UMAP(UMAP_NEIGHBOURS, metric="cosine", min_dist=0.6, random_state=0, n_jobs=1)
-        flat, method = np.nan_to_num(reducer.fit_transform(points)), "UMAP"
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about its defaults, not our data
+            flat, method = np.nan_to_num(reducer.fit_transform(points)), "UMAP"
     else:
         centred = points - points.mean(axis=0)
         flat, method = centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T, "PCA"
