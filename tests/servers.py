@@ -68,6 +68,10 @@ def embedded():
     with tempfile.TemporaryDirectory(prefix="pgmatch-") as home:
         server = Server(Path(home), VERSION)
         try:
+            # Only a power cut could tell, and every DROP DATABASE would otherwise wait for the disk.
+            with psycopg.connect(server.start(), autocommit=True) as connection:
+                connection.execute("ALTER SYSTEM SET fsync = off")
+                connection.execute("SELECT pg_reload_conf()")
             yield server
         finally:
             server.stop("immediate")
