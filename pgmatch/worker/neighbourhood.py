@@ -18,19 +18,19 @@ def distinct(*ids: Ints) -> Ints:
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """Some records (the centre), their candidates, and the candidates of those, who are a pair's rivals."""
+    """Some records (the centre), their candidates and, with `rivals`, the candidates of those."""
 
     centre: Ints
-    searched: Ints  # the ids whose candidates are here
+    searched: Ints  # the ids whose pairs can be scored from what is here
     records: Records
     candidates: Pairs
 
     @classmethod
-    def load(cls, matcher: Matcher, centre: Ints) -> Self:
+    def load(cls, matcher: Matcher, centre: Ints, rivals: bool = True) -> Self:
         stored = matcher.setup["action"] in ("rebuild", "retrain", "rescore")
         lefts, rights, _ = matcher.call("candidates", matcher.build, centre, stored)
         searched = distinct(centre, rights)
-        if len(searched) > len(centre):
+        if rivals and len(searched) > len(centre):
             near = searched[~np.isin(searched, centre)]
             more_lefts, more_rights, _ = matcher.call("candidates", matcher.build, near, stored)
             lefts, rights = np.concatenate([lefts, more_lefts]), np.concatenate([rights, more_rights])
@@ -67,12 +67,10 @@ class Scoring:
 
     def pairs(self, ones: Ints, others: Ints) -> Floats:
         ids, model = distinct(ones, others), self.matcher.model
-        contested = isinstance(model, Model) and model.coverage is not None
-        if contested or (self.around is not None and np.isin(ids, self.around.searched).all()):
+        if self._contested or (self.around is not None and np.isin(ids, self.around.searched).all()):
             around, scorer = self.covering(ids)
             records = around.records
         else:
-            # Only a link weighs a pair against its rivals. Finding them is most of the cost of a large entity.
             records = self.matcher.records(ids, embedded=True)
             scorer = model.scorer(records, Labels.none().pairs)
         pairs = Pairs.between(records.positions(ones), records.positions(others))
@@ -86,6 +84,12 @@ class Scoring:
             self.scorer = self.around.scorer(self.matcher, self.matcher.model)
         return self.around, self.scorer
 
+    @property
+    def _contested(self) -> bool:
+        """Only a link weighs a pair against its rivals, and finding them is most of the cost of a change."""
+        model = self.matcher.model
+        return isinstance(model, Model) and model.coverage is not None
+
     def _move(self, centre: Ints) -> None:
         self.around = self.scorer = None  # so that two are never in memory at once
-        self.around = Neighbourhood.load(self.matcher, centre)
+        self.around = Neighbourhood.load(self.matcher, centre, self._contested)
