@@ -75,7 +75,8 @@ def match(
         if name in names(connection) and Matcher(connection, str(name)).status("model")["model"]:
             raise PgmatchError(f"A matcher named {name} exists. Leave out the reference to match against its own.")
     options = {"across_only": True, "links": "many-to-one", **chosen.options}
-    chosen = replace(chosen, options=options, exclude=[*chosen.exclude, *filter(None, [account, count])])
+    exclude = [chosen.exclude] if isinstance(chosen.exclude, str) else chosen.exclude
+    chosen = replace(chosen, options=options, exclude=[*exclude, *filter(None, [account, count])])
     right = Right(reference, reference_id, mapping, {"reference": True})
     with built(target, input, right, name, labels, progress, chosen) as (matcher, (given, _)):
         source = matcher.sources[0]
@@ -83,7 +84,9 @@ def match(
             listed = given.rows if isinstance(given, FileInput) else matcher.rows(source)
             query = sql.SQL("SELECT id, {} FROM {}").format(sql.SQL(", ".join(VERDICT)), matcher.view("best"))
             by_id = {id: verdict for id, *verdict in matcher.connection.execute(query)}
-        return _result(matcher, listed, _verdicts([by_id[id] for id in listed.ids]), account, count, out, raw)
+        filtered_out = [None] * len(VERDICT)
+        verdicts = _verdicts([by_id.get(id, filtered_out) for id in listed.ids])
+        return _result(matcher, listed, verdicts, account, count, out, raw)
 
 
 def _verdicts(found: Sequence[Sequence[Any]]) -> pl.DataFrame:

@@ -106,6 +106,11 @@ def test_blocks_identifiers_and_tfidf_hold_for_a_new_list(url):
         pgmatch.match(new.drop("country"), database=url, name="firms")
 
 
+def test_a_row_that_the_filter_leaves_out_has_no_outcome(url):
+    result = pgmatch.match(LIST, REFERENCE, database=url, exclude="phone", options={"filter": {"id": ["a", "d"]}})
+    assert result.rows["outcome"].to_list() == ["match", None, None, "no match"]
+
+
 def test_mistakes_get_one_message(indexed, url):
     for attempt, message in [
         (lambda: pgmatch.match(LIST, database=url), "Give a reference"),
@@ -116,3 +121,9 @@ def test_mistakes_get_one_message(indexed, url):
     ]:
         with pytest.raises(PgmatchError, match=message):
             attempt()
+
+
+def test_read_access_is_enough_to_match_a_list(indexed, db, new_role):
+    reader = new_role()
+    db.execute("SELECT pgmatch.grant_access(%s, 'read', 'master')", [reader.name])
+    assert answers(pgmatch.match(LIST.drop("birth_date"), database=reader.url, name="master")) == ANSWERS

@@ -8,8 +8,9 @@ from psycopg.types.json import Jsonb
 
 from pgmatch.errors import PgmatchError
 from pgmatch.matching import vectors
+from pgmatch.matching.records import Pairs
 from pgmatch.worker import asking
-from tests.customers import PLANTED, misspelt, pairs_of
+from tests.customers import PLANTED, misspelt, pairs_of, person
 
 THINGS = ["red", "oak", "table", "chair", "lamp", "steel", "small", "garden", "kitchen", "blue"]
 
@@ -45,6 +46,14 @@ def test_hashed_vectors_alone_find_duplicates_in_a_load_and_live(customers):
     customers.create().match(channels=["vectors"], range_size=100).insert(104, misspelt(4))
     assert customers.work().groups() == [*PLANTED, [4, 104]]
     assert asking.channel_recall(customers.database, "people", ["1", "4"], ["101", "104"]) == {"vectors": 1, "all": 1}
+
+
+def test_vectors_are_turned_on_where_keys_miss_what_they_find(customers, monkeypatch):
+    strangers = Pairs(np.arange(100), np.arange(100) + 1000)
+    monkeypatch.setattr(vectors, "clear_pairs", lambda *_: strangers)
+    titled(customers, [" ".join(person(n)[:2]) for n in range(2000)], k=2)
+    assert customers.status("plan")["channels"] == ["keys", "vectors"]
+    assert customers.one(f"SELECT count(*) FROM {customers.private('vectors')}") == 2000
 
 
 def test_only_changed_rows_are_embedded_again(customers, embedded):
