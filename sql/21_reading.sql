@@ -124,7 +124,7 @@ BEGIN
     IF array_position(keys, NULL) IS NOT NULL THEN
         PERFORM pgmatch._fail('no_data_found',
             format('source %L has no row with id %L', source.name, ids[array_position(keys, NULL)]),
-            format('An id is the row''s %s as text%s.', array_to_string(source.key_columns, ', '),
+            format('An id is the row''s primary key (%s) as text%s.', array_to_string(source.key_columns, ', '),
                    CASE WHEN cardinality(source.key_columns) > 1 THEN ', in a JSON array' END));
     END IF;
     RETURN keys;
