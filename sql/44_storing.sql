@@ -104,7 +104,7 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_put_members(
     matcher_id integer, build integer, ids bigint[], entities bigint[], sizes bigint[], scores real[], roots boolean[]
 ) RETURNS void
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '128MB' AS $$
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET random_page_cost = 1 SET work_mem = '128MB' AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);

@@ -12,6 +12,7 @@ END $$;
 
 -- Looks among the indexed records and the pending rows that the guard has keyed. Our copies may be stale, so every
 -- hit is read again from its table: a deleted row drops out, and a changed one is scored as it is now.
+-- NULL `probe_keys` say that nothing is pending, which makes both needless.
 CREATE OR REPLACE FUNCTION pgmatch._lookalikes(
     build pgmatch._build, probe text[], probe_block bigint, probe_keys bigint[], targets smallint[],
     k integer, partial boolean, lowest real
@@ -42,6 +43,11 @@ BEGIN
                array_agg(score) AS scores
         FROM scored WHERE score >= lowest GROUP BY source
     LOOP
+        IF probe_keys IS NULL AND build.forbidding = '{}' THEN
+            RETURN QUERY SELECT DISTINCT hits.source, h.key, h.id, h.score
+                         FROM unnest(hits.keys, hits.ids, hits.scores) h(key, id, score);
+            CONTINUE;
+        END IF;
         RETURN QUERY
         SELECT * FROM (
             SELECT s.number, r.key, min(h.id), coalesce(
@@ -66,6 +72,7 @@ DECLARE
     block_by text := first.options ->> 'block_by';
     raw text[];
     probe text[];
+    probe_keys bigint[];
     block bigint := 0;
 BEGIN
     IF (k BETWEEN 1 AND pgmatch._limit('k')) IS NOT TRUE THEN
@@ -89,9 +96,14 @@ BEGIN
         raw[i] := pgmatch._as_column_text(coalesce(record -> (first.columns ->> build.fields[i]), record -> build.fields[i]));
     END LOOP;
     probe := pgmatch._normalise_record(build, first.number, raw);
+    IF owner.paused OR first.problem IS NOT NULL OR EXISTS (SELECT FROM queue q WHERE q.id > 0)
+       OR EXISTS (SELECT FROM pgmatch._request WHERE matcher = owner.id)
+       OR EXISTS (SELECT FROM pgmatch._run WHERE matcher = owner.id) THEN
+        probe_keys := pgmatch._probe_keys(build, probe, block);
+    END IF;
     RETURN QUERY
     SELECT s.name, hit.key, coalesce(m.entity, hit.first_id), hit.score
-    FROM pgmatch._lookalikes(build, probe, block, pgmatch._probe_keys(build, probe, block),
+    FROM pgmatch._lookalikes(build, probe, block, probe_keys,
                              pgmatch._targets(owner.id, NULL), greatest(k, 20), true, 0) hit
     JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, hit.source)
     LEFT JOIN members m ON owner.model IS NOT NULL AND (m.source, m.key) = (hit.source, hit.key)

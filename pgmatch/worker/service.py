@@ -60,8 +60,8 @@ class Worker:
                     absorbed[due.id] = count
         return matchers, absorbed
 
-    def pause(self) -> None:
-        self.nudge.wait(POLL_SECONDS)
+    def pause(self, seconds: float) -> None:
+        self.nudge.wait(seconds)
         self.nudge.clear()
 
     def _upkeep(self, connection: Connection, due: Due) -> bool:
@@ -140,7 +140,8 @@ def _drain(worker: Worker, connection: Connection) -> list[Due]:
                 call(connection, "_work_tidy", due.id)
             return matchers
         if not any(absorbed.values()) and not any(m.requested and m.id in absorbed and not m.running for m in matchers):
-            worker.pause()
+            # Nobody is waiting on a change here, and the end of each task of ours cuts the pause short.
+            worker.pause(10 * POLL_SECONDS if all(m.running for m in matchers) else POLL_SECONDS)
 
 
 def serve(database: Database, ray: str | None = None) -> None:
@@ -177,7 +178,7 @@ def _serve(worker: Worker, connection: Connection, stop: threading.Event) -> Non
             _prepare(connection)
             next_sweep = time.monotonic() + SWEEP_SECONDS
         if not any(worker.round(connection, sweep)[1].values()):
-            worker.pause()
+            worker.pause(POLL_SECONDS)
 
 
 def _prepare(connection: Connection) -> None:

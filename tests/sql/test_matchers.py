@@ -122,7 +122,8 @@ def test_a_key_of_two_columns(customers, db):
 def test_awkward_names_and_names_like_ours(customers, db):
     table = '"2024 CRM"."Lead.List"'
     db.execute(f"""CREATE SCHEMA "2024 CRM"; CREATE TABLE {table} (cust_no int PRIMARY KEY, "Given Name" text,
-        "order" text, "50% off" text, "Email" text, email text, id text, score int, source text, entity_id text, t text)""")
+        "order" text, "50% off" text, "Email" text, email text, id text, score int, source text, entity_id text,
+        t text)""")
     customers.insert(1, person(1), table=table)
     customers.insert(2, person(2), table=table)
     columns = ["Given Name", "order", "50% off", "Email", "email", "id", "score", "source", "entity_id", "t"]
