@@ -11,12 +11,12 @@ import xgboost
 
 from pgmatch.matching.counts import Lookup
 from pgmatch.matching.features import WORD_EFFECTS, word_effects
-from pgmatch.matching.model import Calibration, Scorer, Table, probability
-from pgmatch.matching.records import Bools, Floats, Ints, Labels
+from pgmatch.matching.model import Calibration, Model, Scorer, Table, probability
+from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
 
 MANY_LABELS = 300  # from here on, they can overrule what we expect of a similarity
-GUESS_WEIGHT = 300  # all guesses together weigh as much as this many labels, if there are labels
-SLOPE_BELIEF, SHIFT_BELIEF = 20, 1
+GUESS_WEIGHT = 0.1  # beside a label
+SLOPE_BELIEF, SHIFT_BELIEF = 20, 0.25
 FOLDS = 5
 SETTINGS = {
     "objective": "binary:logistic",
@@ -36,39 +36,39 @@ def calibrate(margins: Floats, plain: Floats, same: Bools) -> Calibration:
     inputs = np.stack([Calibration()(margins), np.ones(len(same))], axis=1)
     expected, belief = np.array([1.0, 0.0]), np.diag([SLOPE_BELIEF, SHIFT_BELIEF])
     fitted = expected / 2
-    for _ in range(20):
+    for _ in range(60):
         chance = probability(inputs @ fitted)
         gradient = inputs.T @ (same - chance) - belief @ (fitted - expected)
-        fitted += np.linalg.solve((inputs.T * (chance * (1 - chance) + 0.01)) @ inputs + belief, gradient)
+        step = np.linalg.solve((inputs.T * (chance * (1 - chance))) @ inputs + belief, gradient)
+        fitted += step / max(np.abs(inputs @ step).max(), 1)  # a full step overshoots where the model is sure and wrong
     floor = min(Calibration().floor, plain[same].min(initial=0)) - 4
     return Calibration(max(float(fitted[0]), 0.1), float(fitted[1]), float(floor))
 
 
-def boost(scorer: Scorer, guesses: Labels, labels: Labels) -> None:
-    """Give the scorer's model its booster, and with labels the effects of words."""
-    model, count = scorer.model, len(labels.same)
+def boost(scorer: Scorer, guesses: Labels, labels: Labels) -> Model:
+    """The scorer's model with a booster, and with labels the effects of words."""
+    model, count, pairs = scorer.model, len(labels.same), labels.pairs + guesses.pairs
+    table = scorer.features(pairs)
+    base, weight = model.calibration(table.margins), 1.0
     if count:
-        pair, keys = _outcomes(scorer, labels)
-        expected = probability(model.calibration(scorer.margins(labels.pairs)[0]))
-        effects = _effects(pair, keys, labels.same, expected)
-        scorer.model = model = replace(model, counts=replace(model.counts, effects=effects))
-    table = scorer.features(labels.pairs + guesses.pairs)
-    if count:  # a pair's own label must not show in its features
+        pair, keys = _outcomes(scorer, pairs)
+        labelled, expected = pair < count, probability(base[:count])
+        effects = _effects(pair[labelled], keys[labelled], labels.same, expected)
+        model = replace(model, counts=replace(model.counts, effects=effects))
         columns = [table.names.index(name) for name in WORD_EFFECTS]
-        for fold in range(FOLDS):
+        for fold in range(FOLDS):  # neither a pair's label nor that it has one may show in its features
             held = pair % FOLDS == fold
-            others = _effects(pair[~held], keys[~held], labels.same, expected)
-            table.values[fold:count:FOLDS, columns] = word_effects(others, pair[held], keys[held], count).T[fold::FOLDS]
-    weight = min(GUESS_WEIGHT / max(len(guesses.same), 1), 1) if count else 1
+            others = _effects(pair[labelled & ~held], keys[labelled & ~held], labels.same, expected)
+            table.values[fold::FOLDS, columns] = word_effects(others, pair[held], keys[held], len(pairs)).T[fold::FOLDS]
+        weight = GUESS_WEIGHT
     weights = np.concatenate([np.ones(count), np.full(len(guesses.same), weight)])
-    targets = np.concatenate([labels.same, guesses.same])
-    scorer.model = replace(model, booster=_trees(table, model.calibration(table.margins), targets, weights, count))
+    return replace(model, booster=_trees(table, base, np.concatenate([labels.same, guesses.same]), weights, count))
 
 
-def _outcomes(scorer: Scorer, labels: Labels) -> tuple[Ints, Ints]:
+def _outcomes(scorer: Scorer, pairs: Pairs) -> tuple[Ints, Ints]:
     parts = []
-    for batch in scorer.comparer.batches(labels.pairs):
-        pair, keys = scorer.comparer.compare(labels.pairs[batch])[1].outcomes()
+    for batch in scorer.comparer.batches(pairs):
+        pair, keys = scorer.comparer.compare(pairs[batch])[1].outcomes()
         parts.append((pair + batch.start, keys))
     pair, keys = np.concatenate(parts, axis=1)
     return pair, keys

@@ -22,7 +22,7 @@ ROUNDS = 10
 STRANGERS = 0.003  # odds of any other class
 # The prior counts as so many pairs, plus a share of those seen: no amount of data makes the classes exactly right.
 SHARES_PRIOR, FORMS_PRIOR = (10, 0.1), (20, 0.2)
-WEIGHTS_PRIOR = 5  # records
+TINY_PRIOR = 300  # more in a tiny table, where one odd pair would otherwise vouch for itself
 CHANCE_PRIOR = 300
 MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the forms of a title may exceed their prior
 LEAST_NAME_KEPT = 0.8  # or else, in a table without duplicates, chance likenesses would pass for them
@@ -86,7 +86,8 @@ def _maximise(
         pull.append([np.bincount(index, row, MISSING + 1)[:MISSING] for row in members * odd / ratio])
         present.append(np.einsum("kp,p->k", members, (level != MISSING).astype(np.float32)))
     seen = np.einsum("kas,sal,akl->kasl", mixture.shares, mixture.forms, np.array(pull))
-    shares = _shrunk(seen.sum(axis=3), np.array(present).T[..., None], start.shares, SHARES_PRIOR)
+    belief = SHARES_PRIOR[0] + TINY_PRIOR * prior.belief, SHARES_PRIOR[1]
+    shares = _shrunk(seen.sum(axis=3), np.array(present).T[..., None], start.shares, belief)
     shares[prior.fixed, SAME] = start.shares[prior.fixed, SAME]
     if layout.people:
         names = layout.of_kind(*NAME_KINDS)
@@ -101,8 +102,7 @@ def _maximise(
     if matching.sum() > 1:  # people who moved differ from the rest only in where they live, and are fewer
         tied = ~prior.fixed[1] & np.array([aspect.kind not in LOCAL_KINDS for aspect in layout.aspects])
         shares[1, tied], sizes[1] = shares[0, tied], min(sizes[1], sizes[0] * MOST_MOVED)
-    belief = WEIGHTS_PRIOR / prior.records
-    weights = (sizes / prior.pairs + belief * start.weights) / (1 + belief)
+    weights = sizes / prior.pairs + prior.belief * start.weights
     return replace(mixture, shares=shares, forms=forms, weights=weights)
 
 

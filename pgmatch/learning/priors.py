@@ -13,7 +13,7 @@ from pgmatch.matching.values import NUMERIC_KINDS
 
 def _form(*weights: float) -> Doubles:
     """Shares of the levels from FAINT to EXACT. Whatever is DIFFERENT was left to chance."""
-    return np.array([0, *weights]) / sum(weights)
+    return np.asarray(np.divide([0, *weights], sum(weights)))
 
 
 SAME_VALUE = _form(0.5, 1, 2, 0.1, 0, 0, 2, 3, 11.5, 80)
@@ -30,12 +30,13 @@ NEAR_VARIANT = _form(0, 0, 10, 40, 50, 0, 0, 0, 0, 0)
 BY_CHANCE = np.array([90, 5, 2, 0.3, 0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1]) / 98.1
 
 # How often two records of one entity keep a value of this kind, typos aside.
-KEPT = {"given_name": 0.96, "family_name": 0.92, "date": 0.92, "postcode": 0.88, "identifier": 0.9, "boolean": 0.9}
+KEPT = {"given_name": 0.99, "family_name": 0.92, "date": 0.98, "postcode": 0.88, "identifier": 0.9, "boolean": 0.9}
 KEPT |= {"phone": 0.75, "email": 0.75, "long_text": 0.8, "list": 0.7}
 USUALLY_KEPT, TITLE_KEPT = 0.85, 0.995
 NEVER = 0.001
 TEXT_NATS, VALUE_NATS = 5, 20  # the most surprise in a text, beyond that of being unique, and in a value
-FEWEST_RECORDS = 100
+FEWEST_RECORDS = 100  # a smaller table is filled up with imagined records, which are as the prior expects
+WEIGHTS_BELIEF = 5  # records
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,14 @@ class Class:
 class Prior:
     mixture: Mixture
     fixed: Bools  # class by aspect
-    records: int
     pairs: float
+    belief: float  # how much the prior weights count, beside those that the table shows
 
 
 def prior(layout: Layout, records: int, pairs: float) -> Prior:
     """For a table of so many records, which could form so many pairs."""
     pairs = max(pairs * max(FEWEST_RECORDS / max(records, 1), 1) ** 2, FEWEST_RECORDS**2 / 4)
+    belief = max(FEWEST_RECORDS - records, WEIGHTS_BELIEF) / max(records, FEWEST_RECORDS)
     records = max(records, FEWEST_RECORDS)
     kinds = np.array([aspect.kind for aspect in layout.aspects])
     title = np.arange(len(kinds)) == layout.thing
@@ -76,9 +78,9 @@ def prior(layout: Layout, records: int, pairs: float) -> Prior:
         forms=np.array([same, akin, [NEAR_VARIANT] * len(kinds)]),
         chance=np.tile(-np.log([*BY_CHANCE, 1]), (len(kinds), 1)),
         textual=textual,
-        ceiling=np.where(textual, np.log(records) + TEXT_NATS, VALUE_NATS),
+        ceiling=np.where(textual, np.log(records) + TEXT_NATS + 2 * (title & (kinds == "organisation")), VALUE_NATS),
     )
-    return Prior(mixture, np.array([each.fixed for each in classes]), records, pairs)
+    return Prior(mixture, np.array([each.fixed for each in classes]), pairs, belief)
 
 
 def _same_form(kind: str, layout: Layout) -> Doubles:
@@ -100,7 +102,7 @@ def _people(kinds: np.ndarray, kept: Doubles) -> list[Class]:
     same = Class(True, 0.2, np.zeros_like(own), kept)
     moved = Class(True, 0.02, home, np.select([home, kinds == "short_text"], [0.01, 0.3], kept))
     relatives = Class(
-        False, 0.2, own, np.select([own, private], [0.005, 0.1], kept * 0.95), np.where(private, 0.1, NEVER)
+        False, 0.4, own, np.select([own, private], [0.02, 0.1], kept * 0.95), np.where(private, 0.1, NEVER)
     )
     neighbours = Class(False, 1, family, np.select([family, door], [NEVER, 0.05], 0.8), np.where(family, 0, 0.1))
     return [same, *[moved] * bool(home.any()), relatives, neighbours]

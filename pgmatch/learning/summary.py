@@ -7,21 +7,27 @@ import numpy as np
 from pgmatch.learning.sampling import Sample
 from pgmatch.matching.model import Scorer
 from pgmatch.matching.records import Floats, Ints, Pairs
+from pgmatch.matching.values import MISSING, SLIP
 
 DOUBTFUL = (0.1, 0.9)
 MOST_DOUBT = 0.25  # doubtful pairs for each likely match, beyond which labels would help
 NEGLIGIBLE = 0.005  # doubtful pairs for each record
-EXPLAINED = 200
+EXAMINED, EXPLAINED = 2000, 200
 
 
 def summarise(scorer: Scorer, sample: Sample, pairs: Pairs, scores: Floats, groups: Ints) -> dict[str, Any]:
     """`pairs` are the sample's candidates that are not hopeless, and `groups` the entities that they make."""
     likely, doubtful = scores >= scorer.model.threshold, (scores > DOUBTFUL[0]) & (scores < DOUBTFUL[1])
+    step = len(pairs) // EXAMINED + 1
+    levels = scorer.comparer(pairs[::step]).levels
+    # With one field to go by, nothing in the table can show whether a word more or less makes another entity.
+    unproven = likely[::step] & ((levels != MISSING).sum(axis=0) == 1) & (levels.min(axis=0) < SLIP)
+    doubts = doubtful.sum() + (unproven & ~doubtful[::step]).sum() * step
     matched = np.bincount(groups)[groups] > 1
     tolerated = max(MOST_DOUBT * likely.sum(), NEGLIGIBLE * sample.complete.sum())
     weight = np.abs(scorer.explain(pairs[:: len(pairs) // EXPLAINED + 1]).contributions).sum(axis=0) + 1e-6
     return {
-        "unsure": bool(doubtful.sum() > tolerated),
+        "unsure": bool(doubts > tolerated),
         "duplicate_share": round(float(matched[sample.complete].sum() / max(sample.complete.sum(), 1)), 4),
         "labels": len(sample.labels.same),
         "importance": {

@@ -79,7 +79,7 @@ class _Training:
         inner, weight = sampling.pairs_within(groups, INNER_PAIRS, self.rng)
         inner = inner[~inner.among(lesson.pairs)]
         if sample.weight < 2 and len(inner) > len(lesson.pairs) / 10:
-            # In large entities, candidates are only the most alike of the pairs, and the entity's own words look common.
+            # A large entity's candidates are only its most alike pairs, and its own words look common.
             self.counts = self.comparer.profiles.count(groups)
             self.comparer = Comparer(self.comparer.profiles, self.counts)
             lesson = replace(lesson, evidence=self.comparer(lesson.pairs))
@@ -126,5 +126,5 @@ class _Training:
         scores = score(hopeful)
         groups = link(len(sample.records), hopeful, scores, model.threshold, constraints, score).groups
         guessed = hopeful[self.rng.permutation(len(hopeful))[: GUESSES_WITH_LABELS if model.taught else GUESSES]]
-        boosting.boost(scorer, Labels(guessed, groups[guessed.left] == groups[guessed.right]), labels)
+        scorer.model = boosting.boost(scorer, Labels(guessed, groups[guessed.left] == groups[guessed.right]), labels)
         return replace(scorer.model, summary=summarise(scorer, sample, hopeful, scores, groups))

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA, LCSseq, Prefix
 from rapidfuzz.process import cpdist
 
 from pgmatch.matching.counts import UNSEEN, WORDS, Counts, checksums
-from pgmatch.matching.layout import NAME_KINDS, Layout
+from pgmatch.matching.layout import NAME_KINDS
+from pgmatch.matching.profiles import Profiles
 from pgmatch.matching.records import Bools, Floats, Ints, Pairs
-from pgmatch.matching.words import FILLERS, Words, legal_forms, spans
+from pgmatch.matching.words import FILLERS, legal_forms, spans
 
 LEADING_WORDS = 20  # of a value; later ones must agree exactly, which bounds the work on long texts
 FILLER_RARITY = 1.5
@@ -30,13 +32,14 @@ class Side:
 
     def of_pairs(self, kept: Bools) -> "Side":
         slots = np.flatnonzero(kept[self.pair])
-        rest = (self.word, self.aspect, self.place, self.filler, self.found, self.rarity)
-        return Side((np.cumsum(kept) - 1)[self.pair[slots]], *(column[slots] for column in rest))  # type: ignore[arg-type]
+        columns = {name: column[slots] for name, column in vars(self).items()}
+        return Side(**columns | {"pair": (np.cumsum(kept) - 1)[self.pair[slots]]})
 
 
 class Aligner:
-    def __init__(self, layout: Layout, words: Words, counts: Counts) -> None:
-        self.words, vocabulary = words, words.vocabulary
+    def __init__(self, profiles: Profiles, counts: Counts) -> None:
+        self.words, self.firms, layout = profiles.words, profiles.firms, profiles.layout
+        self.title, vocabulary = layout.title, profiles.words.vocabulary
         self.keys = checksums(vocabulary, WORDS)
         self.rarity = np.log((counts.entities + UNSEEN) / (counts[self.keys] + 1))
         self.personal = np.isin(np.arange(len(layout.aspects)), layout.of_kind(*NAME_KINDS, "full_name"))
@@ -59,6 +62,9 @@ class Aligner:
         self._find_within(left, loose[0], pairs.right)
         self._find_within(right, loose[1], pairs.left)
         self._find_alike(left, right, *self._sharing_an_end(left, right, *loose))
+        if self.firms is not None:
+            self._find_initials(left, right, self.firms["letters"].gather(pairs.right))
+            self._find_initials(right, left, self.firms["letters"].gather(pairs.left))
         return left, right
 
     def _side(self, records: Ints) -> Side:
@@ -71,13 +77,28 @@ class Aligner:
         rarity = np.where(filler, np.minimum(self.rarity[word], FILLER_RARITY), self.rarity[word])
         return Side(pair, word, aspect, words.place[slots], filler, found, rarity)
 
+    def _spelling(self, words: Ints) -> pl.Expr:
+        return pl.lit(self.words.vocabulary.gather(words))
+
     def _find_within(self, side: Side, loose: Ints, others: Ints) -> None:
         """Find the words that the other record runs together with its neighbours, or cuts in two."""
         word = side.word[loose]
         loose = loose[self.code[word] | (self.length[word] >= 5)]
         others_text = self.words.joined.gather(others[side.pair[loose]])
-        within = others_text.str.contains(self.words.vocabulary.gather(side.word[loose]), literal=True)
+        within = others_text.str.contains(self._spelling(side.word[loose]), literal=True)
         side.found[loose[within.to_numpy()]] = 0.9
+
+    def _find_initials(self, side: Side, other: Side, letters: pl.Series) -> None:
+        """Find the words of a name that are the first letters of a run of the other's words, themselves not found."""
+        lost, others = (np.flatnonzero((each.found < 0.7) & (each.aspect == self.title)) for each in (side, other))
+        lost = lost[(self.length[side.word[lost]] >= 2) & (self.length[side.word[lost]] <= 6)]
+        first = letters.gather(side.pair[lost]).str.find(self._spelling(side.word[lost]), literal=True)
+        lost = lost[first.is_not_null().to_numpy()]
+        lengths = self.length[side.word[lost]]
+        places, run = spans(side.pair[lost] << 8 | first.drop_nulls().to_numpy(), lengths)
+        free = other.pair[others] << 8 | other.place[others]
+        whole = np.bincount(run, np.isin(places, free), len(lost)) == lengths
+        side.found[lost[whole]] = other.found[others[np.isin(free, places[whole[run]])]] = 0.8
 
     def _sharing_an_end(self, left: Side, right: Side, ones: Ints, others: Ints) -> tuple[Ints, Ints]:
         """One slip rarely changes both ends of a word, so only words with an end in common are compared."""
@@ -96,10 +117,14 @@ class Aligner:
         if not len(ones):
             return
         codes, back = np.unique(Pairs.between(left.word[ones], right.word[others]).codes(), return_inverse=True)
-        likeness = self._likeness(codes >> 32, codes & 0xFFFFFFFF)[back]
+        likeness, part = self._likeness(codes >> 32, codes & 0xFFFFFFFF)
+        likeness, part = likeness[back], part[back]
+        shorter = self.length[left.word[ones]] < self.length[right.word[others]]
+        part &= np.where(shorter, right.found[others], left.found[ones]) > 0  # of a word that was found run together
+        likeness[part] = 0.9
         # An initial or a short stem says something only where its word would stand.
         brief = np.minimum(self.length[left.word[ones]], self.length[right.word[others]]) < 3
-        alike: Bools = (likeness > 0) & (~brief | (left.aspect[ones] == right.aspect[others]))
+        alike: Bools = (likeness > 0) & (~brief | part | (left.aspect[ones] == right.aspect[others]))
         ones, others, likeness = ones[alike], others[alike], likeness[alike]
         # A misspelt word is rare, but tells no more than the word that was meant.
         rarity = np.minimum(left.rarity[ones], right.rarity[others])
@@ -107,7 +132,8 @@ class Aligner:
             np.maximum.at(side.found, slots, likeness)
             np.minimum.at(side.rarity, slots, rarity)
 
-    def _likeness(self, ones: Ints, others: Ints) -> Floats:
+    def _likeness(self, ones: Ints, others: Ints) -> tuple[Floats, Bools]:
+        """How alike these different words are, and whether one is all within the other."""
         texts = self.texts[ones].tolist(), self.texts[others].tolist()
         edits, common, prefix = (
             cpdist(*texts, scorer=scorer) for scorer in (OSA.distance, LCSseq.similarity, Prefix.similarity)
@@ -120,11 +146,13 @@ class Aligner:
             (coded & (prefix == short) & (short >= 2), 0.5),
             (coded & (edits <= long // 5), 0.3),
             (coded, 0.0),
-            ((edits == 1) & (long >= 4), np.where(long >= 5, 0.9, 0.7)),
+            ((edits == 1) & (long >= 5), 0.9),
+            ((edits == 1) & (long == 4), 0.7),
             ((prefix == short) & (short >= 3), 0.8),
             (edits <= long // 4, 0.7),
             (prefix == short, 0.6),
             ((prefix > 0) & (common == short) & (short >= 3), 0.5),
             ((edits <= long // 3) | (prefix >= 5), 0.5),
         ]
-        return np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0).astype(np.float32)
+        likeness = np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0)
+        return likeness.astype(np.float32), common == short

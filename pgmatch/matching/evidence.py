@@ -21,7 +21,7 @@ BATCH_WORDS = 100_000  # small enough for the processor's cache
 HOLDERS = {"boolean": 40, "category": 8, "number": 1, "email": 0.05, "phone": 0.05, "identifier": 0.05}
 USUAL_HOLDERS = 0.3
 SAME_LENGTH = 1.5  # the surprise that two titles have nothing but their shared words
-CHOSEN_NAME = 4  # firms choose names that no other has: the odds on that, in nats
+CHOSEN_NAME = 7  # firms choose names that no other has: the odds on that, in nats
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Evidence:
 class Comparer:
     def __init__(self, profiles: Profiles, counts: Counts) -> None:
         self.profiles, self.layout = profiles, profiles.layout
-        self.align = Aligner(self.layout, profiles.words, counts)
+        self.align = Aligner(profiles, counts)
         self.unique = np.log(counts.entities + UNSEEN)
         self.surprise = {}
         for at in profiles.whole:
@@ -105,11 +105,15 @@ class Comparer:
         whole = (level >= (SLIP if firms is None else FRAGMENT)) & (level != MISSING)
         surprise[whole] = overlap.shared[title, whole] + SAME_LENGTH
         if firms is not None:
-            surprise[whole & (level >= SLIP)] = self.unique + CHOSEN_NAME
-            left, right = firms[pairs.left], firms[pairs.right]
+            left, right = (firms.select("core", "initials")[side] for side in (pairs.left, pairs.right))
             acronym = (left["core"] == right["initials"]) | (left["initials"] == right["core"])
             short = acronym.fill_null(False).to_numpy() & (level < FRAGMENT)
             level[short], surprise[short], evidence.similarity[title, short] = SHORTENED, self.unique, 0.7
+            respaced = ((left["core"] == right["core"]) & (left["core"] != "")).fill_null(False).to_numpy() & (
+                level < SLIP
+            )
+            level[respaced], evidence.similarity[title, respaced] = SLIP, 0.9
+            surprise[level == SLIP], surprise[level == EXACT] = self.unique + CHOSEN_NAME - 1, self.unique + CHOSEN_NAME
         for at in self.layout.of_kind("code"):
             found = overlap.codes(title, self.layout.of_kind("identifier"))
             evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found

@@ -36,8 +36,9 @@ class Layout:
 
     @classmethod
     def infer(cls, fields: list[Field], values: pl.DataFrame) -> Self:
-        distinct = tuple((column.drop_nulls().n_unique() + 1) / (len(values) + 1) for column in values)
-        filled = [field.kind for field, column in zip(fields, values, strict=True) if column.count() >= len(values) / 2]
+        distinct = tuple(column.drop_nulls().n_unique() / len(values) if len(values) else 1 for column in values)
+        half = max(column.count() for column in values) / 2
+        filled = [field.kind for field, column in zip(fields, values, strict=True) if column.count() >= half]
         if "given_name" in filled:
             return cls(tuple(fields), None, True, distinct)
         fitness = [
@@ -45,7 +46,7 @@ class Layout:
             for field, share in zip(fields, distinct, strict=True)
         ]
         bar = max(NEARLY * max(fitness), TOO_ALIKE * max(distinct))
-        title = next((at for at, fit in enumerate(fitness) if fit >= bar), None)
+        title = next((at for at, fit in enumerate(fitness) if fit >= bar > 0), None)
         return cls(tuple(fields), title, title is not None and fields[title].kind == "full_name", distinct)
 
     @property

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
@@ -16,6 +17,7 @@ from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
 
 WITNESSES = 12  # pairs between two groups that are scored before they join, if there are so many
 SUPPORT = 0.7  # the share of the threshold that many pairs must reach on average; two must pass it
+FEW, CLEAR_NO, CERTAIN = 5, 0.1, 0.98
 SLACK = 0.01  # joins this close to a group's best need not wait for it
 TIE = 1e-6
 GUESTS = 8  # a group takes one further newcomer a round for this many members, so a huge entity needs few rounds
@@ -117,7 +119,7 @@ class _Agglomeration:
             np.maximum.at(best, joins[side].to_numpy(), joins["mean"].to_numpy())
         bar = np.maximum(best[joins["one"].to_numpy()], best[joins["other"].to_numpy()]) - SLACK
         chosen = self._disjoint(joins.filter(joins["mean"].to_numpy() >= bar))
-        self._accept(chosen["edge"].to_numpy()[self._supported(*self._witness(chosen))])
+        self._accept(chosen["edge"].to_numpy()[self._witnessed(chosen)])
         return True
 
     def force(self, same: Pairs) -> None:
@@ -141,11 +143,12 @@ class _Agglomeration:
             broken[self.groups[((given != 0) & (given != self.identifiers[self.groups])).any(axis=1)]] = True
         return broken[self.groups]
 
-    def _supported(self, means: Floats, known: Ints) -> Bools:
+    def _supported(self, best: Floats, worst: Floats, means: NDArray[np.float64], known: Ints) -> Bools:
         """Large entities hold sparse records with nothing in common, but of two pairs one alone must not decide."""
-        support = SUPPORT
-        bar = self.threshold * np.where(known == 1, 1, support + (1.02 - support) * 2 / known)
-        return means >= np.minimum(bar, self.threshold + 0.01)
+        bar = self.threshold * np.where(known == 1, 1, SUPPORT + (1.02 - SUPPORT) * 2 / known)
+        # "J Roth" fits both Jana and Jonas, though neither surely: so few weak edges cannot outvote a clear no.
+        vetoed = (known <= FEW) & (worst < self.threshold * CLEAR_NO) & (best < CERTAIN)
+        return (means >= np.minimum(bar, self.threshold + 0.01)) & ~vetoed
 
     def _ambiguous(self) -> Ints:
         """The pairs by which a record fits two records of a duplicate-free source best, and equally well."""
@@ -183,6 +186,7 @@ class _Agglomeration:
         first = np.flatnonzero(np.diff(between.codes(), prepend=-1))
         known = np.diff(first, append=len(edges))
         mean = np.add.reduceat(self.scores[edges].astype(np.float64), first) / known
+        best, worst = self.scores[edges[first]], self.scores[edges[first + known - 1]]
         joins = pl.DataFrame(
             {
                 "one": between.left[first],
@@ -190,9 +194,10 @@ class _Agglomeration:
                 "edge": edges[first],
                 "known": known,
                 "mean": mean,
+                "worst": worst,
             }
         )
-        supported = (self.scores[edges[first]] >= self.threshold) & self._supported(mean, known)
+        supported = (best >= self.threshold) & self._supported(best, worst, mean, known)
         return joins.filter(supported).sort("mean", descending=True, maintain_order=True)
 
     def _disjoint(self, joins: pl.DataFrame) -> pl.DataFrame:
@@ -215,15 +220,15 @@ class _Agglomeration:
                 room[guest], chosen[at] = 0, True
         return joins.filter(chosen)
 
-    def _witness(self, joins: pl.DataFrame) -> tuple[Floats, Ints]:
-        """Score pairs spread over both groups of each join, and give the mean and count of all that are now known."""
+    def _witnessed(self, joins: pl.DataFrame) -> Bools:
+        """Score pairs spread over both groups of each join, and say which joins are still supported."""
         ones, others = joins["one"].to_numpy(), joins["other"].to_numpy()
         known, means = joins["known"].to_numpy(), joins["mean"].to_numpy()
         sizes = np.bincount(self.groups, minlength=self.size)
         possible = sizes[ones] * sizes[others]
         wanted = np.where(known < possible, np.minimum(possible, WITNESSES), 0)
         if not wanted.any():
-            return means, known
+            return np.ones(len(joins), np.bool_)
         members, starts = np.argsort(self.groups, kind="stable"), np.cumsum(sizes) - sizes
         join = np.repeat(np.arange(len(joins)), wanted)
         step = np.arange(len(join)) - np.repeat(np.cumsum(wanted) - wanted, wanted)
@@ -236,9 +241,11 @@ class _Agglomeration:
             pairs, join = pairs[across], join[across]
         new = np.unique(pairs.codes(), return_index=True)[1]
         new = new[~pairs[new].among(self.pairs[self.open]) & ~np.isin(pairs.codes()[new], self.vetoed)]
-        total = means * known + np.bincount(join[new], self._add(pairs[new]), len(joins))
+        scores, worst = self._add(pairs[new]), joins["worst"].to_numpy(writable=True)
+        np.minimum.at(worst, join[new], scores)
+        total = means * known + np.bincount(join[new], scores, len(joins))
         known = known + np.bincount(join[new], minlength=len(joins))
-        return total / known, known
+        return self._supported(self.scores[joins["edge"].to_numpy()], worst, total / known, known)
 
     def _add(self, pairs: Pairs) -> Floats:
         scores = self.score_more(pairs) if len(pairs) else np.empty(0, np.float32)

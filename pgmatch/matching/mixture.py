@@ -63,8 +63,8 @@ class Mixture:
 
     def posterior(self, joint: Doubles, same: Floats | float, different: Floats | float) -> Doubles:
         """Class by pair: `same` spread over the matching classes, and `different` over the others and strangers."""
-        yes, no = joint[self.matching].sum(axis=0) + 1e-300, 1 + joint[~self.matching].sum(axis=0)
-        return np.where(self.matching[:, None], joint / yes * same, joint / no * different)
+        yes, no = joint[self.matching].sum(axis=0) + 1e-200, 1 + joint[~self.matching].sum(axis=0)
+        return np.asarray(joint * np.where(self.matching[:, None], same / yes, different / no))
 
     def contributions(self, evidence: Evidence) -> Floats:
         """Aspect by pair: the log-odds that it adds for one entity, against the likeliest accounts of two."""

@@ -40,7 +40,9 @@ class Overlap:
     def total(self, values: Floats | Bools) -> Floats:
         cells = int(np.prod(self.shape))
         if values.dtype == np.bool_:
-            return np.bincount(self.cell[values], minlength=cells).astype(np.float32).reshape(self.shape)
+            return (
+                np.bincount(self.cell[np.flatnonzero(values)], minlength=cells).astype(np.float32).reshape(self.shape)
+            )
         return np.bincount(self.cell, values, cells).astype(np.float32).reshape(self.shape)
 
     def highest(self, values: Floats) -> Floats:

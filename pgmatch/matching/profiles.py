@@ -32,7 +32,7 @@ class Profiles:
 
     @cached_property
     def firms(self) -> pl.DataFrame | None:
-        """Where the title is an organisation's name: its legal form and type, its other words, and their initials."""
+        """Where the title names an organisation: its legal form, its words' first letters, and the rest of it."""
         title = self.layout.thing
         if title is None or self.layout.fields[title].kind != "organisation":
             return None
@@ -45,6 +45,7 @@ class Profiles:
             .select(
                 form=form,
                 type=form.replace(forms),
+                letters=words.list.eval(word.str.pad_end(1).str.head(1).str.replace("[^a-z]", " ")).list.join(""),
                 core=core.list.join(""),
                 initials=pl.when(core.list.len() >= 3).then(core.list.eval(word.str.head(1)).list.join("")),
             )

@@ -9,6 +9,7 @@ from pgmatch.matching.records import Floats, Ints, Pairs
 
 FLOOR = 0.2  # the closeness of the rival that every record is taken to have
 LEAD_NATS, MOST_LEAD, MOST_LAG = 15, 4, 3
+COVERAGE_NATS = 1.5
 TURNS = 2
 TOLERANCE = 1e-4
 
@@ -42,11 +43,8 @@ class Rivals:
     def best_other(self, podium: Floats, pairs: Pairs, values: Floats) -> Floats:
         """The best value of a rival, for pairs that need not be candidates."""
         best, second = podium[:2, self.slots_of(pairs)]
-        return np.where(
-            (np.abs(values - best) < TOLERANCE) & (pairs is self.candidates or self.codes.get(pairs.codes(), 0) > 0),
-            second,
-            best,
-        )
+        candidate = pairs is self.candidates or self.codes.get(pairs.codes(), 0) > 0
+        return np.asarray(np.where((np.abs(values - best) < TOLERANCE) & candidate, second, best))
 
 
 @dataclass(frozen=True)
@@ -87,13 +85,13 @@ class Contest:
 
     def _bonus(self, leads: Floats) -> Floats:
         lead = np.clip(leads.mean(axis=0) * LEAD_NATS, -MOST_LAG, MOST_LEAD)
-        return np.asarray(self.coverage * lead - np.log1p(-self.coverage) * 1.5, np.float32)
+        return np.asarray(self.coverage * lead - np.log1p(-self.coverage) * COVERAGE_NATS, np.float32)
 
     def _exclusive(self, pairs: Pairs, claims: Floats) -> tuple[Floats, Floats]:
         rivals = self.rivals
         exclusive = self.free[rivals.slots_of(pairs) % rivals.width]
         held = np.zeros((2, len(pairs)), np.float32)
-        for turn in range(int(TURNS)):  # a rival counts for less when its other record has a better partner
+        for turn in range(TURNS):  # a rival counts for less when its other record has a better partner
             left = claims - held[::-1]
             if turn == len(self.best):
                 self.best.append(rivals.podium(left, -LEAD_NATS))

@@ -45,7 +45,7 @@ def _set_sizes(left: pl.Series, right: pl.Series) -> list[Floats]:
 
 def _jaccard(left: pl.Series, right: pl.Series) -> Floats:
     one, other, both = _set_sizes(left, right)
-    return both / (one + other - both)
+    return np.asarray(both / (one + other - both))
 
 
 def _cosine(left: pl.Series, right: pl.Series) -> Floats:

@@ -1,0 +1,91 @@
+"""Ordinary inputs that matchers get wrong, each on its own and planted among a thousand other rows."""
+
+import numpy as np
+import pytest
+
+from tests.matching.tables import FIRMS, PEOPLE, PRODUCTS, Maker, Table
+
+OTHERS = {"given": "people", "name": "firms", "title": "products"}
+NOTHING = (None,) * 4
+HOME = ("12 larch st", "30301")
+CASES = {
+    "nulls agree": (PEOPLE, [("ada", "voss", *NOTHING), ("ivo", "voss", *NOTHING)], [0, 1]),
+    "placeholders": (
+        PEOPLE,
+        [(None, None, *NOTHING)] * 3 + [("mina", "na", None, None, None, "4045550172")] * 2,
+        [0, 1, 2, 3, 3],
+    ),
+    "both sides empty": (PRODUCTS, [("oak stool 45cm", None)] * 2, [0, 0]),
+    "other scripts": (FIRMS, [("青松书店",), ("青松书店",), ("白鹤茶馆",)], [0, 0, 2]),
+    "long values": (FIRMS, [("very long " * 200,), ("alder mills",), ("alder mills",)], [0, 1, 1]),
+    "more copies than candidates": (FIRMS, [("alder mills ltd",)] * 60, [0] * 60),
+    "numbers in names": (FIRMS, [("larch fund 12 lp",), ("larch fund 13 lp",), ("larch fnud 12 lp",)], [0, 1, 0]),
+    "roman numbers": (FIRMS, [("larch fund ii lp",), ("larch fund iii lp",), ("larch fund 2 lp",)], [0, 1, 0]),
+    "legal forms": (FIRMS, [("alder mills b v",), ("alder mills",), ("birch mills b v",)], [0, 0, 2]),
+    "words run together": (FIRMS, [("sun oak traders",), ("sunoak traders ltd",)], [0, 0]),
+    "a shared address": (PEOPLE, [("ria", "holt", None, *HOME, None), ("sam", "okoye", None, *HOME, None)], [0, 1]),
+    "a household": (
+        PEOPLE,
+        [("jana", "roth", "1961-04-09", *HOME, "4045550172"), ("paul", "roth", "1958-11-23", *HOME, "4045550172")],
+        [0, 1],
+    ),
+    "twins": (
+        PEOPLE,
+        [("jana", "roth", "1961-04-09", *HOME, None), ("paul", "roth", "1961-04-09", *HOME, None)],
+        [0, 1],
+    ),
+    "father and son": (
+        PEOPLE,
+        [("paul", "roth", "1961-04-09", *HOME, None), ("paul", "roth", "1994-11-23", *HOME, None)],
+        [0, 1],
+    ),
+    "a nickname": (
+        PEOPLE,
+        [("robert", "roth", "1961-04-09", *HOME, None), ("bob", "roth", "1961-04-09", *HOME, None)],
+        [0, 0],
+    ),
+    "swapped names and a turned date": (
+        PEOPLE,
+        [("jana", "roth", "1961-04-09", *HOME, None), ("roth", "jana", "1961-09-04", *HOME, None)],
+        [0, 0],
+    ),
+    "variants of a product": (PRODUCTS, [("alder oak stool red", "40"), ("alder oak stool navy", "40")], [0, 1]),
+    "a model code spelt two ways": (PRODUCTS, [("alder radio rx 720b", "40"), ("alder rx720b radio", "42")], [0, 0]),
+}
+
+
+def groups_of(kinds, rows, planted):
+    """The groups of these rows, which none of the others may join."""
+    maker = Maker(1)
+    others = maker.with_copies(getattr(maker, OTHERS[next(iter(kinds))])(1000), 0.1)[0] if planted else []
+    groups = Table(kinds, rows + others).groups()
+    assert not np.isin(groups[len(rows) :], groups[: len(rows)]).any()
+    return groups[: len(rows)].tolist()
+
+
+@pytest.mark.parametrize("planted", [False, True])
+@pytest.mark.parametrize("case", CASES)
+def test_case(case, planted):
+    kinds, rows, expected = CASES[case]
+    assert groups_of(kinds, rows, planted) == expected
+
+
+@pytest.mark.parametrize("planted", [False, True])
+@pytest.mark.parametrize("initials", [1, 3])
+def test_an_initial_does_not_chain_two_people(planted, initials):
+    rows = [("jana", "roth", "1961-04-09", *HOME, None), ("jonas", "roth", "1994-11-23", *HOME, None)]
+    groups = groups_of(PEOPLE, rows + [("j", "roth", None, *HOME, None)] * initials, planted)
+    assert groups[0] != groups[1]
+
+
+@pytest.mark.parametrize("kinds", [PEOPLE, FIRMS, PRODUCTS])
+@pytest.mark.parametrize("size", [0, 1, 2])
+def test_tiny_tables_of_unrelated_rows(kinds, size):
+    rows = [getattr(Maker(seed), OTHERS[next(iter(kinds))])(1)[0] for seed in range(size)]
+    assert Table(kinds, rows).groups().tolist() == list(range(size))
+    assert Table(kinds, rows, sources=[2] * size).groups().tolist() == list(range(size))
+
+
+def test_one_firm_makes_up_most_of_the_table():
+    groups = Table(FIRMS, [("alder mills ltd",)] * 3000 + Maker(1).firms(100)).groups()
+    assert groups.tolist() == [0] * 3000 + list(range(3000, 3100))
