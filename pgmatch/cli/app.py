@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -39,12 +40,24 @@ for command in (
     app.command()(command)
 app.add_typer(embedded.app, name="db")
 
+MODELLING = {"dedupe", "link", "match", "preview", "explain", "questions", "train", "score", "evaluate", "worker"}
+
 
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from pgmatch.cli import terminal
 
         terminal.say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else "dim")
+
+
+def import_xgboost_alone() -> None:
+    """XGBoost imports scikit-learn wherever it finds it, which takes longer than a small job. We use none of that."""
+    if "sklearn" not in sys.modules:
+        sys.modules["sklearn"] = None  # type: ignore[assignment]
+        try:
+            import xgboost  # noqa: F401
+        finally:
+            del sys.modules["sklearn"]
 
 
 def show_version(wanted: bool) -> None:
@@ -57,6 +70,7 @@ def show_version(wanted: bool) -> None:
 
 @app.callback()
 def start(
+    context: typer.Context,
     db: Db = None,
     version: Annotated[
         bool, typer.Option("--version", callback=show_version, is_eager=True, help="Show the version and exit.")
@@ -65,6 +79,8 @@ def start(
     """Find the rows that describe the same real thing, in files or in PostgreSQL tables."""
     if db:
         os.environ["PGMATCH_DATABASE_URL"] = db
+    if context.invoked_subcommand in MODELLING and "--help" not in sys.argv:
+        import_xgboost_alone()
     log = logging.getLogger("pgmatch")
     log.handlers = [Messages()]
     log.setLevel(logging.INFO)

@@ -1,6 +1,5 @@
 """Threads that take the tasks of runs, each on a connection of its own, so that a first load uses every core."""
 
-import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,10 +9,9 @@ import psycopg
 from pgmatch.database.connection import Connection, Database
 from pgmatch.errors import PgmatchError
 from pgmatch.worker import cluster, runs, tasks
+from pgmatch.worker.machine import CORES
 
 Progress = Callable[[str, str, int, int], None]
-
-MOST_LANES = 8
 
 
 class Lanes:
@@ -30,9 +28,8 @@ class Lanes:
         self._round = 0
         self._stopping = False
         self._connections: set[Connection] = set()
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         # At least two, so that one long step does not hold up every other matcher's first load.
-        count = self.cluster.width if self.cluster else min(max(cores, 2), MOST_LANES)
+        count = self.cluster.width if self.cluster else max(CORES, 2)
         self._threads = [threading.Thread(target=self._lane, daemon=True) for _ in range(count)]
         for thread in self._threads:
             thread.start()
