@@ -84,6 +84,9 @@ BEGIN
     watched := pgmatch._watched(chosen, owner.options);
     PERFORM pgmatch._check_columns(first.relation, ARRAY(SELECT coalesce(first.columns ->> c, c) FROM unnest(watched) c));
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = owner.id LOOP
+        PERFORM pgmatch._fail('undefined_table', format('the table %s no longer exists', source.relation_name),
+                              'Create it again, even empty, and let a worker find it.')
+        WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = source.relation);
         source := pgmatch._renamed(source);
         opened := ARRAY(SELECT value FROM jsonb_each_text(source.columns)) || source.key_columns;
         source.columns := pgmatch._map_columns(watched, source.relation, (

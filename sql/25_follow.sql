@@ -114,7 +114,7 @@ DECLARE
 BEGIN
     source.relation := pgmatch._locate(stored);
     IF source.relation IS NULL THEN
-        trouble := format('the table %s was dropped; create it again, or drop the matcher', stored.relation_name);
+        trouble := format('the table %s was dropped; create it again, even empty, or drop the matcher', stored.relation_name);
         -- A dump would hold the bare oid, which may be another table's where it is restored.
         UPDATE pgmatch._source SET relation = 0
         WHERE (matcher, number) = (stored.matcher, stored.number) AND relation <> 0;
@@ -146,11 +146,11 @@ LANGUAGE plpgsql AS $$
 DECLARE
     source pgmatch._source;
 BEGIN
-    UPDATE queue SET attempts = 0, error = NULL WHERE attempts > 0;
+    UPDATE queue SET attempts = 0, error = NULL, compared = true WHERE attempts > 0 OR NOT compared;
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = build.matcher LOOP
         EXECUTE format($sql$
-            INSERT INTO queue (source, key, gone)
-            SELECT $1, key, theirs.raw IS NULL
+            INSERT INTO queue (source, key, gone, compared)
+            SELECT $1, key, theirs.raw IS NULL, true
             FROM (%s) theirs
             FULL JOIN (SELECT key, digest FROM records WHERE source = $1) ours USING (key)
             FULL JOIN (SELECT DISTINCT ON (key) key, gone FROM queue WHERE source = $1 ORDER BY key, id DESC) queued

@@ -78,6 +78,8 @@ BEGIN
     INSERT INTO pgmatch._run (matcher, action, build, model)
     VALUES (matcher_id, action, build, CASE WHEN action IN ('rescore', 'relink') THEN coalesce(model, owner.model) END);
     IF action = 'rebuild' THEN
+        PERFORM pgmatch._look_back(b, ARRAY(SELECT id FROM queue)) FROM pgmatch._build b
+        WHERE (b.matcher, b.number) = (matcher_id, owner.build) AND owner.model IS NOT NULL;
         PERFORM pgmatch._add_tasks(matcher_id, '{read}', '{}');
     ELSE
         PERFORM pgmatch._clear_work();

@@ -27,16 +27,42 @@ END $$;
 
 -- Removes what is known of rows that no longer exist, apart from their records.
 CREATE OR REPLACE FUNCTION pgmatch._forget(sources smallint[], keys text[]) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql STRICT AS $$
 BEGIN
-    IF keys IS NULL THEN
-        RETURN;
-    END IF;
     DELETE FROM members m USING unnest(sources, keys) g(source, key) WHERE (m.source, m.key) = (g.source, g.key);
+    PERFORM pgmatch._forget_verdicts(sources, keys);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._forget_verdicts(sources smallint[], keys text[]) RETURNS void
+LANGUAGE plpgsql STRICT AS $$
+BEGIN
     DELETE FROM decisions USING unnest(sources, keys) g(source, key) WHERE (left_source, left_key) = (g.source, g.key);
     DELETE FROM decisions USING unnest(sources, keys) g(source, key) WHERE (right_source, right_key) = (g.source, g.key);
     DELETE FROM flags f USING unnest(sources, keys) g(source, key) WHERE (f.source, f.key) = (g.source, g.key);
     DELETE FROM flags USING unnest(sources, keys) g(source, key) WHERE (other_source, other_key) = (g.source, g.key);
+END $$;
+
+-- Takes a last look at the records that these entries are about to replace. A key that was deleted and used again
+-- keeps its decisions only if the new row resembles the old, as after a reload: they must not bind a stranger.
+CREATE OR REPLACE FUNCTION pgmatch._look_back(build pgmatch._build, entries bigint[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    PERFORM pgmatch._enter(build.matcher, build.number);
+    UPDATE queue q SET entity = m.entity FROM members m
+    WHERE q.id = ANY (entries) AND (m.source, m.key) = (q.source, q.key) AND m.size > 1;
+    IF EXISTS (SELECT FROM decisions) THEN
+        PERFORM pgmatch._forget_verdicts(array_agg(s.number), array_agg(r.key))
+        FROM (SELECT source, array_agg(DISTINCT key) AS keys FROM queue q
+              WHERE id = ANY (entries) AND (gone OR compared) AND (
+                  EXISTS (SELECT FROM decisions WHERE (left_source, left_key) = (q.source, q.key))
+                  OR EXISTS (SELECT FROM decisions WHERE (right_source, right_key) = (q.source, q.key)))
+              GROUP BY source) decided
+        JOIN pgmatch._source s ON (s.matcher, s.number) = (build.matcher, decided.source)
+        CROSS JOIN pgmatch._rows(s, build.fields, decided.keys) r
+        JOIN members m ON (m.source, m.key) = (s.number, r.key) JOIN records old ON old.id = m.record
+        WHERE old.digest <> pgmatch._digest(r.raw, r.block)
+          AND pgmatch._quick_score(build, pgmatch._normalise_record(build, s.number, r.raw), old.norm) < 0.5;
+    END IF;
 END $$;
 
 -- Replaces the records of these entries by the rows as they are now, so the order of entries does not matter.
@@ -57,6 +83,7 @@ DECLARE
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build.number);
+    PERFORM pgmatch._look_back(build, entries);
     changed := '{}';
     old := ARRAY(SELECT DISTINCT m.record FROM queue q JOIN members m USING (source, key) WHERE q.id = ANY (entries));
     WITH cut AS (DELETE FROM edges WHERE left_record = ANY (old) OR right_record = ANY (old) RETURNING *)

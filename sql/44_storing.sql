@@ -157,8 +157,9 @@ LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     writes bigint[];
 BEGIN
-    WITH done AS (DELETE FROM queue WHERE id = ANY (entries) RETURNING source, key, written)
-    SELECT coalesce(array_agg(DISTINCT m.record) FILTER (WHERE done.written AND m.size > 1), '{}')
+    WITH done AS (DELETE FROM queue WHERE id = ANY (entries) RETURNING source, key, written, entity)
+    SELECT coalesce(array_agg(DISTINCT m.record) FILTER (
+        WHERE done.written AND m.size > 1 AND m.entity IS DISTINCT FROM done.entity), '{}')
     INTO writes FROM done JOIN members m USING (source, key);
 
     -- A flag on a row that is still queued is about a write that no worker has seen.

@@ -117,8 +117,10 @@ CREATE TABLE pgmatch._queue (
     attempts smallint NOT NULL DEFAULT 0,
     gone boolean NOT NULL DEFAULT false,
     written boolean NOT NULL DEFAULT true,   -- false when only a decision about the row changed
+    compared boolean NOT NULL DEFAULT false, -- in a reconciliation: it may be another row under the same key
     key text NOT NULL,
     error text,
+    entity bigint,                           -- the one that the row shared with others before this write
     -- Set by the guard, so that the next write can find this row before a worker does.
     build integer,
     digest bigint,

@@ -1,7 +1,7 @@
 import psycopg
 import pytest
 
-from tests.customers import PLANTED, misspelt
+from tests.customers import PLANTED, misspelt, person
 
 
 def test_decisions_bind_survive_a_rebuild_and_can_be_withdrawn(matched, db):
@@ -58,3 +58,16 @@ def test_labels_from_a_table_bind_unless_they_contradict(matched, db):
     assert [2, 102] not in matched.work().groups()
     loose = matched.rows("SELECT left_id, right_id FROM pgmatch.people_decisions WHERE NOT binding ORDER BY 1, 2")
     assert loose == [("10", "11"), ("10", "12"), ("11", "12")]
+
+
+@pytest.mark.parametrize("removal", ["DELETE FROM customer WHERE id IN (4, 6)", "TRUNCATE customer"])
+def test_a_reused_id_keeps_its_decisions_only_for_a_row_like_the_old(matched, db, removal):
+    matched.decide(4, 5, True)
+    matched.decide(6, 7, True)
+    matched.work()
+    db.execute(removal)
+    present = {key for (key,) in matched.rows("SELECT id FROM customer")}
+    rows = {4: person(400), 5: person(5), 6: misspelt(6), 7: person(7)}
+    matched.copy([(key, *values) for key, values in rows.items() if key not in present])
+    assert matched.work().rows("SELECT left_id, right_id FROM pgmatch.people_decisions") == [("6", "7")]
+    assert [4, 5] not in matched.groups()

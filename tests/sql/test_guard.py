@@ -51,6 +51,14 @@ def test_concurrent_duplicates_end_up_flagged_and_together(matched, db, database
     assert [200, 201] in matched.groups()
 
 
+def test_editing_a_known_duplicate_flags_nothing_and_moving_one_does(matched, db):
+    db.execute("UPDATE customer SET email = upper(email)")
+    assert matched.work().flags() == []
+    db.execute("DELETE FROM customer WHERE id = 101")
+    matched.copy([(101, *misspelt(9))] + [(n, *person(n)) for n in range(1001, 1120)])
+    assert matched.work().flags() == [("101", "9", "confirmed")]
+
+
 def test_off_flags_nothing_and_still_matches(matched, db):
     guard(db, "off")
     matched.insert(104, misspelt(4))
