@@ -17,6 +17,7 @@ from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
 MANY_LABELS = 300  # from here on, they can overrule what we expect of a similarity
 GUESS_WEIGHT = 0.1  # beside a label
 SLOPE_BELIEF, SHIFT_BELIEF = 20, 0.25
+FEWEST_OF_EACH = 3
 FOLDS = 5
 SETTINGS = {
     "objective": "binary:logistic",
@@ -29,6 +30,12 @@ SETTINGS = {
     "nthread": 1,
     "seed": 0,
 }
+
+
+def two_sided(same: Bools) -> bool:
+    """Labels such as a list of known duplicates show nothing of where the line runs, and must not move it."""
+    yes, no = int(same.sum()), int((~same).sum())
+    return min(yes, no) >= FEWEST_OF_EACH and no >= yes / 10
 
 
 def calibrate(margins: Floats, plain: Floats, same: Bools) -> Calibration:
@@ -49,8 +56,8 @@ def boost(scorer: Scorer, guesses: Labels, labels: Labels) -> Model:
     """The scorer's model with a booster, and with labels the effects of words."""
     model, count, pairs = scorer.model, len(labels.same), labels.pairs + guesses.pairs
     table = scorer.features(pairs)
-    base, weight = model.calibration(table.margins), 1.0
-    if count:
+    base = model.calibration(table.margins)
+    if model.taught:
         pair, keys = _outcomes(scorer, pairs)
         labelled, expected = pair < count, probability(base[:count])
         effects = _effects(pair[labelled], keys[labelled], labels.same, expected)
@@ -60,9 +67,9 @@ def boost(scorer: Scorer, guesses: Labels, labels: Labels) -> Model:
             held = pair % FOLDS == fold
             others = _effects(pair[labelled & ~held], keys[labelled & ~held], labels.same, expected)
             table.values[fold::FOLDS, columns] = word_effects(others, pair[held], keys[held], len(pairs)).T[fold::FOLDS]
-        weight = GUESS_WEIGHT
-    weights = np.concatenate([np.ones(count), np.full(len(guesses.same), weight)])
-    return replace(model, booster=_trees(table, base, np.concatenate([labels.same, guesses.same]), weights, count))
+    weights = np.concatenate([np.ones(count), np.full(len(guesses.same), GUESS_WEIGHT if model.taught else 1)])
+    targets = np.concatenate([labels.same, guesses.same])
+    return replace(model, booster=_trees(table, base, targets, weights, count * model.taught))
 
 
 def _outcomes(scorer: Scorer, pairs: Pairs) -> tuple[Ints, Ints]:

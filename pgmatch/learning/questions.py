@@ -9,6 +9,7 @@ from pgmatch.matching.records import Floats, Ints, Pairs, Records
 HUMILITY = 2  # log-odds are divided by this: a model without labels is surer than it should be
 STAKES = 0.5  # an answer counts as the pairs of records that it settles, to this power
 PER_ENTITY = 2
+ASKED_BEFORE = 0.1  # what is left of its worth when another pair of the same entities has an answer
 
 
 def choose(records: Records, pairs: Pairs, scores: Floats, groups: Ints, answered: Pairs, count: int) -> Pairs:
@@ -27,7 +28,7 @@ def choose(records: Records, pairs: Pairs, scores: Floats, groups: Ints, answere
     stakes = np.where(apart, sizes[between.left] * sizes[between.right], np.maximum(sizes[between.left] - 1, 1))
     worth = odds / (1 + odds) ** 2 * stakes**STAKES
     worth *= np.random.default_rng(len(answered)).uniform(0.5, 1, len(pairs))  # spreads a batch over kinds of doubt
-    worth[between.among(settled)] *= 0.1
+    worth[between.among(settled)] *= ASKED_BEFORE
     order = np.argsort(-worth, kind="stable")
     order = order[~pairs[order].among(answered)][: count * 200]
     fresh, repeats = [], []

@@ -114,7 +114,7 @@ class _Training:
         # Rivals that are neither close nor likely change no contest, and would be compared again for nothing.
         weak = unlabelled.pairs[(plain < 3 * Calibration().floor) & (closeness < 0.3)]
         scorer = Scorer(model, self.comparer, sample.context[~sample.context.among(weak)])
-        if len(labels.same):
+        if boosting.two_sided(labels.same):
             calibration = boosting.calibrate(*scorer.margins(labels.pairs), labels.same)
             scorer.model = model = replace(model, calibration=calibration, taught=True)
 

@@ -7,7 +7,9 @@ from typing import Self
 
 import polars as pl
 
+from pgmatch.errors import PgmatchError
 from pgmatch.matching.records import Field
+from pgmatch.matching.similarities import SIMILARITIES
 
 NAME_KINDS = ("given_name", "family_name")
 TEXT_KINDS = ("full_name", "organisation", "address", "short_text", "long_text", "list")
@@ -36,6 +38,12 @@ class Layout:
 
     @classmethod
     def infer(cls, fields: list[Field], values: pl.DataFrame) -> Self:
+        for field in fields:
+            if unknown := [name for name in field.similarities if name not in SIMILARITIES]:
+                raise PgmatchError(
+                    f'Column "{field.name}" asks for the similarity "{unknown[0]}", which does not exist. '
+                    f"Choose from: {', '.join(SIMILARITIES)}."
+                )
         distinct = tuple(column.drop_nulls().n_unique() / len(values) if len(values) else 1 for column in values)
         half = max(column.count() for column in values) / 2
         filled = [field.kind for field, column in zip(fields, values, strict=True) if column.count() >= half]

@@ -17,7 +17,7 @@ from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
 
 WITNESSES = 12  # pairs between two groups that are scored before they join, if there are so many
 SUPPORT = 0.7  # the share of the threshold that many pairs must reach on average; two must pass it
-FEW, CLEAR_NO, CERTAIN = 5, 0.1, 0.98
+FEW, CLEAR_NO, CERTAIN = 5, 0.1, 0.98  # a count of pairs, a share of the threshold, and a score
 SLACK = 0.01  # joins this close to a group's best need not wait for it
 TIE = 1e-6
 GUESTS = 8  # a group takes one further newcomer a round for this many members, so a huge entity needs few rounds

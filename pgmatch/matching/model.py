@@ -70,7 +70,7 @@ class Calibration:
 class Model:
     """`coverage` is the share of records with a partner in another source, or None if rivals do not count.
 
-    A model that was `taught` by labels computes more features.
+    A model that was `taught` by labels of both kinds computes more features.
     """
 
     layout: Layout

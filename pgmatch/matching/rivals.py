@@ -8,8 +8,8 @@ from pgmatch.matching.counts import Lookup
 from pgmatch.matching.records import Floats, Ints, Pairs
 
 FLOOR = 0.2  # the closeness of the rival that every record is taken to have
-LEAD_NATS, MOST_LEAD, MOST_LAG = 15, 4, 3
-COVERAGE_NATS = 1.5
+LEAD_NATS, MOST_LEAD, MOST_LAG = 15, 4, 3  # log-odds for a whole unit of closeness ahead, and their bounds
+COVERAGE_NATS = 1.5  # for each nat by which a record is unlikely to have no partner
 TURNS = 2
 TOLERANCE = 1e-4
 
@@ -64,7 +64,7 @@ class Contest:
     """
 
     def __init__(self, rivals: Rivals, closeness: Floats, duplicate_free: frozenset[int], coverage: float) -> None:
-        self.rivals, self.coverage, self.closeness = rivals, coverage, closeness
+        self.rivals, self.coverage = rivals, coverage
         self.free = np.isin(np.arange(rivals.width), list(duplicate_free))
         self.closest = rivals.podium(closeness, FLOOR)
         self.bonus = self._bonus(self._leads(rivals.candidates, closeness))

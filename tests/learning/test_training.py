@@ -73,6 +73,13 @@ def test_a_few_contradictory_labels_do_no_harm():
     assert table.f1(truth, table.train(labels)) > 0.97
 
 
+@pytest.mark.parametrize("easy", [0, 400])
+def test_labels_of_matches_alone_do_not_merge_households(easy):
+    table, truth = made("people", 0.5, size=800)
+    unlike = [(at, 799 - at) for at in range(8)]
+    assert table.f1(truth, table.train(labels_of(unlike + [(at, 800 + at) for at in range(easy)]))) > 0.97
+
+
 def test_training_is_repeatable():
     table, _ = made("people", 0.3, size=500)
     assert table.train().dump() == table.train().dump()

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from pgmatch.errors import PgmatchError
 from pgmatch.learning.training import train
 from pgmatch.matching.model import Rules
 from pgmatch.matching.records import Field, Labels
@@ -43,3 +44,9 @@ def test_chosen_similarities_replace_those_of_the_kind():
     assert table.groups(model).tolist() == [0, 0, 2]
     features = model.scorer(table.records, table.candidates).features(pairs_of((0, 2)))
     assert [name for name, field in zip(features.names, features.fields, strict=True) if field == 0] == ["exact"]
+
+
+def test_an_unknown_similarity_is_refused_with_the_menu():
+    table = Table(FIRMS, [])
+    with pytest.raises(PgmatchError, match=r'"soundex".*jaro_winkler'):
+        train(table.records, [Field("name", "organisation", ("soundex",))], table.candidates, Labels.none(), Rules())
