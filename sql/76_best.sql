@@ -16,7 +16,8 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
             WHEN 1.5 * least(own, rival) * (1 - greatest(own, rival)) >= greatest(own, rival) * (1 - least(own, rival))
                  AND rival IS NOT NULL THEN 'ambiguous' ELSE 'match' END
         WHEN scores[2] >= threshold OR shared AND scores[1] < threshold
-             AND (SELECT sum(score) FROM unnest(scores) score) >= threshold THEN 'ambiguous'
+             -- Namesakes tie, and score little if the name is common enough to be a third person's too.
+             AND (scores[1] - scores[2] < 1e-6 OR (SELECT sum(score) FROM unnest(scores) score) >= threshold) THEN 'ambiguous'
         ELSE 'no match' END) o(outcome)
 $$;
 

@@ -39,6 +39,21 @@ def test_each_row_has_a_match_or_is_ambiguous_or_has_none(listed):
     assert listed.groups() == []
 
 
+@pytest.mark.parametrize(
+    ("scores", "linked", "outcome"),
+    [
+        ([0.1, 0.1], None, "ambiguous"),
+        ([0.2, 0.1], None, "no match"),
+        ([0.4, 0.2], None, "ambiguous"),
+        ([0.52, 0.47], "a", "ambiguous"),
+        ([0.7, 0.3], "a", "match"),
+    ],
+)
+def test_the_outcome_rule(db, scores, linked, outcome):
+    query = "SELECT outcome FROM pgmatch._verdict('{a, b}', %s::real[], %s, 0.5, true)"
+    assert db.execute(query, [scores, linked]).fetchone() == (outcome,)
+
+
 def test_the_best_match_follows_both_tables(listed):
     listed.insert(10, person(10), table="lead")
     assert best(listed)[10] == ("pending", None, [])
