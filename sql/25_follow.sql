@@ -37,7 +37,7 @@ BEGIN
     WHERE (s.matcher, s.number) = (source.matcher, source.number) AND s::text <> source::text;
 END $$;
 
--- Differs after a rewrite, a truncated or swapped partition, a retyped column, or triggers switched off and on.
+-- Differs after a rewrite, a truncated or swapped partition, a retyped column or key, or triggers switched off and on.
 CREATE OR REPLACE FUNCTION pgmatch._signature(source pgmatch._source) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT md5(concat(
@@ -46,6 +46,7 @@ LANGUAGE sql STABLE AS $$
                   WHERE g.tgrelid = c.oid AND starts_with(g.tgname, format('pgmatch_%s_', source.matcher))
                   ORDER BY g.tgname))
               FROM pgmatch._tables(source.relation) t JOIN pg_class c ON c.oid = t ORDER BY c.oid),
+        ARRAY(SELECT indkey::text FROM pg_index WHERE indrelid = source.relation AND indisunique ORDER BY 1),
         ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
               WHERE attrelid = source.relation AND attname = ANY (pgmatch._used_columns(source)) ORDER BY attnum)))
 $$;
@@ -54,8 +55,9 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._source_problem(name text, source pgmatch._source, replaced boolean) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(
-        (SELECT format('column %I of %s was dropped; add it again, or choose others with pgmatch.set_columns',
-                       c, source.relation)
+        (SELECT format('column %I of %s was dropped; add it again, or %s', c, source.relation, CASE
+                       WHEN c = ANY (source.key_columns || pgmatch._steering_columns(source.options))
+                       THEN 'drop the matcher and create it again' ELSE 'choose others with pgmatch.set_columns' END)
          FROM unnest(pgmatch._used_columns(source)) c WHERE c <> ALL (pgmatch._column_names(source.relation)) LIMIT 1),
         pgmatch._unreadable(source.relation, source.options),
         -- A name that passes to another role's table must neither feed the matcher nor open that table to its readers.
@@ -80,7 +82,16 @@ DECLARE
     types text[] := pgmatch._key_types(source.relation, source.key_columns);
     repeats boolean;
 BEGIN
-    IF pgmatch._primary_key(source.relation) IS DISTINCT FROM source.key_columns THEN
+    -- Following another key would lose every entity id and decision, so that is for the owner to choose.
+    IF NOT EXISTS (
+        SELECT FROM pg_index i WHERE indrelid = source.relation AND indisunique AND indisvalid AND indpred IS NULL
+          AND (indkey::smallint[])[:indnkeyatts - 1] <@ ARRAY(
+              SELECT (source.attnums ->> c)::smallint FROM unnest(source.key_columns) c)
+    ) THEN
+        IF pgmatch._primary_key(source.relation) IS NOT NULL THEN
+            RAISE EXCEPTION '% has another primary key; keep (%) unique with an index, or drop the matcher and create it again',
+                source.relation, array_to_string(source.key_columns, ', ');
+        END IF;
         EXECUTE format('SELECT count(*) > count(DISTINCT key) FROM (%s) r',
                        pgmatch._reader(source, '{""}', source.relation || ' t')) INTO repeats;
         IF repeats THEN

@@ -146,10 +146,14 @@ BEGIN
         CREATE INDEX edges_right ON edges (right_record);
     END IF;
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = matcher_id LOOP
+        CONTINUE WHEN to_regclass('members_id_' || source.number) IS NOT NULL;
         typed := (SELECT string_agg(expression, ', ') FROM pgmatch._typed_key(source) WHERE indexable);
-        IF typed IS NOT NULL AND to_regclass('members_id_' || source.number) IS NULL THEN
+        CONTINUE WHEN typed IS NULL;
+        BEGIN
             EXECUTE format('CREATE INDEX members_id_%1$s ON members (%2$s) WHERE source = %1$s', source.number, typed);
-        END IF;
+        EXCEPTION WHEN data_exception THEN
+            NULL;  -- Ids of the key's former type are indexed while any snapshot can see them. Upkeep tries again.
+        END;
     END LOOP;
 END $$;
 

@@ -94,6 +94,7 @@ BEGIN
             RETURN true;
         END IF;
         SELECT * INTO build FROM pgmatch._build WHERE (matcher, number) = (matcher_id, owner.build);
+        PERFORM pgmatch._index_results(matcher_id);
         DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
         IF FOUND THEN
             PERFORM pgmatch._reconcile(build);

@@ -86,32 +86,38 @@ BEGIN
                 WHERE matcher = owner.id AND s.name = owner.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
         FROM jsonb_array_elements(owner.golden) WITH ORDINALITY l(c, at)
     ), member AS MATERIALIZED (
-        SELECT m.*, r.norm FROM members m JOIN records r ON r.id = m.record WHERE m.record = ANY (ids)
+        SELECT m.*, r.norm || '{}' AS norm FROM members m JOIN records r ON r.id = m.record WHERE m.record = ANY (ids)
     ), whole AS MATERIALIZED (
-        -- Joined before the columns are, so that no sort ever holds a copy of a whole row for each of its cells.
-        SELECT m.entity, m.record, m.source, m.norm, r.raw, pgmatch._recency(r.raw[cardinality(names) + 1]) AS recency
+        SELECT m.entity, m.size, m.record, m.source, usable.*,
+               pgmatch._recency(r.raw[cardinality(names) + 1]) AS recency
         FROM (SELECT source, array_agg(key) AS keys FROM member GROUP BY source) g
         JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, g.source)
         CROSS JOIN pgmatch._rows(s, names || coalesce(owner.options ->> 'recency', ''), g.keys) r
-        JOIN member m ON (m.source, m.key) = (g.source, r.asked)
-    ), cell AS NOT MATERIALIZED (
-        -- A further source, or a retyped column, may hold a value that the view's type cannot.
-        SELECT r.entity, r.record, r.source, r.recency, col.*, r.raw[at] AS value,
-               CASE WHEN type <> 'text' AND NOT pg_input_is_valid(r.raw[at], type) THEN NULL
-                    WHEN field IS NOT NULL THEN r.norm[field]
-                    WHEN type = 'text' THEN pgmatch._carried_meaning(r.raw[at])
-                    ELSE nullif(r.raw[at], '') END COLLATE "C" AS meaning
-        FROM whole r CROSS JOIN col OFFSET 0
+        JOIN member m ON (m.source, m.key) = (g.source, r.asked),
+        LATERAL (
+            SELECT array_agg(CASE WHEN meaning IS NOT NULL THEN r.raw[at] END) AS cells, array_agg(meaning) AS meanings
+            -- A further source, or a retyped column, may hold a value that the view's type cannot.
+            FROM (SELECT at, CASE WHEN type <> 'text' AND NOT pg_input_is_valid(r.raw[at], type) THEN NULL
+                                  WHEN field IS NOT NULL THEN m.norm[field]
+                                  WHEN type = 'text' THEN pgmatch._carried_meaning(r.raw[at])
+                                  ELSE nullif(r.raw[at], '') END AS meaning
+                  FROM col OFFSET 0) c) usable
     ), winner AS (
-        SELECT DISTINCT ON (entity, at) entity, at, CASE WHEN meaning IS NOT NULL THEN value END AS value, record
-        FROM (SELECT *, count(*) OVER (PARTITION BY entity, at, meaning) AS votes FROM cell) c
+        SELECT DISTINCT ON (entity, at) entity, at, value, record
+        FROM (SELECT *, count(*) OVER (PARTITION BY entity, at, meaning) AS votes
+              -- OFFSET 0, so that no sort ever holds a copy of a whole row for each of its cells.
+              FROM (SELECT w.entity, w.record, w.source, w.recency, col.*, w.cells[at] AS value,
+                           w.meanings[at] COLLATE "C" AS meaning
+                    FROM whole w CROSS JOIN col WHERE w.size > 1 OFFSET 0) cell) counted
         ORDER BY entity, at, meaning IS NULL, source = preferred DESC,
                  CASE rule WHEN 'most_recent' THEN 0 WHEN 'longest' THEN length(meaning) ELSE votes END DESC,
                  CASE WHEN is_name AND rule IS DISTINCT FROM 'most_recent' THEN length(meaning) END DESC,
                  recency DESC NULLS LAST, rule IS DISTINCT FROM 'most_recent' AND value = upper(value), record DESC
     )
     INSERT INTO golden (record, entity, size, cells, origins)
-    SELECT m.record, entity, m.size, w.cells, CASE WHEN m.size > 1 THEN w.origins END
+    SELECT record, entity, size, cells, NULL FROM whole WHERE size = 1
+    UNION ALL
+    SELECT m.record, entity, m.size, w.cells, w.origins
     FROM (SELECT entity, array_agg(value ORDER BY at) AS cells, array_agg(record ORDER BY at) AS origins
           FROM winner GROUP BY entity) w
     JOIN member m USING (entity) WHERE m.root;

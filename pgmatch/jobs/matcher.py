@@ -38,9 +38,10 @@ class Matcher:
 
     def require_result(self) -> None:
         model, problem = self.status("model", "problem").values()
+        if problem:
+            raise PgmatchError(f"Matcher {self.name} is stopped, so its result is out of date: {problem}.")
         if model is None:
-            why = f" ({problem})" if problem else ""
-            raise PgmatchError(f"Matcher {self.name} has no result yet{why}. Run `pgmatch worker --once`.")
+            raise PgmatchError(f"Matcher {self.name} has no result yet. Run `pgmatch worker --once`.")
 
     @cached_property
     def sources(self) -> list[Source]:

@@ -37,6 +37,21 @@ def test_a_key_of_another_type(matched, db):
     assert matched.work().groups() == [["c1", "c101"], ["c102", "c2"], ["c103", "c3"], ["c104", "c4"]]
 
 
+def test_a_key_that_cannot_hold_the_old_ids(matched, db):
+    db.execute("ALTER TABLE customer ALTER id TYPE uuid USING md5(id::text)::uuid")
+    matched.work().assert_current()
+    assert len(matched.groups()) == 3
+
+
+def test_another_primary_key_pauses_unless_the_old_one_stays_unique(matched, db):
+    db.execute(
+        "ALTER TABLE customer ADD tenant int DEFAULT 1, DROP CONSTRAINT customer_pkey, ADD PRIMARY KEY (tenant, id)"
+    )
+    assert "has another primary key" in matched.work().status("problem")
+    db.execute("CREATE UNIQUE INDEX ON customer (id)")
+    matched.work().assert_current()
+
+
 def test_a_dropped_column_pauses_until_others_are_chosen(matched, db):
     db.execute("ALTER TABLE customer DROP phone")
     db.execute("INSERT INTO customer SELECT 104, first_name, last_name, birth_date, email FROM customer WHERE id = 4")

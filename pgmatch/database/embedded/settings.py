@@ -34,6 +34,7 @@ def _settings() -> dict[str, object]:
         "listen_addresses": "",
         "unix_socket_directories": ".",  # the data folder, which nobody else can enter
         "max_connections": 100 + 2 * cores,
+        "max_locks_per_transaction": 512,  # an upgrade or uninstall locks every matcher's tables at once
         "shared_buffers": share(8, 4096),
         "effective_cache_size": share(2, memory),
         "work_mem": share(32 * cores, 256),
