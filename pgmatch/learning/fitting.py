@@ -26,6 +26,7 @@ TINY_PRIOR = 300  # more in a tiny table, where one odd pair would otherwise vou
 CHANCE_PRIOR = 300
 MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the forms of a title may exceed their prior
 LEAST_NAME_KEPT = 0.8  # or else, in a table without duplicates, chance likenesses would pass for them
+MOST_UNLIKE_NAMES = 0.03  # at each level
 MOST_MOVED = 1 / 3
 LOCAL_KINDS = ("short_text", "category", "phone", "latitude", "longitude")
 
@@ -96,6 +97,8 @@ def _maximise(
     looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, AKIN].sum(axis=0)])
     forms = start.forms.copy()
     forms[:NEAR] = _shrunk(looks, looks.sum(axis=2, keepdims=True), start.forms[:NEAR], FORMS_PRIOR)
+    for at in layout.of_kind(*NAME_KINDS):  # nor may names that are only alike become the usual way of agreeing
+        forms[SAME, at, :FRAGMENT] = np.minimum(forms[SAME, at, :FRAGMENT], MOST_UNLIKE_NAMES)
     if layout.thing is not None:
         _keep_titles_apart(forms[:, layout.thing], start.forms[:, layout.thing])
     sizes = members.sum(axis=1, dtype=np.float64)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pgmatch.matching.layout import TEXT_KINDS, Layout
+from pgmatch.matching.layout import NAME_KINDS, TEXT_KINDS, Layout
 from pgmatch.matching.mixture import Doubles, Mixture
 from pgmatch.matching.records import Bools
 from pgmatch.matching.values import NUMERIC_KINDS
@@ -17,6 +17,8 @@ def _form(*weights: float) -> Doubles:
 
 
 SAME_VALUE = _form(0.5, 1, 2, 0.1, 0, 0, 2, 3, 11.5, 80)
+SAME_GIVEN_NAME = _form(0.1, 0.3, 1.5, 0.1, 0, 0, 2, 4, 12, 80)
+SAME_YEAR = _form(0, 0, 1, 0, 0, 0, 0, 0, 5, 94)
 SAME_SERIAL = _form(0.2, 0.3, 0.5, 0.1, 0, 0, 0, 5, 2, 92)
 SAME_CODE = _form(0, 2, 8, 0, 0, 0, 0, 5, 20, 65)
 SAME_NUMBER = _form(4, 5, 6, 8, 0, 0, 0, 8, 9, 60)
@@ -30,7 +32,15 @@ NEAR_VARIANT = _form(0, 0, 10, 40, 50, 0, 0, 0, 0, 0)
 BY_CHANCE = np.array([90, 5, 2, 0.3, 0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1]) / 98.1
 
 # How often two records of one entity keep a value of this kind, typos aside.
-KEPT = {"given_name": 0.99, "family_name": 0.92, "date": 0.98, "postcode": 0.88, "identifier": 0.9, "boolean": 0.9}
+KEPT = {
+    "given_name": 0.99,
+    "family_name": 0.92,
+    "date": 0.98,
+    "year": 0.95,
+    "postcode": 0.88,
+    "identifier": 0.9,
+    "boolean": 0.9,
+}
 KEPT |= {"phone": 0.75, "email": 0.75, "long_text": 0.8, "list": 0.7}
 USUALLY_KEPT, TITLE_KEPT = 0.85, 0.995
 NEVER = 0.001
@@ -90,22 +100,33 @@ def _same_form(kind: str, layout: Layout) -> Doubles:
         return SAME_LONG
     if kind in TEXT_KINDS:
         return SAME_TEXT
-    return SAME_CODE if kind == "code" else SAME_NUMBER if kind in NUMERIC_KINDS else SAME_VALUE
+    special = {"code": SAME_CODE, "given_name": SAME_GIVEN_NAME, "year": SAME_YEAR}
+    return special.get(kind, SAME_NUMBER if kind in NUMERIC_KINDS else SAME_VALUE)
 
 
 def _people(kinds: np.ndarray, kept: Doubles) -> list[Class]:
     home = np.isin(kinds, ("address", "postcode"))
-    own = np.isin(kinds, ("given_name", "date"))
+    own = np.isin(kinds, ("given_name", "date", "year"))
     private = np.isin(kinds, ("email", "identifier"))
     family = own | (kinds == "family_name")
     door = private | np.isin(kinds, ("phone", "address"))
     same = Class(True, 0.2, np.zeros_like(own), kept)
     moved = Class(True, 0.02, home, np.select([home, kinds == "short_text"], [0.01, 0.3], kept))
     relatives = Class(
-        False, 0.4, own, np.select([own, private], [0.02, 0.1], kept * 0.95), np.where(private, 0.1, NEVER)
+        False,
+        0.4,
+        own,
+        np.select([own, private], [0.02, 0.1], kept * 0.95),
+        np.where(private | (kinds == "given_name"), 0.1, NEVER),
     )
     neighbours = Class(False, 1, family, np.select([family, door], [NEVER, 0.05], 0.8), np.where(family, 0, 0.1))
-    return [same, *[moved] * bool(home.any()), relatives, neighbours]
+    # Whatever follows from a name, such as a gender or a login, agrees between namesakes too.
+    given, named = kinds == "given_name", np.isin(kinds, NAME_KINDS)
+    derived = np.isin(kinds, ("category", "boolean", "short_text", "full_name")) * 0.2
+    akin = np.isin(kinds, ("short_text", "identifier", "email")) * 0.2
+    namesakes = Class(False, 0.02, family | door | home, np.where(named, kept, derived + NEVER), akin)
+    first_name_only = Class(False, 0.2, family | door | home, np.where(given, kept, derived + NEVER), akin)
+    return [same, *[moved] * bool(home.any()), relatives, neighbours, namesakes, first_name_only]
 
 
 def _things(layout: Layout, kinds: np.ndarray, title: Bools, kept: Doubles) -> list[Class]:

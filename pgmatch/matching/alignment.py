@@ -47,6 +47,7 @@ class Aligner:
         self.length = vocabulary.str.len_chars().to_numpy().astype(np.int32)
         self.digits = vocabulary.str.contains(r"\d").to_numpy()
         self.number = vocabulary.str.contains(r"^[\d.]+$").to_numpy()
+        self.letter = vocabulary.str.contains("^[a-z]$").to_numpy()
         self.code = self.digits & (self.length >= np.where(self.number, 5, 4))
         self.filler = vocabulary.is_in([*FILLERS, *legal_forms()]).to_numpy()
         self.ends = [checksums(part, 0) for part in (vocabulary.str.head(1), vocabulary.str.tail(3))]
@@ -57,6 +58,8 @@ class Aligner:
         if len(keys[1]):
             at = np.minimum(np.searchsorted(keys[1], keys[0]), len(keys[1]) - 1)
             same = keys[1][at] == keys[0]
+            # A lone letter, such as a size, means something else in another field.
+            same &= ~self.letter[left.word] | (left.aspect == right.aspect[at])
             left.found[same] = right.found[at[same]] = 1
         loose = [np.flatnonzero((side.found == 0) & (side.place < LEADING_WORDS)) for side in (left, right)]
         self._find_within(left, loose[0], pairs.right)

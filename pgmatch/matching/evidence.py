@@ -18,7 +18,7 @@ from pgmatch.matching.values import EXACT, FRAGMENT, HALF, MISSING, SHORTENED, S
 
 BATCH_WORDS = 100_000  # small enough for the processor's cache
 # How many other entities are expected to hold a value that was seen in none.
-HOLDERS = {"boolean": 40, "category": 8, "number": 1, "email": 0.05, "phone": 0.05, "identifier": 0.05}
+HOLDERS = {"boolean": 40, "category": 8, "number": 1, "year": 2, "email": 0.05, "phone": 0.05, "identifier": 0.05}
 USUAL_HOLDERS = 0.3
 SAME_LENGTH = 1.5  # the surprise that two titles have nothing but their shared words
 CHOSEN_NAME = 7  # firms choose names that no other has: the odds on that, in nats
@@ -123,8 +123,9 @@ class Comparer:
         levels, of_kind = evidence.levels, self.layout.of_kind
         for latitude, longitude in zip(of_kind("latitude"), of_kind("longitude"), strict=False):
             levels[latitude], levels[longitude] = np.minimum(levels[latitude], levels[longitude]), MISSING
-        for family in of_kind("family_name")[:1]:
-            for email in of_kind("email"):
-                echo = (levels[family] >= HALF) & (levels[family] != MISSING) & (levels[email] < EXACT)
-                near = levels[email, echo]
-                evidence.surprise[email, echo] = np.select([near == SLIP, near == VARIANT], [6, 3], 1)
+        names = levels[of_kind(*NAME_KINDS)]
+        namesakes = ((names >= HALF) & (names != MISSING)).any(axis=0)
+        for email in of_kind("email"):
+            echo = namesakes & (levels[email] < EXACT)
+            near = levels[email, echo]
+            evidence.surprise[email, echo] = np.select([near == SLIP, near == VARIANT], [6, 3], 0)

@@ -15,6 +15,7 @@ NAME_KINDS = ("given_name", "family_name")
 TEXT_KINDS = ("full_name", "organisation", "address", "short_text", "long_text", "list")
 TITLE_FITNESS = {"organisation": 1, "full_name": 1, "short_text": 1, "long_text": 0.6, "address": 0.5}
 TITLE_HEADINGS = re.compile("name|title|company|vendor|supplier", re.IGNORECASE)
+YEAR_HEADINGS = re.compile("year|born|yob", re.IGNORECASE)
 NEARLY = 0.8  # a field this near to the fittest is as good a title, and the earlier one wins
 TOO_ALIKE = 0.15  # beside the most distinct field; such a field is a city or a genre, and names nothing
 
@@ -35,6 +36,7 @@ class Layout:
     title: int | None
     people: bool
     distinct: tuple[float, ...]
+    years: tuple[int, ...]  # the fields of numbers that are years
 
     @classmethod
     def infer(cls, fields: list[Field], values: pl.DataFrame) -> Self:
@@ -45,17 +47,18 @@ class Layout:
                     f"Choose from: {', '.join(SIMILARITIES)}."
                 )
         distinct = tuple(column.drop_nulls().n_unique() / len(values) if len(values) else 1 for column in values)
+        years = tuple(at for at, field in enumerate(fields) if field.kind == "number" and _years(field, values[:, at]))
         half = max(column.count() for column in values) / 2
         filled = [field.kind for field, column in zip(fields, values, strict=True) if column.count() >= half]
         if "given_name" in filled:
-            return cls(tuple(fields), None, True, distinct)
+            return cls(tuple(fields), None, True, distinct, years)
         fitness = [
             share * TITLE_FITNESS.get(field.kind, 0) * (2 if TITLE_HEADINGS.search(field.name) else 1)
             for field, share in zip(fields, distinct, strict=True)
         ]
         bar = max(NEARLY * max(fitness), TOO_ALIKE * max(distinct))
         title = next((at for at, fit in enumerate(fitness) if fit >= bar > 0), None)
-        return cls(tuple(fields), title, title is not None and fields[title].kind == "full_name", distinct)
+        return cls(tuple(fields), title, title is not None and fields[title].kind == "full_name", distinct, years)
 
     @property
     def thing(self) -> int | None:
@@ -64,7 +67,7 @@ class Layout:
 
     @cached_property
     def aspects(self) -> list[Aspect]:
-        aspects = [Aspect(at, field.kind) for at, field in enumerate(self.fields)]
+        aspects = [Aspect(at, "year" if at in self.years else field.kind) for at, field in enumerate(self.fields)]
         if self.title is None or self.fields[self.title].similarities:
             return aspects
         if self.people:
@@ -81,7 +84,7 @@ class Layout:
         wordy = self.of_kind(*NAME_KINDS) + [self.title] * (self.title is not None)
         wordy += self.of_kind("organisation", "full_name", "address", "short_text")
         if not self.people:
-            wordy += self.of_kind("identifier", "category", "number", "postcode")
+            wordy += self.of_kind("identifier", "category", "number", "year", "postcode")
         return [at for at in dict.fromkeys(wordy + self.of_kind("long_text", "list")) if at is not None]
 
     def columns(self, values: pl.DataFrame) -> list[pl.Series]:
@@ -92,3 +95,9 @@ class Layout:
             name = name.str.replace(r" (jr|sr|ii|iii|iv|md|phd)$", "")
             columns += [name.str.extract(r"^(\S+) "), name.str.extract(r"(\S+)$")]
         return columns
+
+
+def _years(field: Field, values: pl.Series) -> bool:
+    if not values.count():
+        return bool(YEAR_HEADINGS.search(field.name))
+    return bool(values.str.contains(r"^(1[5-9]|20)\d\d(\.0+)?$").sum() >= 0.9 * values.count())

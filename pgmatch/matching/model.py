@@ -110,7 +110,7 @@ class Model:
         layout = settings["layout"]
         fields = tuple(Field(field["name"], field["kind"], tuple(field["similarities"])) for field in layout["fields"])
         return cls(
-            Layout(fields, layout["title"], layout["people"], tuple(layout["distinct"])),
+            Layout(fields, layout["title"], layout["people"], tuple(layout["distinct"]), tuple(layout["years"])),
             Counts.load(counts),
             Mixture.load(settings["mixture"]),
             frozenset(settings["duplicate_free"]),

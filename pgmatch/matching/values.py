@@ -14,7 +14,7 @@ from pgmatch.matching.records import Bools, Floats, Ints
 # Up to CLOSER something was replaced; from FRAGMENT to VARIANT something was only left out; a SLIP is a typo.
 DIFFERENT, FAINT, HALF, LOOSE, CLOSE, CLOSER, FRAGMENT, SHORTENED, VARIANT, SLIP, EXACT, MISSING = range(12)
 GRADES = np.array([DIFFERENT, FAINT, HALF, LOOSE, CLOSE, VARIANT, SLIP, EXACT])
-NUMERIC_KINDS = ("number", "latitude", "longitude")
+NUMERIC_KINDS = ("number", "year", "latitude", "longitude")
 NUMBER_STEPS = (-0.6, -0.35, -0.2, -0.1, -0.02, -0.002, 0)
 DEGREE_STEPS = (-0.5, -0.1, -0.03, -0.01, -0.002, -0.0005, 0)
 SIMILARITY_STEPS = (0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 1)
@@ -25,9 +25,12 @@ def grade(measured: Floats, steps: tuple[float, ...] = SIMILARITY_STEPS) -> Ints
 
 
 def compare_numbers(kind: str, left: NDArray[np.float64], right: NDArray[np.float64]) -> tuple[Ints, Floats]:
-    """Level and similarity: by relative difference, or for a coordinate by degrees."""
+    """Level and similarity: by relative difference, or else in years or degrees."""
     with np.errstate(invalid="ignore", over="ignore"):
         gap = np.abs(left - right)
+        if kind == "year":
+            levels = np.select([gap == 0, gap == 1, gap == 2, np.isnan(gap)], [EXACT, SLIP, LOOSE, MISSING], DIFFERENT)
+            return levels, (1 / (1 + gap)).astype(np.float32)
         if kind == "number":
             gap /= np.maximum(np.maximum(np.abs(left), np.abs(right)), 1e-30)
     gap = np.minimum(gap, 1).astype(np.float32)
@@ -60,9 +63,11 @@ class _Edits:
 
 
 @cache
-def _nicknames() -> pl.Series:
+def _nicknames() -> tuple[pl.Series, pl.Series]:
+    """Each name with each of its nicknames, both ways round, and all those names."""
     pairs = [(name, nickname) for name, nicknames in NickNamer.default_lookup().items() for nickname in nicknames]
-    return pl.Series([f"{one}|{other}" for pair in pairs for one, other in (pair, pair[::-1])]).implode()
+    both_ways = [f"{one}|{other}" for pair in pairs for one, other in (pair, pair[::-1])]
+    return pl.Series(both_ways).implode(), pl.Series(sorted({name for pair in pairs for name in pair})).implode()
 
 
 def _names(kind: str, edits: _Edits) -> Graded:
@@ -73,26 +78,31 @@ def _names(kind: str, edits: _Edits) -> Graded:
         (stem & (edits.short >= 3), VARIANT),
         (stem, SHORTENED),
         ((edits.count == 2) & (edits.long >= 6) | (close >= 0.9), LOOSE),
-        ((edits.count == 2) & (edits.long >= 4) | (close >= 0.82), HALF),
+        ((edits.count == 2) & (edits.long >= 5) | (close >= 0.82), HALF),
         (close >= 0.72, FAINT),
     ]
     if kind == "given_name":
-        rules.insert(1, ((edits.left + "|" + edits.right).is_in(_nicknames()).to_numpy(), VARIANT))
+        pairs, names = _nicknames()
+        nickname = (edits.left + "|" + edits.right).is_in(pairs).to_numpy()
+        real = (edits.left.is_in(names) & edits.right.is_in(names)).to_numpy()
+        # Mark and Mary are two names, not a typo.
+        rules[:0] = [(nickname, VARIANT), (real & (edits.count == 1) & (edits.long <= 5) & ~edits.inside, HALF)]
     return rules, close
 
 
 def _dates(_: str, edits: _Edits) -> Graded:
     left, right = edits.left.str, edits.right.str
     same_year = (left.head(4) == right.head(4)).to_numpy()
+    birthday = (left.tail(5) == right.tail(5)).to_numpy()
     turned = ((left.slice(5, 2) == right.slice(8, 2)) & (left.slice(8, 2) == right.slice(5, 2))).to_numpy()
     # A date that a typo made unreadable has lost its two dashes as well.
     count = edits.count - 2 * (edits.long - edits.short == 2)
     rules = [
         ((count <= 1) | same_year & turned, SLIP),
         (edits.inside & (edits.short >= 4), SHORTENED),
-        (count == 2, LOOSE),
+        ((count == 2) & ~birthday, LOOSE),
         (same_year, HALF),
-        (count == 3, FAINT),
+        (count <= 3, FAINT),
     ]
     return rules, edits.similarity
 
@@ -100,9 +110,11 @@ def _dates(_: str, edits: _Edits) -> Graded:
 def _emails(_: str, edits: _Edits) -> Graded:
     # Most addresses share one of a few domains, so beyond a typo only the part before it counts.
     local = _Edits(*(side.str.split("@").list.first() for side in (edits.left, edits.right)))
+    letters = [side.str.replace_all(r"\d", "") for side in (edits.left, edits.right)]
     rules = [
+        ((letters[0] == letters[1]).to_numpy(), LOOSE),  # as two namesakes are told apart
         (edits.count == 1, SLIP),
-        (edits.count == 2, VARIANT),
+        ((edits.count == 2) & (local.similarity >= 0.7), VARIANT),
         (local.count == 0, SHORTENED),
         (local.similarity >= 0.75, LOOSE),
         (local.similarity >= 0.55, HALF),

@@ -39,6 +39,11 @@ CASES = {
         [("paul", "roth", "1961-04-09", *HOME, None), ("paul", "roth", "1994-11-23", *HOME, None)],
         [0, 1],
     ),
+    "two real names a letter apart": (
+        PEOPLE,
+        [("mark", "roth", None, *HOME, None), ("mary", "roth", None, *HOME, None)],
+        [0, 1],
+    ),
     "a nickname": (
         PEOPLE,
         [("robert", "roth", "1961-04-09", *HOME, None), ("bob", "roth", "1961-04-09", *HOME, None)],
