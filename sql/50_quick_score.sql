@@ -4,6 +4,7 @@
 CREATE OR REPLACE FUNCTION pgmatch._agreement(kind text, a text, b text, beside_b text[]) RETURNS integer
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
+    sibling constant text := '[0-9]+| [a-z]{1,3}(?= |$)';
     edits integer;
     alike real;
 BEGIN
@@ -18,9 +19,11 @@ BEGIN
     IF octet_length(a) < 255 AND octet_length(b) < 255 THEN
         edits := @extschema:fuzzystrmatch@.levenshtein_less_equal(a, b, 2);
     END IF;
-    IF edits <= 2 AND kind IN ('organisation', 'short_text', 'long_text')
-       AND translate(a, '0123456789', '') = translate(b, '0123456789', '') THEN
-        RETURN 4;  -- Fund 12 and Fund 13
+    -- Siblings and not typos: Fund 12 and Fund 13, sizes S and XL, codes that differ only at the end.
+    IF kind IN ('organisation', 'short_text', 'long_text') AND left(a, 2) = left(b, 2)
+       AND regexp_replace(a, sibling, '#', 'g') = regexp_replace(b, sibling, '#', 'g')
+       OR kind = 'identifier' AND edits <= 2 AND left(a, -1) = left(b, length(a) - 1) THEN
+        RETURN 4;
     ELSIF edits = 1 AND length(a) > 2 THEN
         RETURN 2;
     ELSIF edits = 2 AND length(a) > 3 AND (length(a) > 7 OR length(a) = length(b) AND translate(a, b, '') = '') THEN

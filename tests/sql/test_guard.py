@@ -98,6 +98,18 @@ def test_reject_lets_through_what_is_no_new_duplicate(matched, db):
     assert matched.flags() == []
 
 
+def test_reject_tells_another_size_from_a_typo(db):
+    db.execute("""
+        CREATE TABLE product (id serial PRIMARY KEY, title text, sku text, price numeric);
+        INSERT INTO product (title, sku, price) VALUES ('Slim Fit Hoodie Navy S', 'SF-H-NAV-S', 25);
+        SELECT pgmatch.create_matcher('products', 'product', options => '{"guard": "reject"}')""")
+    add = "INSERT INTO product (title, sku, price) VALUES (%s, %s, 25)"
+    db.execute(add, ["Slim Fit Hoodie Navy M", "SF-H-NAV-M"])
+    db.execute(add, ["Slim Fit Hoodie Navy XL", "SF-H-NAV-XL"])
+    with pytest.raises(psycopg.IntegrityError, match="row 1 "):
+        db.execute(add, ["Slim Fit Hodie Navy S", "SF-H-NAV-S"])
+
+
 def test_a_serializable_writer_only_queues(matched, db):
     db.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
     matched.insert(104, misspelt(4))
