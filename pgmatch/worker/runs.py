@@ -71,7 +71,8 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
 
     silent = matcher.setup["silent"]
     seeking = ids if silent is None else matcher.ids(seeking=True)
-    around = Neighbourhood.load(matcher, distinct(seeking[:TRAINING_RECORDS], ids[answered.left], ids[answered.right]))
+    centre = distinct(seeking[:TRAINING_RECORDS], ids[answered.left], ids[answered.right])
+    around = Neighbourhood.load(matcher, centre, rivals=len(matcher.setup["sources"]) > 1)
     records = around.records
     labels = Labels(
         Pairs(records.positions(ids[answered.left]), records.positions(ids[answered.right])), decisions.all.same
