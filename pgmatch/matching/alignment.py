@@ -1,6 +1,6 @@
 """Which words of each record of a pair are found in the other, in any field, allowing for typos and abbreviations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -33,7 +33,7 @@ class Side:
     def of_pairs(self, kept: Bools) -> "Side":
         slots = np.flatnonzero(kept[self.pair])
         columns = {name: column[slots] for name, column in vars(self).items()}
-        return Side(**columns | {"pair": (np.cumsum(kept) - 1)[self.pair[slots]]})
+        return replace(Side(**columns), pair=(np.cumsum(kept) - 1)[self.pair[slots]])
 
 
 class Aligner:
