@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from pgmatch.matching.records import Floats, Ints, Pairs, Records
+from pgmatch.matching.records import Floats, Ints, Pairs
 
 HUMILITY = 2  # log-odds are divided by this: a model without labels is surer than it should be
 STAKES = 0.5  # an answer counts as the pairs of records that it settles, to this power
@@ -12,7 +12,7 @@ PER_ENTITY = 2
 ASKED_BEFORE = 0.1  # what is left of its worth when another pair of the same entities has an answer
 
 
-def choose(records: Records, pairs: Pairs, scores: Floats, groups: Ints, answered: Pairs, count: int) -> Pairs:
+def choose(pairs: Pairs, scores: Floats, groups: Ints, answered: Pairs, count: int) -> Pairs:
     """Up to `count` of these scored pairs, the most useful first. `groups` gives each position's entity.
 
     Doubtful pairs come first, more so between large entities, and no two questions are about the same entities

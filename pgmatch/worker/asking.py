@@ -59,7 +59,7 @@ def questions(database: Database, name: str, count: int) -> pl.DataFrame:
             across = members.sources[pairs.left] * members.sources[pairs.right] == 2
             pairs, scores = pairs[across], scores[across]
         answered = matcher.decisions(members.ids, whole_build=True).all.pairs
-        chosen = choose(matcher.records(members.ids), pairs, scores, members.entities, answered, count)
+        chosen = choose(pairs, scores, members.entities, answered, count)
         swap = members.sources[chosen.left] > members.sources[chosen.right]
         ends = {"left": np.where(swap, chosen.right, chosen.left), "right": np.where(swap, chosen.left, chosen.right)}
         sides = [

@@ -1,13 +1,12 @@
 import numpy as np
 
 from pgmatch.learning.questions import choose
-from tests.matching.tables import FIRMS, Table, pairs_of
+from tests.matching.tables import pairs_of
 
 
 def asked(edges, groups, count, answered=()):
-    records = Table(FIRMS, [("alder",)] * len(groups)).records
     scores = np.array(list(edges.values()), np.float32)
-    chosen = choose(records, pairs_of(*edges), scores, np.array(groups), pairs_of(*answered), count)
+    chosen = choose(pairs_of(*edges), scores, np.array(groups), pairs_of(*answered), count)
     return list(zip(chosen.left.tolist(), chosen.right.tolist(), strict=True))
 
 
