@@ -63,7 +63,7 @@ def run_capped(megabytes, *arguments):
 def capped():
     """The URL of an installed database on a server whose processes are capped."""
     with servers.embedded() as server:
-        server.program("postgres")
+        server.stop()
         start = (
             f"import sys, pathlib, {type(server).__module__} as s; s.Server(pathlib.Path(sys.argv[1]), {server.major})"
         )

@@ -127,6 +127,7 @@ def test_source_rules(customers, db):
     options = json.dumps({"across_only": True, "links": "one-to-one"})
     db.execute("SELECT pgmatch.create_matcher('people', 'customer', options => %s)", [options])
     db.execute("SELECT pgmatch.add_source('people', 'lead')")
+    customers.decide(2, 2, True)
     customers.work()
     assert explain(db, 3, 3)[0][1:4] == ("together", "customer 3", "lead 3")
     assert why(db, 1, 51, ("lead", "lead")) == ["apart", "source_rule"]
