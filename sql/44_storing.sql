@@ -153,7 +153,7 @@ END $$;
 
 -- Takes finished entries off the queue and brings the flags of the records in `scope` (NULL: all) up to date.
 CREATE OR REPLACE FUNCTION pgmatch._dequeue(matcher_id integer, entries bigint[], scope bigint[]) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
 DECLARE
     writes bigint[];
 BEGIN
@@ -187,7 +187,7 @@ BEGIN
             JOIN members m ON m.record = e.record AND m.entity = a.entity
             UNION ALL
             (SELECT record, source, key, NULL FROM members WHERE entity = a.entity AND root LIMIT 1)) o
-        WHERE o.record < a.record OR o.record NOT IN (SELECT unnest(writes))
+        WHERE o.record < a.record OR o.record <> ALL (writes)
         ORDER BY o.score DESC NULLS LAST, o.record LIMIT 1) b
     WHERE a.record = ANY (writes)
       AND (SELECT guard <> 'off' FROM pgmatch._matcher WHERE id = matcher_id)
