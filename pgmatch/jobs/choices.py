@@ -44,7 +44,8 @@ class Choices:
 
 def _columns(lists: Sequence[str], given: Input, elsewhere: Sequence[str] = ()) -> list[str]:
     """Each item is a column's name, or several with commas between. One that only `elsewhere` has is passed over."""
-    ours, names = list(given.columns), []
+    ours = list(given.columns)
+    names: list[str] = []
     for item in [lists] if isinstance(lists, str) else lists:
         names += [item] if layout.find(item, ours) or item in elsewhere else map(str.strip, item.split(","))
     return list(dict.fromkeys(given.column(name) for name in names if name and (name in ours or name not in elsewhere)))

@@ -45,4 +45,4 @@ def _copies(levels: Ints) -> Ints:
     filled = (levels > 0).sum(axis=1)
     copies = (levels[random.choice(np.flatnonzero(filled >= np.median(filled)), COPIES)] > 0).astype(np.int64)
     copies[np.arange(0, COPIES, 2), random.integers(levels.shape[1], size=COPIES // 2)] *= 2
-    return copies
+    return np.asarray(copies)
