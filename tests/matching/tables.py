@@ -50,11 +50,7 @@ class Table:
         for at, row in enumerate(self.rows):
             for word in {word for value in row if value for word in value.split()}:
                 holders[word].append(at)
-        found = [
-            p
-            for held in holders.values()
-            for p in (combinations(held, 2) if len(held) < 12 else pairwise(held))
-        ]
+        found = [p for held in holders.values() for p in (combinations(held, 2) if len(held) < 12 else pairwise(held))]
         return pairs_of(*(p for p in found if not self.sources or self.sources[p[0]] != self.sources[p[1]])).distinct()
 
     def train(self, labels=None, **rules):
