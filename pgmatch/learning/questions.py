@@ -30,6 +30,12 @@ def choose(pairs: Pairs, scores: Floats, groups: Ints, answered: Pairs, count: i
     worth *= np.random.default_rng(len(answered)).uniform(0.5, 1, len(pairs))  # spreads a batch over kinds of doubt
     worth[between.among(settled)] *= ASKED_BEFORE
     order = np.argsort(-worth, kind="stable")
+    # Doubts between entities mostly end in no, and doubts within them in yes: a model taught one kind alone leans.
+    kind = np.where(apart, scores >= 0.5, 2)[order]
+    turn = np.empty(len(order), np.int64)
+    for each in range(3):
+        turn[kind == each] = np.arange((kind == each).sum())
+    order = order[np.argsort(turn + len(order) * (worth[order] < 0.05), kind="stable")]
     order = order[~pairs[order].among(answered)][: count * 200]
     fresh, repeats = [], []
     asked: Counter[int | tuple[int, int]] = Counter()
