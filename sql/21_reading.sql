@@ -113,7 +113,7 @@ BEGIN
 END $$;
 
 -- The stored spelling of each id, in order. An id that names no row is an error.
-CREATE OR REPLACE FUNCTION pgmatch._keys_of(source pgmatch._source, ids text[]) RETURNS text[]
+CREATE OR REPLACE FUNCTION pgmatch._stored_ids(source pgmatch._source, ids text[]) RETURNS text[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     keys text[];

@@ -159,7 +159,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     origin pgmatch._source := pgmatch._source_named(pgmatch._open(name, 'read'), source_name, side);
     found_ids bigint[] := ARRAY(
-        SELECT m.record FROM unnest(pgmatch._keys_of(origin, ids)) WITH ORDINALITY k(key, position)
+        SELECT m.record FROM unnest(pgmatch._stored_ids(origin, ids)) WITH ORDINALITY k(key, position)
         LEFT JOIN members m ON (m.source, m.key) = (origin.number, k.key) ORDER BY position);
 BEGIN
     IF array_position(found_ids, NULL) IS NOT NULL THEN

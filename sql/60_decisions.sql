@@ -49,8 +49,8 @@ DECLARE
     owner pgmatch._matcher := pgmatch._open(name, 'review');
     one pgmatch._source := pgmatch._source_named(owner, left_source, 1);
     other pgmatch._source := pgmatch._source_named(owner, right_source, 2);
-    one_keys text[] := pgmatch._keys_of(one, ARRAY[left_id]);
-    other_keys text[] := pgmatch._keys_of(other, ARRAY[right_id]);
+    one_keys text[] := pgmatch._stored_ids(one, ARRAY[left_id]);
+    other_keys text[] := pgmatch._stored_ids(other, ARRAY[right_id]);
     earlier text;
 BEGIN
     -- Two decisions that contradict each other only together must not both pass the check.
@@ -83,8 +83,8 @@ BEGIN
     IF (cardinality(left_ids), cardinality(right_ids)) <> (cardinality(same), cardinality(same)) THEN
         PERFORM pgmatch._fail('invalid_parameter_value', 'the three arrays differ in length', 'Give one answer per pair.');
     END IF;
-    PERFORM pgmatch._put_answers('label', one.number, pgmatch._keys_of(one, left_ids),
-                                 other.number, pgmatch._keys_of(other, right_ids), same);
+    PERFORM pgmatch._put_answers('label', one.number, pgmatch._stored_ids(one, left_ids),
+                                 other.number, pgmatch._stored_ids(other, right_ids), same);
     PERFORM pgmatch._ask(owner.id, 'retrain');
 END $$;
 

@@ -31,7 +31,7 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._member(origin pgmatch._source, id text) RETURNS pgmatch._members
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    spelled text := (pgmatch._keys_of(origin, ARRAY[id]))[1];
+    spelled text := (pgmatch._stored_ids(origin, ARRAY[id]))[1];
     member pgmatch._members;
 BEGIN
     SELECT * INTO member FROM members WHERE (source, key) = (origin.number, spelled);
