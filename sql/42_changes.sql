@@ -59,7 +59,8 @@ BEGIN
               GROUP BY source) decided
         JOIN pgmatch._source s ON (s.matcher, s.number) = (build.matcher, decided.source)
         CROSS JOIN pgmatch._rows(s, build.fields, decided.keys) r
-        JOIN members m ON (m.source, m.key) = (s.number, r.key) JOIN records old ON old.id = m.record
+        CROSS JOIN LATERAL (SELECT old.* FROM members m JOIN records old ON old.id = m.record
+                            WHERE (m.source, m.key) = (s.number, r.key) OFFSET 0) old
         WHERE old.digest <> pgmatch._digest(r.raw, r.block)
           AND pgmatch._quick_score(build, pgmatch._normalise_record(build, s.number, r.raw), old.norm) < 0.5;
     END IF;

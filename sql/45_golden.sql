@@ -85,15 +85,15 @@ BEGIN
                (SELECT number FROM pgmatch._source s
                 WHERE matcher = owner.id AND s.name = owner.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
         FROM jsonb_array_elements(owner.golden) WITH ORDINALITY l(c, at)
-    ), member AS MATERIALIZED (
-        SELECT m.*, r.norm || '{}' AS norm FROM members m JOIN records r ON r.id = m.record WHERE m.record = ANY (ids)
     ), whole AS MATERIALIZED (
+        -- Every join here is a probe. Left to choose, the planner may read a source again for each of its members.
         SELECT m.entity, m.size, m.record, m.source, usable.*,
                pgmatch._recency(r.raw[cardinality(names) + 1]) AS recency
-        FROM (SELECT source, array_agg(key) AS keys FROM member GROUP BY source) g
-        JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, g.source)
-        CROSS JOIN pgmatch._rows(s, names || coalesce(owner.options ->> 'recency', ''), g.keys) r
-        JOIN member m ON (m.source, m.key) = (g.source, r.asked),
+        FROM (SELECT source, array_agg(key) AS keys FROM members WHERE record = ANY (ids) GROUP BY source) g
+        JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, g.source),
+        pgmatch._rows(s, names || coalesce(owner.options ->> 'recency', ''), g.keys) r,
+        LATERAL (SELECT m.*, (SELECT norm || '{}' FROM records WHERE id = m.record) AS norm
+                 FROM members m WHERE (m.source, m.key) = (g.source, r.asked) OFFSET 0) m,
         LATERAL (
             SELECT array_agg(CASE WHEN meaning IS NOT NULL THEN r.raw[at] END) AS cells, array_agg(meaning) AS meanings
             -- A further source, or a retyped column, may hold a value that the view's type cannot.
@@ -119,8 +119,8 @@ BEGIN
     UNION ALL
     SELECT m.record, entity, m.size, w.cells, w.origins
     FROM (SELECT entity, array_agg(value ORDER BY at) AS cells, array_agg(record ORDER BY at) AS origins
-          FROM winner GROUP BY entity) w
-    JOIN member m USING (entity) WHERE m.root;
+          FROM winner GROUP BY entity) w,
+    LATERAL (SELECT record, size FROM members WHERE entity = w.entity AND root LIMIT 1) m;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._carried_meaning(value text) RETURNS text
