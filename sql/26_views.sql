@@ -17,6 +17,14 @@ LANGUAGE sql STABLE AS $$
     FROM unnest(source.key_columns, source.key_types) WITH ORDINALITY k(name, type, position)
 $$;
 
+-- The end of a query over the queued rows that exist and have no member yet, in the sources that pass the test.
+CREATE OR REPLACE FUNCTION pgmatch._unseen_rows(source_test text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $sql$
+    SELECT format($$FROM queue q
+        WHERE %s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
+        GROUP BY q.source, q.key HAVING max(q.id) = max(q.id) FILTER (WHERE NOT gone)$$, source_test)
+$sql$;
+
 CREATE OR REPLACE FUNCTION pgmatch._views(matcher_id integer)
 RETURNS TABLE (name text, comment text, query text)
 LANGUAGE plpgsql STABLE AS $views$
@@ -29,9 +37,7 @@ DECLARE
     everyone constant text := $$
         SELECT %1$s, entity AS entity_id, size AS entity_size, score AS match_score FROM members WHERE %2$s
         UNION ALL
-        SELECT %1$s, min(q.id), 1, NULL FROM queue q
-        WHERE %2$s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
-        GROUP BY q.source, q.key HAVING max(q.id) = max(q.id) FILTER (WHERE NOT gone) $$;
+        SELECT %1$s, min(q.id), 1, NULL $$ || pgmatch._unseen_rows('%2$s');
     -- The earlier source stands on the left, as it does in a link.
     edges text := format($$
         SELECT %1$s[least(a.source, b.source)] AS left_source,

@@ -36,17 +36,6 @@ LANGUAGE sql AS $$
     RETURNING gain > 0.05
 $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._put_gram_weights(weights real[]) RETURNS void
-LANGUAGE sql AS $$
-    DELETE FROM gram_weights;
-    INSERT INTO gram_weights VALUES (_put_gram_weights.weights);
-$$;
-
-CREATE OR REPLACE FUNCTION pgmatch._get_gram_weights() RETURNS real[]
-LANGUAGE sql STABLE AS $$
-    SELECT weights FROM gram_weights
-$$;
-
 -- `flat` holds one vector after another, in the order of `ids`. A zero vector has no direction, so it is not stored.
 CREATE OR REPLACE FUNCTION pgmatch._put_vectors(ids bigint[], flat real[]) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
@@ -61,11 +50,6 @@ BEGIN
     LATERAL (SELECT flat[(given.n - 1) * size + 1:given.n * size]) v(numbers)
     WHERE 0 <> ANY (v.numbers);
 END
-$$;
-
-CREATE OR REPLACE FUNCTION pgmatch._get_vectors(ids bigint[]) RETURNS TABLE (record bigint, embedding real[])
-LANGUAGE sql STABLE AS $$
-    SELECT v.record, v.embedding::real[] FROM vectors v WHERE v.record = ANY (ids) ORDER BY v.record
 $$;
 
 -- Up to this many vectors are compared one by one, which is as quick as HNSW and gives the same answer every time.

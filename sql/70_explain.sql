@@ -4,7 +4,7 @@
 CREATE OR REPLACE FUNCTION pgmatch._compare(build pgmatch._build, a text[], b text[])
 RETURNS TABLE (field integer, similarity real, share real, detail text)
 LANGUAGE sql STABLE AS $$
-    SELECT i, pgmatch._likeness(a[i], b[i]),
+    SELECT i, pgmatch._similarity(a[i], b[i]),
            CASE level WHEN 0 THEN 0 ELSE build.weights[1 + 10 * (i - 1) + level] END,
            (ARRAY['missing', 'equal', 'one edit apart', 'two edits apart', 'other numbers', 'in another field',
                   'one starts the other', 'much alike', 'partly alike', 'little alike', 'different'])[level + 1]
@@ -12,7 +12,7 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- From 0 to 1, and 1 only for equal values. Edits suit short values, and trigrams words in another order.
-CREATE OR REPLACE FUNCTION pgmatch._likeness(a text, b text) RETURNS real
+CREATE OR REPLACE FUNCTION pgmatch._similarity(a text, b text) RETURNS real
 LANGUAGE sql STABLE STRICT AS $$
     SELECT CASE WHEN a = b THEN 1 ELSE least(0.99, greatest(
         1 - @extschema:fuzzystrmatch@.levenshtein(x, y)::real / greatest(length(x), length(y)),

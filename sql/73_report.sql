@@ -23,7 +23,7 @@ BEGIN
             'right', pgmatch._row_label(build.matcher, b.source, b.key),
             'together', a.entity = b.entity,
             'score', (SELECT score FROM edges WHERE (left_record, right_record) = (one, other)),
-            'similarities', ARRAY(SELECT pgmatch._likeness(p, q) FROM unnest(x.norm, y.norm) v(p, q)))
+            'similarities', ARRAY(SELECT pgmatch._similarity(p, q) FROM unnest(x.norm, y.norm) v(p, q)))
         FROM pair JOIN members a ON a.record = one JOIN members b ON b.record = other
         JOIN records x ON x.id = one JOIN records y ON y.id = other ORDER BY one, other));
 END $$;

@@ -18,7 +18,7 @@ BEGIN
 END $$;
 
 -- Takes over the embeddings of the build in use where they still hold, and adds the tasks for the rest.
-CREATE OR REPLACE FUNCTION pgmatch._work_begin_embedding(matcher_id integer, build integer, gram_weights real[])
+CREATE OR REPLACE FUNCTION pgmatch._work_begin_embedding(matcher_id integer, build integer, weights real[])
 RETURNS void
 LANGUAGE plpgsql @as_owner@ SET work_mem = '64MB' AS $$
 DECLARE
@@ -29,7 +29,7 @@ BEGIN
     PERFORM pgmatch._enter(matcher_id, build);
     UPDATE pgmatch._build SET vectors = pgmatch._vector_channel() WHERE (matcher, number) = (matcher_id, build)
     RETURNING * INTO made;
-    PERFORM pgmatch._put_gram_weights(gram_weights) WHERE made.vectors = 'vectors';
+    INSERT INTO gram_weights SELECT weights WHERE made.vectors = 'vectors';
     SELECT pgmatch._schema(matcher_id, b.number) INTO previous
     FROM pgmatch._build b JOIN pgmatch._matcher m ON (m.id, m.build) = (b.matcher, b.number)
     WHERE m.id = matcher_id AND b.number <> made.number AND (b.vectors, made.vectors) = ('semantic', 'semantic')
@@ -58,7 +58,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    RETURN pgmatch._get_gram_weights();
+    RETURN (SELECT weights FROM gram_weights);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_put_vectors(matcher_id integer, build integer, ids bigint[], flat real[])

@@ -54,11 +54,8 @@ LANGUAGE sql STABLE AS $view$
             pgmatch._verdict(found.ids, found.scores, found.linked, settings.threshold, settings.shared) v
         WHERE m.source <> %2$s
         UNION ALL
-        SELECT source, id, 'pending', NULL, NULL, '{}', '{}' FROM (
-            SELECT %1$s[source] AS source, key AS id FROM queue q
-            WHERE source <> %2$s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
-            GROUP BY q.source, q.key HAVING max(q.id) = max(q.id) FILTER (WHERE NOT gone)) pending $$,
-        source_names, reference, matcher_id)
+        SELECT %1$s[source], key, 'pending', NULL, NULL, '{}', '{}' %4$s $$,
+        source_names, reference, matcher_id, pgmatch._unseen_rows('source <> ' || reference))
     FROM pgmatch._reference(matcher_id) reference WHERE reference IS NOT NULL
 $view$;
 

@@ -239,10 +239,10 @@ def test_few_vectors_are_compared_exactly(db):
         assert max(build.others(record)) <= 150
     assert build.others(231) & set(range(202, 231)) == {202}
 
-    [(record, stored)] = build.rows("SELECT * FROM pgmatch._get_vectors('{1, 2}')")
+    [(record, stored)] = build.rows("SELECT record, embedding::real[] FROM vectors WHERE record <= 2")
     assert (record, stored) == (2, pytest.approx(embedded[1], abs=1e-3))
     build.one("pgmatch._unindex_records('{2}')")
-    assert build.rows("SELECT * FROM pgmatch._get_vectors('{2}')") == []
+    assert build.rows("SELECT FROM vectors WHERE record = 2") == []
 
 
 def test_many_vectors_go_through_hnsw(db):
