@@ -40,6 +40,11 @@ def matched(result: "Result", out: str, kept: bool, linked: bool) -> None:
 def counts(summary: "Summary") -> None:
     figures = [_count(summary.entities, "entity", "entities"), _count(summary.unsure_pairs, "unsure pair")]
     say(f"{_count(summary.records, 'row')}, {', '.join(figures)}.", "bold")
+    if fields := summary.variants_differ_in:
+        say(
+            f"Rows that differ in {' or '.join(fields)} count as variants, and stay apart."
+            " To join them, leave that out with --exclude, or label a few as the same."
+        )
     if summary.model_unsure:
         say("The model is unsure of itself, so doubtful pairs were left apart. A few labels would help.", "yellow")
     if pairs := summary.contradictions:

@@ -21,6 +21,7 @@ class Summary:
     kinds: dict[str, str]  # of each field
     styles: dict[str, str]  # how a column's dates or numbers were read
     channels: list[str]
+    variants_differ_in: list[str]  # the fields that keep rows of one name apart
     examples: list[list[tuple[str, str, dict[str, str | None]]]]  # a few entities, as (source, id, values)
     contradictions: list[tuple[str, str]]  # labelled pairs that only train, because other labels deny them
 
@@ -28,6 +29,8 @@ class Summary:
 def summarise(matcher: Matcher) -> Summary:
     status = matcher.status("records", "entities", "unsure_pairs", "model_unsure", "plan")
     fields = matcher.fields()
+    query = "SELECT summary -> 'variants_differ_in' FROM pgmatch.models WHERE matcher = %s AND active"
+    [(defining,)] = matcher.connection.execute(query, [matcher.name]).fetchall() or [(None,)]
     return Summary(
         name=matcher.name,
         records=status["records"],
@@ -37,6 +40,7 @@ def summarise(matcher: Matcher) -> Summary:
         kinds={field["field"]: field["kind"] for field in fields},
         styles={field["field"]: field["style"] for field in reversed(fields) if field["style"]},
         channels=(status["plan"] or {}).get("channels", []),
+        variants_differ_in=defining or [],
         examples=_examples(matcher),
         contradictions=sorted(matcher.decided(contradicted_only=True)),
     )

@@ -9,14 +9,17 @@ from dataclasses import replace
 import numpy as np
 import xgboost
 
-from pgmatch.matching.counts import Lookup
+from pgmatch.learning import word_effects as words
 from pgmatch.matching.features import WORD_EFFECTS, word_effects
 from pgmatch.matching.model import Calibration, Model, Scorer, Table, probability
-from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
+from pgmatch.matching.records import Bools, Floats, Labels
 
 MANY_LABELS = 300  # from here on, they can overrule what we expect of a similarity
-GUESS_WEIGHT = 0.1  # beside a label
-SLOPE_BELIEF, SHIFT_BELIEF = 20, 0.25
+TRUST_BESIDE_MANY = 0.4  # in the mixture, whose surest mistakes they could not otherwise undo
+GUESSES, GUESSES_WITH_LABELS, GUESSES_FOR_WORDS = 10_000, 3_000, 30_000
+GUESS_WEIGHT, FEW_LABELS = 0.05, 100  # beside a label; with more of those, guesses would only hold back what they teach
+CLEAR = 1  # log-odds; nearer to the threshold, only labels count
+SLOPE_BELIEF, SHIFT_BELIEF = 10, 0.25
 FEWEST_OF_EACH = 3
 FOLDS = 5
 SETTINGS = {
@@ -38,9 +41,9 @@ def two_sided(same: Bools) -> bool:
     return min(yes, no) >= FEWEST_OF_EACH and no >= yes / 10
 
 
-def calibrate(margins: Floats, plain: Floats, same: Bools) -> Calibration:
+def calibrate(margins: Floats, plain: Floats, offsets: Floats, same: Bools) -> Calibration:
     """Logistic regression of the labels on the mixture's log-odds, held near to leaving them as they are."""
-    inputs = np.stack([Calibration()(margins), np.ones(len(same))], axis=1)
+    inputs = np.stack([Calibration()(margins) + offsets, np.ones(len(same))], axis=1)
     expected, belief = np.array([1.0, 0.0]), np.diag([SLOPE_BELIEF, SHIFT_BELIEF])
     fitted = expected / 2
     for _ in range(60):
@@ -49,44 +52,36 @@ def calibrate(margins: Floats, plain: Floats, same: Bools) -> Calibration:
         step = np.linalg.solve((inputs.T * (chance * (1 - chance))) @ inputs + belief, gradient)
         fitted += step / max(np.abs(inputs @ step).max(), 1)  # a full step overshoots where the model is sure and wrong
     floor = min(Calibration().floor, plain[same].min(initial=0)) - 4
-    return Calibration(max(float(fitted[0]), 0.1), float(fitted[1]), float(floor))
+    trust = TRUST_BESIDE_MANY if len(same) >= MANY_LABELS else 1.0
+    knee = inputs[same, 0].min(initial=0)
+    return Calibration(max(float(fitted[0]), 0.1), float(fitted[1]), float(floor), float(knee), trust)
 
 
-def boost(scorer: Scorer, guesses: Labels, labels: Labels) -> Model:
-    """The scorer's model with a booster, and with labels the effects of words."""
-    model, count, pairs = scorer.model, len(labels.same), labels.pairs + guesses.pairs
-    table = scorer.features(pairs)
-    base = model.calibration(table.margins)
+def boost(scorer: Scorer, guesses: Labels, labels: Labels, offsets: Floats) -> Model:
+    """The scorer's model with a booster, and if it is taught, the effects of words. `guesses` come in random order."""
+    model, count = scorer.model, len(labels.same)
     if model.taught:
-        pair, keys = _outcomes(scorer, pairs)
+        effects = words.from_guesses(scorer.comparer, guesses[:GUESSES_FOR_WORDS])
+        scorer.model = model = replace(model, counts=replace(model.counts, guessed_effects=effects))
+        guesses = guesses[: 2 * GUESSES_WITH_LABELS]
+        guesses = guesses[np.abs(model.calibration(scorer.margins(guesses.pairs)[0])) > CLEAR]
+    examples = labels + guesses[: GUESSES_WITH_LABELS if model.taught else GUESSES]
+    table = scorer.features(examples.pairs)
+    base, weights = model.calibration(table.margins), np.ones(len(examples.same), np.float32)
+    if model.taught:
+        base[:count] += model.calibration.slope * offsets
+        weights[count:] = GUESS_WEIGHT * min(FEW_LABELS / count, 1) ** 2
+        pair, keys = words.outcomes(scorer.comparer, examples.pairs)
         labelled, expected = pair < count, probability(base[:count])
-        effects = _effects(pair[labelled], keys[labelled], labels.same, expected)
+        effects = words.from_labels(pair[labelled], keys[labelled], labels.same, expected)
         model = replace(model, counts=replace(model.counts, effects=effects))
         columns = [table.names.index(name) for name in WORD_EFFECTS]
         for fold in range(FOLDS):  # neither a pair's label nor that it has one may show in its features
             held = pair % FOLDS == fold
-            others = _effects(pair[labelled & ~held], keys[labelled & ~held], labels.same, expected)
-            table.values[fold::FOLDS, columns] = word_effects(others, pair[held], keys[held], len(pairs)).T[fold::FOLDS]
-    weights = np.concatenate([np.ones(count), np.full(len(guesses.same), GUESS_WEIGHT if model.taught else 1)])
-    targets = np.concatenate([labels.same, guesses.same])
-    return replace(model, booster=_trees(table, base, targets, weights, count * model.taught))
-
-
-def _outcomes(scorer: Scorer, pairs: Pairs) -> tuple[Ints, Ints]:
-    parts = []
-    for batch in scorer.comparer.batches(pairs):
-        pair, keys = scorer.comparer.compare(pairs[batch])[1].outcomes()
-        parts.append((pair + batch.start, keys))
-    pair, keys = np.concatenate(parts, axis=1)
-    return pair, keys
-
-
-def _effects(pair: Ints, keys: Ints, same: Bools, expected: Floats) -> Lookup:
-    """For each word, shared or lost, one Newton step towards the labels: "upgrade" matters, "software" does not."""
-    distinct, at = np.unique(keys, return_inverse=True)
-    gradient = np.bincount(at, (same - expected)[pair])
-    curvature = np.bincount(at, (expected * (1 - expected) + 0.02)[pair])
-    return Lookup(distinct, (gradient / (curvature + 1)).astype(np.float32))
+            others = words.from_labels(pair[labelled & ~held], keys[labelled & ~held], labels.same, expected)
+            table.values[fold::FOLDS, columns] = word_effects(others, pair[held], keys[held], len(base)).T[fold::FOLDS]
+    start = model.calibration.trust * base
+    return replace(model, booster=_trees(table, start, examples.same, weights, count * model.taught))
 
 
 def _trees(table: Table, base: Floats, targets: Bools, weights: Floats, labels: int) -> xgboost.Booster:
@@ -94,6 +89,7 @@ def _trees(table: Table, base: Floats, targets: Bools, weights: Floats, labels: 
         return xgboost.train(SETTINGS, xgboost.DMatrix(np.zeros((1, len(table.names))), nthread=1), 0)
     data = xgboost.DMatrix(table.values, label=targets, weight=weights, base_margin=base, nthread=1)
     if labels >= MANY_LABELS:
-        return xgboost.train(SETTINGS | {"max_depth": 6, "eta": 0.05}, data, 250)
+        return xgboost.train(SETTINGS | {"max_depth": 5, "eta": 0.05, "min_child_weight": 1, "lambda": 4}, data, 300)
     cautious = {"max_depth": 3, "eta": 0.12 if labels else 0.15, "monotone_constraints": table.directions}
-    return xgboost.train(SETTINGS | cautious, data, 40 if labels else 20)
+    # With few labels, a single tree a round is much at the mercy of its sample.
+    return xgboost.train(SETTINGS | cautious | {"num_parallel_tree": 4 if labels else 1}, data, 40 if labels else 20)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from pgmatch.learning.priors import BY_CHANCE, Prior
 from pgmatch.matching.evidence import Comparer, Evidence
 from pgmatch.matching.layout import NAME_KINDS, Layout
-from pgmatch.matching.mixture import AKIN, NEAR, SAME, Doubles, Mixture
+from pgmatch.matching.mixture import AKIN, NEAR, SAME, Mixture
 from pgmatch.matching.model import probability
-from pgmatch.matching.records import Bools, Floats, Pairs
+from pgmatch.matching.records import Bools, Doubles, Floats, Pairs
 from pgmatch.matching.values import FRAGMENT, MISSING, SLIP
 
 ROUNDS = 10
@@ -25,9 +25,7 @@ SHARES_PRIOR, FORMS_PRIOR = (10, 0.1), (20, 0.2)
 TINY_PRIOR = 300  # more in a tiny table, where one odd pair would otherwise vouch for itself
 CHANCE_PRIOR = 300
 MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the forms of a title may exceed their prior
-LEAST_NAME_KEPT = 0.8  # or else, in a table without duplicates, chance likenesses would pass for them
 MOST_UNLIKE_NAMES = 0.03  # at each level
-MOST_MOVED = 1 / 3
 LOCAL_KINDS = ("short_text", "category", "phone", "latitude", "longitude")
 
 
@@ -90,21 +88,22 @@ def _maximise(
     belief = SHARES_PRIOR[0] + TINY_PRIOR * prior.belief, SHARES_PRIOR[1]
     shares = _shrunk(seen.sum(axis=3), np.array(present).T[..., None], start.shares, belief)
     shares[prior.fixed, SAME] = start.shares[prior.fixed, SAME]
-    if layout.people:
-        names = layout.of_kind(*NAME_KINDS)
-        shares[0, names, SAME] = np.maximum(shares[0, names, SAME], LEAST_NAME_KEPT)
+    shares[0, :, SAME] = np.maximum(shares[0, :, SAME], prior.least_kept)
     shares *= np.minimum(0.9999 / shares.sum(axis=2, keepdims=True), 1)
     looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, AKIN].sum(axis=0)])
     forms = start.forms.copy()
     forms[:NEAR] = _shrunk(looks, looks.sum(axis=2, keepdims=True), start.forms[:NEAR], FORMS_PRIOR)
     for at in layout.of_kind(*NAME_KINDS):  # nor may names that are only alike become the usual way of agreeing
         forms[SAME, at, :FRAGMENT] = np.minimum(forms[SAME, at, :FRAGMENT], MOST_UNLIKE_NAMES)
+    forms[SAME, start.unequal.any(axis=0)] = start.forms[SAME, start.unequal.any(axis=0)]  # nor may the next size up
     if layout.thing is not None:
         _keep_titles_apart(forms[:, layout.thing], start.forms[:, layout.thing])
     sizes = members.sum(axis=1, dtype=np.float64)
-    if matching.sum() > 1:  # people who moved differ from the rest only in where they live, and are fewer
+    if matching.sum() > 1:  # people who moved differ from the rest only in where they live
         tied = ~prior.fixed[1] & np.array([aspect.kind not in LOCAL_KINDS for aspect in layout.aspects])
-        shares[1, tied], sizes[1] = shares[0, tied], min(sizes[1], sizes[0] * MOST_MOVED)
+        shares[1, tied] = shares[0, tied]
+    for at, other, most in prior.limits:
+        sizes[at] = min(sizes[at], sizes[other] * most)
     weights = sizes / prior.pairs + prior.belief * start.weights
     return replace(mixture, shares=shares, forms=forms, weights=weights)
 

@@ -7,7 +7,8 @@ import numpy as np
 from pgmatch.matching.records import Floats, Ints, Pairs
 
 HUMILITY = 2  # log-odds are divided by this: a model without labels is surer than it should be
-STAKES = 0.5  # an answer counts as the pairs of records that it settles, to this power
+# What any answer teaches is worth as much as settling this share of the matched pairs, and at least so many.
+TEACHING = (0.002, 50)
 PER_ENTITY = 2
 ASKED_BEFORE = 0.1  # what is left of its worth when another pair of the same entities has an answer
 
@@ -26,7 +27,8 @@ def choose(pairs: Pairs, scores: Floats, groups: Ints, answered: Pairs, count: i
     odds = np.where(apart, np.minimum(odds, 0.5), odds)  # a strong edge that linkage refused is in full doubt
     odds = (odds / (1 - odds)) ** (1 / HUMILITY)
     stakes = np.where(apart, sizes[between.left] * sizes[between.right], np.maximum(sizes[between.left] - 1, 1))
-    worth = odds / (1 + odds) ** 2 * stakes**STAKES
+    taught = max(TEACHING[0] * (sizes * (sizes - 1)).sum() / 2, TEACHING[1])
+    worth = odds / (1 + odds) ** 2 * np.sqrt(1 + stakes / taught)
     worth *= np.random.default_rng(len(answered)).uniform(0.5, 1, len(pairs))  # spreads a batch over kinds of doubt
     worth[between.among(settled)] *= ASKED_BEFORE
     order = np.argsort(-worth, kind="stable")

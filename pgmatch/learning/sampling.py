@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pgmatch.matching.mixture import Doubles
-from pgmatch.matching.records import Bools, Ints, Labels, Pairs, Records
+from pgmatch.matching.records import Bools, Doubles, Ints, Labels, Pairs, Records, Roster
 
 MOST_PAIRS = 60_000
 MOST_LINK_PAIRS = 150_000
@@ -68,14 +67,13 @@ def random_pairs(sources: Ints, across_only: bool, count: int, rng: np.random.Ge
 
 def pairs_within(groups: Ints, count: int, rng: np.random.Generator) -> tuple[Pairs, float]:
     """Random pairs inside groups of three or more, and how many such pairs each stands for."""
-    sizes = np.bincount(groups, minlength=len(groups))
-    partners = np.where(sizes[groups] > 2, sizes[groups] - 1, 0)
+    members = Roster(groups)
+    partners = np.where(members.sizes[groups] > 2, members.sizes[groups] - 1, 0)
     total = partners.sum() // 2
     if not total:
         return Labels.none().pairs, 1
     one = rng.choice(len(groups), min(count, total), p=partners / partners.sum())
-    members, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
-    other = members[starts[groups[one]] + rng.integers(sizes[groups[one]])]
+    other = members.draw(groups[one], rng)
     return Pairs.between(one, other)[one != other], total / len(one)
 
 

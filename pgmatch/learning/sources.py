@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from pgmatch.matching.mixture import Doubles
-from pgmatch.matching.records import Bools, Floats, Ints, Pairs
+from pgmatch.matching.records import Bools, Doubles, Floats, Ints, Pairs
 from pgmatch.matching.rivals import FLOOR, Contest, Rivals
 
 # The share of best candidates that beat the typical runner-up when no record has a partner, and when all have.

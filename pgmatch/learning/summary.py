@@ -15,7 +15,9 @@ NEGLIGIBLE = 0.005  # doubtful pairs for each record
 EXAMINED, EXPLAINED = 2000, 200
 
 
-def summarise(scorer: Scorer, sample: Sample, pairs: Pairs, scores: Floats, groups: Ints) -> dict[str, Any]:
+def summarise(
+    scorer: Scorer, sample: Sample, pairs: Pairs, scores: Floats, groups: Ints, defining: list[int]
+) -> dict[str, Any]:
     """`pairs` are the sample's candidates that are not hopeless, and `groups` the entities that they make."""
     likely, doubtful = scores >= scorer.model.threshold, (scores > DOUBTFUL[0]) & (scores < DOUBTFUL[1])
     step = len(pairs) // EXAMINED + 1
@@ -30,6 +32,7 @@ def summarise(scorer: Scorer, sample: Sample, pairs: Pairs, scores: Floats, grou
         "unsure": bool(doubts > tolerated),
         "duplicate_share": round(float(matched[sample.complete].sum() / max(sample.complete.sum(), 1)), 4),
         "labels": len(sample.labels.same),
+        "variants_differ_in": [scorer.model.fields[at].name for at in defining],
         "importance": {
             field.name: round(float(share), 4)
             for field, share in zip(scorer.model.fields, weight / weight.sum(), strict=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import xgboost
 
-from pgmatch.learning import boosting, fitting, priors, sampling, sources
+from pgmatch.learning import boosting, expectations, fitting, priors, sampling, sources, variants
 from pgmatch.learning.fitting import Lesson
 from pgmatch.learning.summary import summarise
 from pgmatch.matching.evidence import Comparer
@@ -13,14 +13,13 @@ from pgmatch.matching.layout import Layout
 from pgmatch.matching.linkage import Constraints, components, link
 from pgmatch.matching.model import Calibration, Model, Rules, Scorer, probability
 from pgmatch.matching.profiles import Profiles
-from pgmatch.matching.records import Field, Floats, Labels, Pairs, Records
+from pgmatch.matching.records import Field, Floats, Ints, Labels, Pairs, Records
 from pgmatch.matching.rivals import Contest, Rivals
 
 LAYOUT_RECORDS = 20_000
 RANDOM_PAIRS = 10_000
 INNER_PAIRS, MOST_INNER_WEIGHT = 15_000, 20
 CONFIDENT = 2  # log-odds
-GUESSES, GUESSES_WITH_LABELS = 10_000, 3_000
 
 
 def train(
@@ -63,12 +62,13 @@ class _Training:
         self.sizes = sizes = sampling.source_sizes(records, population)
         possible = (sizes.sum() ** 2 - (np.square(sizes).sum() if rules.across_only else sizes.sum())) / 2
         strangers = sampling.random_pairs(sample.records.sources, rules.across_only, RANDOM_PAIRS, self.rng)
-        prior = priors.prior(self.layout, int(sizes.sum()), possible)
-        self.prior = fitting.with_chance(prior, self.comparer(strangers))
         unlabelled = sample.candidates[~sample.candidates.among(sample.labels.pairs)]
         self.lesson = Lesson.of(self.comparer, unlabelled, sample.weight) + Lesson.of(
             self.comparer, sample.labels.pairs, 1, sample.labels.same
         )
+        self.defining = variants.defining(self.layout, sample.records, self.lesson)
+        prior = priors.prior(self.layout, int(sizes.sum()), possible, self.defining)
+        self.prior = fitting.with_chance(prior, self.comparer(strangers))
 
     def fit_groups(self) -> Model:
         """Fit to records that may have any number of duplicates."""
@@ -114,17 +114,23 @@ class _Training:
         # Rivals that are neither close nor likely change no contest, and would be compared again for nothing.
         weak = unlabelled.pairs[(plain < 3 * Calibration().floor) & (closeness < 0.3)]
         scorer = Scorer(model, self.comparer, sample.context[~sample.context.among(weak)])
-        if boosting.two_sided(labels.same):
-            calibration = boosting.calibrate(*scorer.margins(labels.pairs), labels.same)
-            scorer.model = model = replace(model, calibration=calibration, taught=True)
 
         def score(pairs: Pairs) -> Floats:
-            return probability(model.calibration(scorer.margins(pairs)[0]))
+            return probability(scorer.model.calibration(scorer.margins(pairs)[0]))
 
-        hopeful = unlabelled.pairs[plain >= model.calibration.floor].distinct()
-        constraints = Constraints(labels, sample.records.sources, model.duplicate_free, self.rules.across_only)
-        scores = score(hopeful)
-        groups = link(len(sample.records), hopeful, scores, model.threshold, constraints, score).groups
-        guessed = hopeful[self.rng.permutation(len(hopeful))[: GUESSES_WITH_LABELS if model.taught else GUESSES]]
-        scorer.model = boosting.boost(scorer, Labels(guessed, groups[guessed.left] == groups[guessed.right]), labels)
-        return replace(scorer.model, summary=summarise(scorer, sample, hopeful, scores, groups))
+        def entities(answers: Labels) -> tuple[Pairs, Floats, Ints]:
+            hopeful = unlabelled.pairs[plain >= scorer.model.calibration.floor].distinct()
+            rules = Constraints(answers, sample.records.sources, model.duplicate_free, self.rules.across_only)
+            scores = score(hopeful)
+            return hopeful, scores, link(len(sample.records), hopeful, scores, model.threshold, rules, score).groups
+
+        offsets = np.zeros(len(labels.same), np.float32)
+        if boosting.two_sided(labels.same):
+            if not self.contested:  # in a contest, a pair's score has its context in it
+                offsets = expectations.offsets(labels.pairs, entities(Labels.none())[2], score, self.rng)
+            calibration = boosting.calibrate(*scorer.margins(labels.pairs), offsets, labels.same)
+            scorer.model = replace(model, calibration=calibration, taught=True)
+        hopeful, scores, groups = entities(labels)
+        guesses = Labels(hopeful, groups[hopeful.left] == groups[hopeful.right])[self.rng.permutation(len(hopeful))]
+        scorer.model = boosting.boost(scorer, guesses, labels, offsets)
+        return replace(scorer.model, summary=summarise(scorer, sample, hopeful, scores, groups, self.defining))

@@ -36,11 +36,12 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Counts:
-    """In how many entities each key stood, and the `effects` that labels showed a word to have, shared or not."""
+    """In how many entities each key stood, and what a word tells, shared or lost, by labels and by guesses."""
 
     holders: Lookup
     entities: int
     effects: Lookup = field(default_factory=Lookup)
+    guessed_effects: Lookup = field(default_factory=Lookup)
 
     @classmethod
     def of(cls, keys: list[Ints], counts: list[Ints], entities: int) -> Self:
@@ -54,12 +55,15 @@ class Counts:
 
     def dump(self) -> bytes:
         file = io.BytesIO()
-        for array in (self.holders.keys, self.holders.values, self.entities, self.effects.keys, self.effects.values):
-            np.save(file, array)
+        np.save(file, self.entities)
+        for lookup in (self.holders, self.effects, self.guessed_effects):
+            np.save(file, lookup.keys)
+            np.save(file, lookup.values)
         return file.getvalue()
 
     @classmethod
     def load(cls, dumped: bytes) -> Self:
         file = io.BytesIO(dumped)
-        keys, counts, entities, words, effects = (np.load(file) for _ in range(5))
-        return cls(Lookup(keys, counts), int(entities), Lookup(words, effects))
+        entities = int(np.load(file))
+        holders, *effects = (Lookup(np.load(file), np.load(file)) for _ in range(3))
+        return cls(holders, entities, *effects)

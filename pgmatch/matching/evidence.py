@@ -1,6 +1,6 @@
 """What the records of a pair have in common, aspect by aspect, and how unlikely that is by chance."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from pgmatch.matching import values
 from pgmatch.matching.alignment import Aligner
+from pgmatch.matching.cores import Result, on_every_core
 from pgmatch.matching.counts import FILLED, UNSEEN, Counts, checksums
 from pgmatch.matching.layout import NAME_KINDS
 from pgmatch.matching.overlap import Overlap
 from pgmatch.matching.profiles import Profiles
 from pgmatch.matching.records import Bools, Floats, Ints, Pairs
 from pgmatch.matching.similarities import MENU, measure
-from pgmatch.matching.values import EXACT, FRAGMENT, HALF, MISSING, SHORTENED, SLIP, VARIANT
+from pgmatch.matching.values import DIFFERENT, EXACT, FRAGMENT, HALF, MISSING, SHORTENED, SLIP, VARIANT
 
 BATCH_WORDS = 100_000  # small enough for the processor's cache
 # How many other entities are expected to hold a value that was seen in none.
@@ -54,12 +55,13 @@ class Comparer:
             self.surprise[at] = np.log(filled / (others + HOLDERS.get(self.layout.aspects[at].kind, USUAL_HOLDERS)))
 
     def __call__(self, pairs: Pairs) -> Evidence:
-        return Evidence.stack([self.compare(pairs[batch])[0] for batch in self.batches(pairs)])
+        return Evidence.stack(self.in_batches(lambda batch: self.compare(batch)[0], pairs))
 
-    def batches(self, pairs: Pairs) -> Iterator[slice]:
+    def in_batches(self, work: Callable[[Pairs], Result], pairs: Pairs) -> list[Result]:
+        """The result for each batch in turn. No pairs make one empty batch."""
         words = self.profiles.words
         step = max(int(BATCH_WORDS / (len(words.word) / len(words.starts) + 1)), 1)
-        return (slice(start, start + step) for start in range(0, max(len(pairs), 1), step))
+        return on_every_core(work, [pairs[start : start + step] for start in range(0, max(len(pairs), 1), step)])
 
     def compare(self, pairs: Pairs) -> tuple[Evidence, Overlap]:
         """Compare one batch."""
@@ -74,6 +76,8 @@ class Comparer:
             self._whole_value(evidence, overlap, at, pairs)
         if layout.thing is not None:
             self._title(evidence, overlap, layout.thing, pairs)
+        if layout.people:
+            self._generations(evidence, pairs)
         self._count_once(evidence)
         for at, field in enumerate(layout.fields):
             if field.similarities:
@@ -117,6 +121,16 @@ class Comparer:
         for at in self.layout.of_kind("code"):
             found = overlap.codes(title, self.layout.of_kind("identifier"))
             evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found
+
+    def _generations(self, evidence: Evidence, pairs: Pairs) -> None:
+        """Sr and Jr count as two given names. Beside a name with neither, they are only half alike."""
+        left, right = self.profiles.generations[pairs.left], self.profiles.generations[pairs.right]
+        differing = np.flatnonzero(left != right)
+        most = np.where((left * right)[differing] > 0, DIFFERENT, HALF)
+        for at in self.layout.of_kind("given_name"):
+            lowered = differing[known := evidence.levels[at, differing] != MISSING]
+            evidence.levels[at, lowered] = np.minimum(evidence.levels[at, lowered], most[known])
+            evidence.similarity[at, lowered] /= 2
 
     def _count_once(self, evidence: Evidence) -> None:
         """Two coordinates are one place, and namesakes have similar email addresses."""

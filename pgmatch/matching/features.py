@@ -8,14 +8,14 @@ import numpy as np
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Prefix
 
-from pgmatch.matching.counts import Lookup
+from pgmatch.matching.counts import Counts, Lookup
 from pgmatch.matching.evidence import Comparer, Evidence
 from pgmatch.matching.layout import TEXT_KINDS
 from pgmatch.matching.overlap import Overlap, share
 from pgmatch.matching.records import Bools, Floats, Ints, Pairs
 from pgmatch.matching.rivals import Standing
 from pgmatch.matching.similarities import MENU, measure, scored
-from pgmatch.matching.values import MISSING
+from pgmatch.matching.values import MISSING, relative_gap
 
 RECORD = -1  # in place of a field
 RISING, FALLING, FREE = 1, -1, 0
@@ -56,7 +56,7 @@ def context_features(comparer: Comparer, pairs: Pairs, standing: Standing) -> It
         yield from _by_source(RECORD, name, RISING, leads, _order(comparer, pairs))
 
 
-def detailed_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, effects: Lookup) -> Iterator[Feature]:
+def detailed_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, counts: Counts) -> Iterator[Feature]:
     """Those that take labels to make sense of."""
     layout, profiles, order = comparer.layout, comparer.profiles, _order(comparer, pairs)
     lost, ends = overlap.rarity * (1 - overlap.found), np.stack([pairs.left, pairs.right])
@@ -85,8 +85,18 @@ def detailed_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, effect
     texts = [profiles.texts.gather(end) for end in ends]
     for name, scorer in RECORD_SCORERS.items():
         yield Feature(RECORD, name, RISING, measure(partial(scored, scorer), *texts))
-    summed = word_effects(effects, *overlap.outcomes(), len(pairs))
+    for at, numbers in profiles.numbers_anywhere.items():
+        gaps = relative_gap(numbers[pairs.left, :, None], numbers[pairs.right, None, :])
+        yield Feature(at, "gap, wherever it stands", FALLING, np.fmin.reduce(gaps, axis=(1, 2)))
+    outcomes = overlap.outcomes()
+    summed = word_effects(counts.effects, *outcomes, len(pairs))
     yield from (Feature(RECORD, name, RISING, values) for name, values in zip(WORD_EFFECTS, summed, strict=True))
+    total, _, worst = word_effects(counts.guessed_effects, *outcomes, len(pairs))
+    yield Feature(RECORD, "guessed effect of lost words", RISING, total)
+    yield Feature(
+        RECORD, "guessed effect of a lost word", RISING, total / (overlap.total(overlap.lost).sum(axis=(0, 1)) + 1)
+    )
+    yield Feature(RECORD, "guessed worst lost word", RISING, worst)
 
 
 def word_effects(effects: Lookup, pair: Ints, keys: Ints, size: int) -> Floats:
@@ -117,10 +127,13 @@ def _by_source(field: int, name: str, direction: int, sides: Floats, order: Ints
 
 def _title_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, title: int) -> Iterator[Feature]:
     words, found = overlap.total(overlap.found >= 0)[:, title], overlap.total(overlap.found)[:, title]
-    head = overlap.rarity * np.exp2(-overlap.place.astype(np.float32) / HEAD_WORDS)
+    early = np.exp2(-overlap.place.astype(np.float32) / HEAD_WORDS)
+    head = overlap.rarity * early
     head_cover = share(overlap.total(head * overlap.found), overlap.total(head))[:, title]
     yield Feature(title, "rarest shared word", RISING, overlap.rarest[title])
     yield from _either(title, "cover of the first words", RISING, head_cover)
+    for name, lost in (("word", early * (overlap.lost & ~overlap.filler)), ("rare word", head * (1 - overlap.found))):
+        yield from _either(title, f"earliest lost {name}", FALLING, overlap.highest(lost.astype(np.float32))[:, title])
     yield from _either(title, "share of words", RISING, share(found, words))
     yield from _either(title, "lost words", FALLING, words - found)
     yield from _either(title, "lost numbers", FALLING, overlap.lost_numbers[:, title])

@@ -1,10 +1,12 @@
 """What a table is about: which of its fields names a record, and which aspects of a pair are compared."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from pgmatch.errors import PgmatchError
@@ -16,6 +18,8 @@ TEXT_KINDS = ("full_name", "organisation", "address", "short_text", "long_text",
 TITLE_FITNESS = {"organisation": 1, "full_name": 1, "short_text": 1, "long_text": 0.6, "address": 0.5}
 TITLE_HEADINGS = re.compile("name|title|company|vendor|supplier", re.IGNORECASE)
 YEAR_HEADINGS = re.compile("year|born|yob", re.IGNORECASE)
+GENERATIONS = {"sr": 1, "snr": 1, "senior": 1, "jr": 2, "jnr": 2, "junior": 2, "ii": 2, "iii": 3, "iv": 4}
+USUAL = (0.01, 0.99)  # quantiles
 NEARLY = 0.8  # a field this near to the fittest is as good a title, and the earlier one wins
 TOO_ALIKE = 0.15  # beside the most distinct field; such a field is a city or a genre, and names nothing
 
@@ -37,6 +41,7 @@ class Layout:
     people: bool
     distinct: tuple[float, ...]
     years: tuple[int, ...]  # the fields of numbers that are years
+    ranges: tuple[tuple[int, float, float], ...]  # each field of numbers, and the bounds of nearly all its values
 
     @classmethod
     def infer(cls, fields: list[Field], values: pl.DataFrame) -> Self:
@@ -48,22 +53,36 @@ class Layout:
                 )
         distinct = tuple(column.drop_nulls().n_unique() / len(values) if len(values) else 1 for column in values)
         years = tuple(at for at, field in enumerate(fields) if field.kind == "number" and _years(field, values[:, at]))
+        ranges = tuple(_ranges(fields, values))
         half = max(column.count() for column in values) / 2
         filled = [field.kind for field, column in zip(fields, values, strict=True) if column.count() >= half]
         if "given_name" in filled:
-            return cls(tuple(fields), None, True, distinct, years)
+            return cls(tuple(fields), None, True, distinct, years, ranges)
         fitness = [
             share * TITLE_FITNESS.get(field.kind, 0) * (2 if TITLE_HEADINGS.search(field.name) else 1)
             for field, share in zip(fields, distinct, strict=True)
         ]
         bar = max(NEARLY * max(fitness), TOO_ALIKE * max(distinct))
         title = next((at for at, fit in enumerate(fitness) if fit >= bar > 0), None)
-        return cls(tuple(fields), title, title is not None and fields[title].kind == "full_name", distinct, years)
+        return cls(
+            tuple(fields), title, title is not None and fields[title].kind == "full_name", distinct, years, ranges
+        )
+
+    @classmethod
+    def load(cls, dumped: dict[str, Any]) -> Self:
+        fields = tuple(Field(field["name"], field["kind"], tuple(field["similarities"])) for field in dumped["fields"])
+        ranges = tuple(map(tuple, dumped["ranges"]))
+        return cls(fields, dumped["title"], dumped["people"], tuple(dumped["distinct"]), tuple(dumped["years"]), ranges)
 
     @property
     def thing(self) -> int | None:
         """The title, unless it is a person's name."""
         return None if self.people else self.title
+
+    @property
+    def naming(self) -> int:
+        """The title, or else the field with the most different values."""
+        return int(np.argmax(self.distinct)) if self.title is None else self.title
 
     @cached_property
     def aspects(self) -> list[Aspect]:
@@ -92,7 +111,7 @@ class Layout:
         columns = [column.cast(pl.String) for column in values]
         if self.people and len(self.aspects) > len(self.fields):
             name = columns[self.aspects[-1].field].str.replace(r"^(mr|mrs|ms|miss|dr|prof|sir) ", "")
-            name = name.str.replace(r" (jr|sr|ii|iii|iv|md|phd)$", "")
+            name = name.str.replace(f" ({'|'.join(GENERATIONS)}|md|phd)$", "")
             columns += [name.str.extract(r"^(\S+) "), name.str.extract(r"(\S+)$")]
         return columns
 
@@ -101,3 +120,12 @@ def _years(field: Field, values: pl.Series) -> bool:
     if not values.count():
         return bool(YEAR_HEADINGS.search(field.name))
     return bool(values.str.contains(r"^(1[5-9]|20)\d\d(\.0+)?$").sum() >= 0.9 * values.count())
+
+
+def _ranges(fields: list[Field], values: pl.DataFrame) -> Iterator[tuple[int, float, float]]:
+    for at, field in enumerate(fields):
+        if field.kind == "number":
+            numbers = values[:, at].cast(pl.Float64, strict=False).to_numpy()
+            if len(numbers := numbers[np.isfinite(numbers)]):
+                lowest, highest = np.quantile(numbers, USUAL).tolist()
+                yield at, lowest, highest

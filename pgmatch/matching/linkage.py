@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
+from pgmatch.matching.records import Bools, Doubles, Floats, Ints, Labels, Pairs, Roster
 
 WITNESSES = 12  # pairs between two groups that are scored before they join, if there are so many
 SUPPORT = 0.7  # the share of the threshold that many pairs must reach on average; two must pass it
@@ -143,7 +142,7 @@ class _Agglomeration:
             broken[self.groups[((given != 0) & (given != self.identifiers[self.groups])).any(axis=1)]] = True
         return broken[self.groups]
 
-    def _supported(self, best: Floats, worst: Floats, means: NDArray[np.float64], known: Ints) -> Bools:
+    def _supported(self, best: Floats, worst: Floats, means: Doubles, known: Ints) -> Bools:
         """Large entities hold sparse records with nothing in common, but of two pairs one alone must not decide."""
         bar = self.threshold * np.where(known == 1, 1, SUPPORT + (1.02 - SUPPORT) * 2 / known)
         # "J Roth" fits both Jana and Jonas, though neither surely: so few weak edges cannot outvote a clear no.
@@ -229,13 +228,13 @@ class _Agglomeration:
         wanted = np.where(known < possible, np.minimum(possible, WITNESSES), 0)
         if not wanted.any():
             return np.ones(len(joins), np.bool_)
-        members, starts = np.argsort(self.groups, kind="stable"), np.cumsum(sizes) - sizes
+        members = Roster(self.groups)
         join = np.repeat(np.arange(len(joins)), wanted)
         step = np.arange(len(join)) - np.repeat(np.cumsum(wanted) - wanted, wanted)
         width = sizes[others][join]
         row = step * possible[join] // wanted[join] // width
         column = np.where(possible[join] > WITNESSES, step * 7919, step) % width
-        pairs = Pairs.between(members[starts[ones][join] + row], members[starts[others][join] + column])
+        pairs = Pairs.between(members.at(ones[join], row), members.at(others[join], column))
         if self.constraints.across_only:
             across = self.constraints.sources[pairs.left] != self.constraints.sources[pairs.right]
             pairs, join = pairs[across], join[across]

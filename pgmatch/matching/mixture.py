@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmatch.matching.evidence import Evidence
-from pgmatch.matching.records import Bools, Floats
-from pgmatch.matching.values import EXACT, MISSING, VARIANT
+from pgmatch.matching.records import Bools, Doubles, Floats
+from pgmatch.matching.values import EXACT, MISSING, SLIP, VARIANT
 
-Doubles = NDArray[np.float64]
 SAME, AKIN, NEAR = range(3)
+RULED_OUT = 1e-3
 MOST_NATS = 600  # over all aspects, which a double can still raise e to
 
 
@@ -26,9 +26,11 @@ class Mixture:
     matching: Bools  # per class: whether its pairs are one entity
     weights: Doubles  # per class: its pairs for each pair of strangers
     shares: Doubles  # class by aspect by state; the rest is left to chance
+    unequal: Bools  # class by aspect: whether even chance does not make it equal
     forms: Doubles  # state by aspect by level: how that state looks
     chance: Doubles  # aspect by level: its surprise between strangers
     textual: Bools  # per aspect: whether its surprise is that of just the words that agree
+    naming: Bools  # per aspect: whether it is part of a variant's full name, in a table that has variants
     ceiling: Doubles  # per aspect: the most surprise that it can bring
 
     def odds(self, evidence: Evidence) -> Floats:
@@ -51,6 +53,8 @@ class Mixture:
         joint = np.repeat(self.weights[:, None], levels.shape[1], axis=1)
         for ratio in self.ratios(levels, odds):
             joint *= ratio
+        if self.naming.any():  # each name is common there, but whatever shares it and differs nowhere is no stranger
+            joint[:, (levels >= SLIP).all(axis=0) & (levels[self.naming] != MISSING).all(axis=0)] /= RULED_OUT
         return joint
 
     def margins(self, joint: Doubles) -> Floats:
@@ -78,6 +82,7 @@ class Mixture:
         agreeing, rest = np.zeros((2, self.shares.shape[1], len(self.weights), MISSING + 1), np.float32)
         agreeing[..., :MISSING] = np.einsum("kas,sal->akl", self.shares, self.forms)
         rest[..., :MISSING], rest[..., MISSING] = 1 - self.shares.sum(axis=2).T[..., None], 1
+        agreeing[self.unequal.T, EXACT], rest[self.unequal.T, EXACT] = 0, RULED_OUT
         return agreeing, rest
 
     def dump(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A trained model, with everything table-wide frozen in it, and the scoring of pairs with it."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -56,14 +56,22 @@ class Table:
 
 @dataclass(frozen=True)
 class Calibration:
-    """From the mixture's log-odds to the booster's base margin. Pairs under `floor` are too hopeless to boost."""
+    """From the mixture's log-odds to the booster's base margin. Pairs under `floor` are too hopeless to boost.
+
+    No label was a match below `knee`, so there a gentle `slope` does not lift the many hopeless pairs into doubt.
+    The booster starts from only a share of the result, `trust`.
+    """
 
     slope: float = 1.0
     shift: float = 0.0
     floor: float = -6.0
+    knee: float = 0.0
+    trust: float = 1.0
 
     def __call__(self, margins: Floats) -> Floats:
-        return np.asarray(self.slope * SURE * np.arcsinh(margins / SURE * 2) / 2 + self.shift, np.float32)
+        flattened = SURE * np.arcsinh(margins / SURE * 2) / 2
+        below = max(1 - self.slope, 0) * np.minimum(flattened - self.knee, 0)
+        return np.asarray(self.slope * flattened + below + self.shift, np.float32)
 
 
 @dataclass(frozen=True)
@@ -107,10 +115,8 @@ class Model:
 
     @classmethod
     def load(cls, settings: dict[str, Any], booster: bytes, counts: bytes) -> Self:
-        layout = settings["layout"]
-        fields = tuple(Field(field["name"], field["kind"], tuple(field["similarities"])) for field in layout["fields"])
         return cls(
-            Layout(fields, layout["title"], layout["people"], tuple(layout["distinct"]), tuple(layout["years"])),
+            Layout.load(settings["layout"]),
             Counts.load(counts),
             Mixture.load(settings["mixture"]),
             frozenset(settings["duplicate_free"]),
@@ -135,8 +141,7 @@ class Scorer:
         self.known = [Lookup(), Lookup()]
         if model.coverage is not None:
             candidates = candidates.distinct()
-            parts = (comparer.compare(candidates[batch])[0] for batch in comparer.batches(candidates))
-            closeness, margins = np.concatenate([(part.closeness, model.mixture(part)) for part in parts], axis=1)
+            closeness, margins = np.concatenate(comparer.in_batches(self._alone, candidates), axis=1)
             rivals = Rivals(comparer.profiles.records.sources, candidates)
             self.contest = Contest(rivals, closeness, model.duplicate_free, model.coverage)
             self.known = [Lookup(candidates.codes(), values) for values in (self.contest.settle(margins), margins)]
@@ -145,17 +150,24 @@ class Scorer:
         """The probability that each pair is one entity."""
         calibration = self.model.calibration
         margins, plain = self._of_candidates(pairs)
-        margins, unknown = calibration(margins), np.flatnonzero(~(plain < calibration.floor))
-        for batch in self.comparer.batches(pairs[unknown]):
-            base, hopeful, features = self._batch(pairs[unknown[batch]], calibration.floor)
-            base = calibration(base)
-            if hopeful.any():
-                table = np.stack([feature.values for feature in features], axis=1, dtype=np.float32)
-                base[hopeful] = self.model.booster.inplace_predict(
-                    table, predict_type="margin", base_margin=base[hopeful], validate_features=False
-                )
-            margins[unknown[batch]] = base
+        margins, unknown = calibration(margins), ~(plain < calibration.floor)
+        margins[unknown] = np.concatenate(self.comparer.in_batches(self._boosted, pairs[unknown]))
         return probability(margins)
+
+    def _alone(self, batch: Pairs) -> tuple[Floats, Floats]:
+        evidence = self.comparer.compare(batch)[0]
+        return evidence.closeness, self.model.mixture(evidence)
+
+    def _boosted(self, batch: Pairs) -> Floats:
+        calibration = self.model.calibration
+        margins, hopeful, features = self._batch(batch, calibration.floor)
+        margins = calibration(margins)
+        if hopeful.any():
+            table = np.stack([feature.values for feature in features], axis=1, dtype=np.float32)
+            margins[hopeful] = self.model.booster.inplace_predict(
+                table, predict_type="margin", base_margin=calibration.trust * margins[hopeful], validate_features=False
+            )
+        return margins
 
     def margins(self, pairs: Pairs) -> tuple[Floats, Floats]:
         """The mixture's log-odds among rivals, and on their own."""
@@ -176,13 +188,14 @@ class Scorer:
 
     def features(self, pairs: Pairs) -> Table:
         """What the booster sees of these pairs."""
-        margins, parts = [], []
-        for batch in self.comparer.batches(pairs):
-            base, _, features = self._batch(pairs[batch], -np.inf)
-            fields, names, directions, columns = zip(*features, strict=True)
-            margins.append(base)
-            parts.append(np.stack(columns, axis=1, dtype=np.float32))
-        return Table(fields, names, directions, np.concatenate(parts), np.concatenate(margins))
+        tables = self.comparer.in_batches(self._table, pairs)
+        values, margins = np.concatenate([t.values for t in tables]), np.concatenate([t.margins for t in tables])
+        return replace(tables[0], values=values, margins=margins)
+
+    def _table(self, batch: Pairs) -> Table:
+        margins, _, features = self._batch(batch, -np.inf)
+        fields, names, directions, columns = zip(*features, strict=True)
+        return Table(fields, names, directions, np.stack(columns, axis=1, dtype=np.float32), margins)
 
     def _batch(self, pairs: Pairs, floor: float) -> tuple[Floats, Bools, Iterator[Feature]]:
         """For one batch: the log-odds before boosting, which pairs are above the floor, and their features."""
@@ -198,7 +211,7 @@ class Scorer:
         yield Feature(RECORD, "log-odds", RISING, plain)
         yield from basic_features(self.comparer, pairs, evidence)
         if self.model.taught:
-            yield from detailed_features(self.comparer, pairs, overlap.of_pairs(hopeful), self.model.counts.effects)
+            yield from detailed_features(self.comparer, pairs, overlap.of_pairs(hopeful), self.model.counts)
         if self.contest is not None:
             yield from context_features(self.comparer, pairs, self.contest.standing(pairs, evidence.closeness, plain))
 
@@ -213,6 +226,7 @@ class Scorer:
             owners, _, _, columns = zip(*features, strict=True)
             if hopeful.any():
                 shares = model.booster.predict(xgboost.DMatrix(np.stack(columns, axis=1)), pred_contribs=True)
+                contributions[hopeful] *= model.calibration.trust
                 contributions[hopeful] += shares[:, :-1] @ (np.array(owners)[:, None] == fields)
         # A text whose every word counted for an earlier field has no similarity of its own.
         similarities = evidence.similarity[: len(fields)].copy()

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from pgmatch.matching.counts import FILLED, WORDS, Counts, checksums
-from pgmatch.matching.layout import TEXT_KINDS, Layout
-from pgmatch.matching.records import Ints, Records
+from pgmatch.matching.layout import GENERATIONS, NAME_KINDS, TEXT_KINDS, Layout
+from pgmatch.matching.records import Doubles, Ints, Records
 from pgmatch.matching.values import NUMERIC_KINDS
 from pgmatch.matching.words import FILLERS, Words, legal_forms, split
 
 VALUE_CHARACTERS = 200
+STRAYS = 3  # numbers of a title that may stand for an empty field
 
 
 class Profiles:
@@ -50,6 +51,39 @@ class Profiles:
                 initials=pl.when(core.list.len() >= 3).then(core.list.eval(word.str.head(1)).list.join("")),
             )
         )
+
+    @cached_property
+    def numbers_anywhere(self) -> dict[int, Doubles]:
+        """Field by record by reading: its number, or else the title's last numbers in its range. "3 20" may be 3:20."""
+        if self.layout.thing is None or not self.layout.ranges:
+            return {}
+        words = self.columns[self.layout.thing].str.split(" ").to_frame("word").with_row_index("record").explode("word")
+        word, record = pl.col("word"), pl.col("record")
+        number = word.cast(pl.Float64, strict=False)
+        clock = word.str.contains(r"^\d\d?$") & word.str.contains(r"^[0-5]\d$").shift(-1) & (record == record.shift(-1))
+        readings = (number, pl.when(clock).then(60 * number + number.shift(-1)))
+        strays = pl.concat(words.select(record, number=reading) for reading in readings).drop_nulls().reverse()
+        found = {}
+        for at, lowest, highest in self.layout.ranges:
+            own = self.numbers[at]
+            fitting = strays.filter(pl.col("number").is_between(lowest, highest), np.isnan(own)[strays["record"]])
+            fitting = fitting.with_columns(place=pl.int_range(pl.len()).over(record)).filter(pl.col("place") < STRAYS)
+            found[at] = np.repeat(own[:, None], STRAYS, axis=1)
+            found[at][fitting["record"], fitting["place"]] = fitting["number"]
+        return found
+
+    @cached_property
+    def generations(self) -> Ints:
+        """For each person: 1 for Sr, 2 for Jr and so on, or 0."""
+        named = [
+            at
+            for at, field in enumerate(self.layout.fields)
+            if field.kind in (*NAME_KINDS, "full_name") and self.layout.title in (None, at)
+        ]
+        suffixes = [at for at, field in enumerate(self.layout.fields) if "suffix" in field.name.lower()]
+        words = [pl.nth(at).str.extract(r" (\w+)$") for at in named] + [pl.nth(at) for at in suffixes]
+        found = pl.coalesce(*(word.replace_strict(GENERATIONS, default=None) for word in words), 0)
+        return self.records.values.cast(pl.String).select(found).to_series().to_numpy()
 
     def count(self, groups: Ints) -> Counts:
         """Count words and values once per group, so that an entity's own copies do not make its name look common."""

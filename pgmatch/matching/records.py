@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
 
@@ -76,12 +77,36 @@ class Pairs:
         return Pairs(codes >> 32, codes & 0xFFFFFFFF)
 
 
+class Roster:
+    """The positions in each group, where `groups` names each position's by its lowest one."""
+
+    def __init__(self, groups: Ints) -> None:
+        self.sizes = np.bincount(groups, minlength=len(groups))
+        self._order, self._starts = np.argsort(groups, kind="stable"), np.cumsum(self.sizes) - self.sizes
+
+    def at(self, groups: Ints, places: Ints) -> Ints:
+        return np.asarray(self._order[self._starts[groups] + places])
+
+    def draw(self, groups: Ints, rng: np.random.Generator) -> Ints:
+        return self.at(groups, rng.integers(self.sizes[groups]))
+
+
 @dataclass(frozen=True)
 class Labels:
     """Pairs that somebody called the same or different."""
 
     pairs: Pairs
     same: Bools
+
+    def __getitem__(self, which: Ints | Bools | slice) -> "Labels":
+        return Labels(self.pairs[which], self.same[which])
+
+    def __add__(self, other: "Labels") -> "Labels":
+        return Labels(self.pairs + other.pairs, np.concatenate([self.same, other.same]))
+
+    @classmethod
+    def all(cls, pairs: Pairs, same: bool) -> Self:
+        return cls(pairs, np.full(len(pairs), same))
 
     @classmethod
     def none(cls) -> Self:

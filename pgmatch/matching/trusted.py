@@ -44,9 +44,7 @@ def with_forced(constraints: Constraints, codes: Ints, declared_free: frozenset[
     pairs = pairs.distinct()
     firm = replace(constraints, duplicate_free=declared_free)
     joined = connect(len(codes), pairs, np.ones(len(pairs), np.float32), firm)
-    forced, given = joined.pairs[joined.accepted], constraints.labels
-    labels = Labels(given.pairs + forced, np.concatenate([given.same, np.ones(len(forced), np.bool_)]))
-    return replace(constraints, labels=labels)
+    return replace(constraints, labels=constraints.labels + Labels.all(joined.pairs[joined.accepted], True))
 
 
 def _sharing(codes: Ints, sources: Ints, free: frozenset[int], across_only: bool) -> Pairs:

@@ -5,11 +5,10 @@ from functools import cache
 import numpy as np
 import polars as pl
 from nicknames import NickNamer
-from numpy.typing import NDArray
 from rapidfuzz.distance import OSA, JaroWinkler, Prefix
 from rapidfuzz.process import cpdist
 
-from pgmatch.matching.records import Bools, Floats, Ints
+from pgmatch.matching.records import Bools, Doubles, Floats, Ints
 
 # Up to CLOSER something was replaced; from FRAGMENT to VARIANT something was only left out; a SLIP is a typo.
 DIFFERENT, FAINT, HALF, LOOSE, CLOSE, CLOSER, FRAGMENT, SHORTENED, VARIANT, SLIP, EXACT, MISSING = range(12)
@@ -24,15 +23,17 @@ def grade(measured: Floats, steps: tuple[float, ...] = SIMILARITY_STEPS) -> Ints
     return np.where(np.isnan(measured), MISSING, GRADES[np.searchsorted(steps, measured, "right")])
 
 
-def compare_numbers(kind: str, left: NDArray[np.float64], right: NDArray[np.float64]) -> tuple[Ints, Floats]:
+def relative_gap(left: Doubles, right: Doubles) -> Doubles:
+    return np.asarray(np.abs(left - right) / np.maximum(np.maximum(np.abs(left), np.abs(right)), 1e-30))
+
+
+def compare_numbers(kind: str, left: Doubles, right: Doubles) -> tuple[Ints, Floats]:
     """Level and similarity: by relative difference, or else in years or degrees."""
     with np.errstate(invalid="ignore", over="ignore"):
-        gap = np.abs(left - right)
-        if kind == "year":
-            levels = np.select([gap == 0, gap == 1, gap == 2, np.isnan(gap)], [EXACT, SLIP, LOOSE, MISSING], DIFFERENT)
-            return levels, (1 / (1 + gap)).astype(np.float32)
-        if kind == "number":
-            gap /= np.maximum(np.maximum(np.abs(left), np.abs(right)), 1e-30)
+        gap = relative_gap(left, right) if kind == "number" else np.abs(left - right)
+    if kind == "year":
+        levels = np.select([gap == 0, gap == 1, gap == 2, np.isnan(gap)], [EXACT, SLIP, LOOSE, MISSING], DIFFERENT)
+        return levels, (1 / (1 + gap)).astype(np.float32)
     gap = np.minimum(gap, 1).astype(np.float32)
     return grade(-gap, NUMBER_STEPS if kind == "number" else DEGREE_STEPS), 1 - gap
 
@@ -109,7 +110,7 @@ def _dates(_: str, edits: _Edits) -> Graded:
 
 def _emails(_: str, edits: _Edits) -> Graded:
     # Most addresses share one of a few domains, so beyond a typo only the part before it counts.
-    local = _Edits(*(side.str.split("@").list.first() for side in (edits.left, edits.right)))
+    local = _Edits(*(side.str.split_exact("@", 0).struct[0] for side in (edits.left, edits.right)))
     letters = [side.str.replace_all(r"\d", "") for side in (edits.left, edits.right)]
     rules = [
         ((letters[0] == letters[1]).to_numpy(), LOOSE),  # as two namesakes are told apart

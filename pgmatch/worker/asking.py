@@ -10,6 +10,7 @@ import psycopg
 from pgmatch.database.calls import call
 from pgmatch.database.connection import Database
 from pgmatch.learning.questions import choose
+from pgmatch.matching.implied import unrefuted, with_implied
 from pgmatch.matching.records import Ints, Pairs
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring, distinct
@@ -33,17 +34,20 @@ def record_ids(matcher: Matcher, ids: Sequence[str], side: int, source: str | No
 
 
 def score_pairs(database: Database, name: str, left_ids: Sequence[str], right_ids: Sequence[str]) -> pl.DataFrame:
-    """`score` and `match` for each pair, candidate or not. A binding decision or label about a pair settles `match`."""
+    """`score` and `match` for each pair, candidate or not. Binding decisions and labels settle `match` if they can."""
     with opened(database, name) as matcher:
         lefts, rights = record_ids(matcher, left_ids, 1), record_ids(matcher, right_ids, 2)
         scores = np.ones(len(lefts), np.float32)
         if (differ := lefts != rights).any():
             scores[differ] = Scoring(matcher).pairs(lefts[differ], rights[differ])
         match = scores >= matcher.threshold
-        ids = distinct(lefts, rights)
-        pairs = Pairs.between(np.searchsorted(ids, lefts), np.searchsorted(ids, rights))
-        decisions = matcher.decisions(ids, whole_build=False)
-        binding = decisions.where(decisions.binding)
+        # The label that rules a pair out may be about another record.
+        free = matcher.model.duplicate_free
+        members = matcher.members(None if free else distinct(lefts, rights))
+        pairs = Pairs.between(np.searchsorted(members.ids, lefts), np.searchsorted(members.ids, rights))
+        decisions = matcher.decisions(members.ids, whole_build=bool(free))
+        binding = decisions.all[decisions.binding]
+        binding = with_implied(binding, pairs[differ], members.sources, unrefuted(binding, members.sources, free))
         match[pairs.among(binding.pairs[binding.same])] = True
         match[pairs.among(binding.pairs[~binding.same])] = False
     return pl.DataFrame({"score": scores, "match": match})

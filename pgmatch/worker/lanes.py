@@ -1,17 +1,14 @@
 """Threads that take the tasks of runs, each on a connection of its own, so that a first load uses every core."""
 
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 
 import psycopg
 
 from pgmatch.database.connection import Connection, Database
 from pgmatch.errors import PgmatchError
-from pgmatch.worker import cluster, runs, tasks
-from pgmatch.worker.machine import CORES
-
-Progress = Callable[[str, str, int, int], None]
+from pgmatch.matching.cores import CORES
+from pgmatch.worker import Progress, cluster, runs, tasks
 
 
 class Lanes:

@@ -64,9 +64,6 @@ class Decisions:
     binding: Bools
     is_label: Bools
 
-    def where(self, which: Bools) -> Labels:
-        return Labels(self.all.pairs[which], self.all.same[which])
-
 
 class Matcher:
     """With `of_run`, the build and model are those that the run in progress is making."""

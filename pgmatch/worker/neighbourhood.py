@@ -1,6 +1,5 @@
 """Loading what the model needs to score the pairs of some records."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,23 +9,11 @@ import polars as pl
 from pgmatch.matching.methods import AnyScorer, Method
 from pgmatch.matching.model import Model
 from pgmatch.matching.records import Floats, Ints, Labels, Pairs, Records
-from pgmatch.worker.machine import CORES
 from pgmatch.worker.matcher import Edges, Matcher
-
-PAIRS_PER_THREAD = 50_000
 
 
 def distinct(*ids: Ints) -> Ints:
     return pl.Series(np.concatenate(ids)).unique().sort().to_numpy()
-
-
-def _on_every_core(scorer: AnyScorer, pairs: Pairs) -> Floats:
-    """The libraries under a scorer release the GIL for most of their work."""
-    if len(pairs) <= PAIRS_PER_THREAD:
-        return scorer(pairs)
-    with ThreadPoolExecutor(CORES) as pool:
-        parts = (pairs[start : start + PAIRS_PER_THREAD] for start in range(0, len(pairs), PAIRS_PER_THREAD))
-        return np.concatenate(list(pool.map(scorer, parts)))
 
 
 @dataclass(frozen=True)
@@ -75,7 +62,7 @@ class Scoring:
         central = np.zeros(len(around.records), np.bool_)
         central[around.records.positions(centre)] = True
         pairs = around.candidates[central[around.candidates.left] | central[around.candidates.right]]
-        scores = self.matcher.trusted.overrule(around.records, pairs, _on_every_core(scorer, pairs))
+        scores = self.matcher.trusted.overrule(around.records, pairs, scorer(pairs))
         return Edges(around.records.ids[pairs.left], around.records.ids[pairs.right], scores)
 
     def pairs(self, ones: Ints, others: Ints) -> Floats:

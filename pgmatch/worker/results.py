@@ -49,7 +49,7 @@ def _constraints(matcher: Matcher, members: Members, whole_build: bool) -> linka
     decisions, rules = matcher.decisions(members.ids, whole_build), matcher.rules
     forcing, forbidding = (matcher.codes(members.ids, fields) for fields in matcher.trusted)
     constraints = linkage.Constraints(
-        decisions.where(decisions.binding),
+        decisions.all[decisions.binding],
         members.sources,
         matcher.model.duplicate_free | rules.known_free,
         rules.across_only,

@@ -15,9 +15,9 @@ from pgmatch.database.calls import call
 from pgmatch.database.connection import Connection, Database
 from pgmatch.database.install import require_current
 from pgmatch.errors import PgmatchError
-from pgmatch.worker import failures
+from pgmatch.worker import Progress, failures
 from pgmatch.worker.changes import absorb
-from pgmatch.worker.lanes import Lanes, Progress
+from pgmatch.worker.lanes import Lanes
 from pgmatch.worker.matcher import Matcher, forget_models
 
 BATCH = 5000

@@ -74,3 +74,13 @@ def test_a_new_threshold_needs_no_new_model(database, db, matcher):
         pgmatch.rollback(matcher, database=database)
     with pytest.raises(PgmatchError, match="Choose from: folk"):
         pgmatch.export("fork", database=database)
+
+
+def test_a_labelled_partner_rules_out_the_others_in_a_one_to_one_link(database):
+    left, right = people()[:40], people()[:40].with_columns(id="r" + pl.col("id"))
+    pgmatch.link(left, right, database=database, name="both", labels=pairs(("001", "r002", "1")))
+    scored = pgmatch.score(
+        "both", pairs(("001", "r001", ""), ("001", "r002", ""), ("003", "r003", "")), database=database
+    )
+    assert scored["match"].to_list() == [0, 1, 1]
+    assert scored["score"][0] > 0.5

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import pgmatch
+from tests.customers import misspelt, person
 from tests.matching.tables import Maker
 from tests.people import groups
 
@@ -87,3 +88,16 @@ def test_case(database, case):
 def test_an_initial_does_not_chain_two_people(database, planted):
     others = [(f"{given} {family}", born[:4], street) for given, family, born, street, *_ in Maker(1).people(planted)]
     assert groups_found(database, "name birth_year street", CHAIN + others) in ([], [[0, 1]], [[1, 2]])
+
+
+def test_a_duplicate_is_found_among_twenty_thousand_people_in_one_postcode(database):
+    rows = [(*person(number)[:3], "30301") for number in range(20_000)]
+    rows.append((*misspelt(77)[:3], "30301"))
+    assert groups_found(database, "first_name last_name birth_date postcode", rows) == [[77, 20_000]]
+
+
+def test_sixty_copies_of_a_firm_among_fifty_thousand_others_are_one_entity(database):
+    maker = Maker(1)
+    others = [(f"{maker.word()} {maker.word()} Ltd", maker.choice(["Leeds", "York"])) for _ in range(50_000)]
+    rows = others[:25_000] + [("Larch Ltd", "Leeds")] * 60 + others[25_000:]
+    assert groups_found(database, "name city", rows) == [list(range(25_000, 25_060))]

@@ -8,7 +8,9 @@ import pytest
 
 from pgmatch.learning.training import train
 from pgmatch.matching.counts import checksums
+from pgmatch.matching.layout import Layout
 from pgmatch.matching.model import Model, Rules
+from pgmatch.matching.profiles import Profiles
 from pgmatch.matching.records import Labels, Pairs
 from tests.matching.tables import FIRMS, PEOPLE, PRODUCTS, Maker, Table, labels_of, pairs_of
 
@@ -129,3 +131,15 @@ def test_any_values_of_any_kinds_give_probabilities(seed):
     assert sum(
         json.loads(json.dumps(model.dump()[0], allow_nan=False))["summary"]["importance"].values()
     ) == pytest.approx(1, abs=0.01)
+
+
+def test_a_number_is_read_from_the_title_where_its_own_field_is_empty():
+    rows = [(f"song s{seconds}", str(seconds)) for seconds in range(120, 400)] + [
+        ("song 2 3 20", None),
+        ("song 7", None),
+    ]
+    table = Table({"title": "short_text", "length": "number"}, rows)
+    readings = Profiles(Layout.infer(table.fields, table.records.values), table.records).numbers_anywhere[1]
+    assert set(readings[0]) == {120}
+    assert 200 in readings[-2]
+    assert np.isnan(readings[-1]).all()

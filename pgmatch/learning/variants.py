@@ -1,0 +1,111 @@
+"""Finding the fields that tell apart things of one name: the size of a shirt, a wine's vintage, a flat's number.
+
+Left to itself, the mixture would take each family of variants for one entity whose records disagree in such a field.
+"""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from pgmatch.learning.fitting import Lesson
+from pgmatch.matching.layout import Layout
+from pgmatch.matching.records import Field, Records
+from pgmatch.matching.values import EXACT, FRAGMENT, MISSING, VARIANT
+
+KINDS = ("category", "number", "date", "short_text", "boolean")
+VARIANT_HEADINGS = re.compile(
+    r"\b(variant|size|colou?r|flavou?r|scent|strength|dos(ag)?e|vintage|edition|trim|apt|apartment|flat|suite|"
+    r"gr(o|ö|oe)(ss|ß)e|farbe|jahrgang|taille|couleur|mill[eé]sime|talla|taglia|colore|maat|kleur)\b"
+)
+REGISTRY_HEADINGS = re.compile(r"\b(vat|tax ?id|ein|duns|lei|abn|siren|siret|cnpj|kvk|isbn|ean|upc|gtin|vin)\b")
+# These change from one record of a thing to the next.
+PASSING_HEADINGS = re.compile(
+    r"\b(price|cost|msrp|preis|prix|precio|amount|total|balance|stock|qty|quantity|count|rating|score|reviews|"
+    r"status|active|available|source|system|channel|store|shop|site|seller|supplier|vendor|warehouse|location|"
+    r"added|listed|posted|ordered|last|since|expires|expiry)\b"
+)
+NUMBERING = r" (\d+|ii|iii|iv)$"  # of a sequel or a volume
+FEWEST_NAMESAKES = 20  # records
+LEAST_NAMESAKES = 0.1  # their share, with several sources: a few say little of how another source writes the field
+MOST_DISTINCT, MOST_LENGTH = 0.5, 16  # a share of a field's values, and their mean length
+MOST_AGREEMENT = 0.3  # between chance, at 0, and always
+CLOSE, LEAST_EXACT = 0.5, 0.8  # the closeness of two whole records, and the share of such pairs with equal names
+LEAST_SHARED = 0.5  # of the records, whose value another source has too
+MOST_FIELDS = 4
+OVERRULING_LABELS = 3
+
+
+def defining(layout: Layout, records: Records, lesson: Lesson) -> list[int]:
+    """The fields in which two records of one entity hardly ever differ, though they share a name with many that do."""
+    if layout.people:
+        return []
+    name, sources = layout.naming, pl.Series(records.sources)
+    values = records.values.with_columns(pl.nth(name).cast(pl.String).str.replace_all(NUMBERING, ""))
+    usable = [at for at in layout.of_kind(*KINDS, "year", "identifier") if at != name and not _overruled(lesson, at)]
+    usable = [at for at in usable if _comparable(values[:, at], sources)]
+    # An identifier under any other heading may be given to each row anew. A firm's size changes.
+    registries = [at for at in usable if _headed(layout.fields[at], ("identifier",), REGISTRY_HEADINGS)]
+    kinds = () if layout.fields[name].kind == "organisation" else KINDS
+    found = [at for at in usable if _headed(layout.fields[at], kinds, VARIANT_HEADINGS)]
+    others = [at for at in usable if at not in found and _could_vary(layout, values[:, at], at)]
+    others = [at for at in others if sources.n_unique() > 1 or _copied(values[:, name], lesson, name, at)]
+    while others:
+        agreement = [_agreement(values, sources, [name, *found], at) for at in others]
+        if min(agreement) >= MOST_AGREEMENT:
+            break
+        found.append(others.pop(int(np.argmin(agreement))))
+    return (found + registries)[:MOST_FIELDS]
+
+
+def _overruled(lesson: Lesson, field: int) -> bool:
+    """Whether labels show that records which differ in the field are often one entity."""
+    known = lesson.known[lesson.evidence.levels[field] < VARIANT]
+    return bool((known == 1).sum() >= max(OVERRULING_LABELS, (known == 0).sum() / 4))
+
+
+def _comparable(column: pl.Series, sources: pl.Series) -> bool:
+    """Two sources may have different words for the same thing, such as L and large."""
+    rows = pl.DataFrame({"value": column, "source": sources}).drop_nulls()
+    if rows["source"].n_unique() < 2 or len(rows) < FEWEST_NAMESAKES:
+        return True
+    shared = rows.select("source", shared=pl.col("source").n_unique().over("value") > 1).group_by("source").mean()
+    return bool((shared["shared"] >= LEAST_SHARED).any())
+
+
+def _headed(field: Field, kinds: tuple[str, ...], headings: re.Pattern[str]) -> bool:
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", field.name).lower()
+    return field.kind in kinds and bool(headings.search(words))
+
+
+def _could_vary(layout: Layout, column: pl.Series, at: int) -> bool:
+    """Whether the table may show that this field makes variants."""
+    field, named = layout.fields[at], layout.fields[layout.naming].kind
+    # Rows that repeat a firm, a contact or an identifier are its orders or visits, as are dated rows of an address.
+    if named in ("organisation", "identifier") or layout.of_kind("email", "phone"):
+        return False
+    if field.kind not in KINDS or _headed(field, KINDS, PASSING_HEADINGS):
+        return False
+    if field.kind == "date":
+        return named != "address"
+    lengths = column.drop_nulls().str.len_chars()  # unequal values must be other choices, and not other spellings
+    return layout.distinct[at] <= MOST_DISTINCT and lengths.sum() <= MOST_LENGTH * len(lengths)
+
+
+def _copied(names: pl.Series, lesson: Lesson, name: int, field: int) -> bool:
+    """Variants get their name by copying. Duplicates from two systems, which also always differ somewhere, do not."""
+    levels, close = lesson.evidence.levels, lesson.evidence.closeness > CLOSE
+    pairs = lesson.pairs[close & (levels[field] < EXACT) & (levels[name] >= FRAGMENT) & (levels[name] != MISSING)]
+    return bool((names.gather(pairs.left) == names.gather(pairs.right)).sum() >= LEAST_EXACT * len(pairs))
+
+
+def _agreement(values: pl.DataFrame, sources: pl.Series, key: list[int], field: int) -> float:
+    """How often records of one key and source agree in the field, beyond chance. 1 if too few can tell."""
+    rows = values.select(key=pl.struct(pl.nth(key)), name=pl.nth(key[0]), value=pl.nth(field))
+    rows = rows.with_columns(source=sources).drop_nulls()
+    mates, equal = pl.len().over("source", "key") - 1, pl.len().over("source", "key", "value") - 1
+    namesakes = rows.select(agreeing=equal / mates, chance=pl.len().over("value") / pl.len()).drop_nans()
+    if len(namesakes) < max(FEWEST_NAMESAKES, LEAST_NAMESAKES * len(rows) * (sources.n_unique() > 1)):
+        return 1
+    agreeing, chance = namesakes.mean().row(0)
+    return float((agreeing - chance) / (1 - chance)) if chance < 1 else 1
