@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import box
@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
+
+from pgmatch import worker
 
 UNSAFE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # controls, and changes of direction
 PIPE_WIDTH = 200
@@ -63,7 +65,7 @@ def print_json(value: object) -> None:
 
 
 @contextmanager
-def progress(out: str | None = None) -> Iterator[Callable[[str, str, int, int], None]]:
+def progress(out: str | None = None) -> Iterator[worker.Progress]:
     """The step in hand and its bar, on a terminal that will not also show the rows for `out`."""
     hidden = not messages.is_terminal or (out == "-" and results.is_terminal)
     columns = SpinnerColumn(), TextColumn("{task.description:<20}"), BarColumn(), TimeElapsedColumn()

@@ -16,6 +16,7 @@ from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given
 from pgmatch.jobs.matcher import Matcher, names, opened
 from pgmatch.jobs.matching import Right, built, check_destination
+from pgmatch.worker import Progress
 
 VERDICT = pl.Schema(
     {
@@ -48,7 +49,7 @@ def match(
     count: str | None = None,
     out: writing.Destination = None,
     raw: bool = False,
-    progress: session.Progress | None = None,
+    progress: Progress | None = None,
     **choices: Any,
 ) -> Matches:
     """Every row of the list, or each `account`, with its outcome. `mapping` is {reference's column: list's column}.

@@ -18,6 +18,7 @@ from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import Matcher, Source, names, opened
 from pgmatch.jobs.summary import Summary, summarise
+from pgmatch.worker import Progress
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def dedupe(
     labels: Given | None = None,
     out: writing.Destination = None,
     raw: bool = False,
-    progress: session.Progress | None = None,
+    progress: Progress | None = None,
     **choices: Any,
 ) -> Result:
     """Every row of a file, frame or table, with its entity. `choices` are the fields of `Choices`."""
@@ -66,7 +67,7 @@ def link(
     links: str | None = None,
     out: writing.Destination = None,
     raw: bool = False,
-    progress: session.Progress | None = None,
+    progress: Progress | None = None,
     **choices: Any,
 ) -> Result:
     """Every pair of a left and a right row that match. `mapping` is {right column: left column}."""
@@ -104,7 +105,7 @@ def built(
     right: Right | None,
     name: str | None,
     labels: Given | None,
-    progress: session.Progress | None,
+    progress: Progress | None,
     choices: Choices,
 ) -> Iterator[tuple[Matcher, list[Input]]]:
     """A finished matcher of these inputs. With no name, it is dropped when the block ends."""

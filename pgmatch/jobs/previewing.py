@@ -14,6 +14,7 @@ from pgmatch.jobs import inputs, session
 from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.matcher import Matcher
 from pgmatch.jobs.summary import Summary, summarise
+from pgmatch.worker import Progress
 
 SAMPLE_ROWS = 3000
 NAMING_KINDS = ["family_name", "full_name", "organisation", "short_text", "email", "address", "long_text"]
@@ -42,7 +43,7 @@ class Preview:
 
 
 def preview(
-    input: inputs.Given, *, database: Target = None, progress: session.Progress | None = None, **choices: Any
+    input: inputs.Given, *, database: Target = None, progress: Progress | None = None, **choices: Any
 ) -> Preview:
     """Attaches nothing and leaves nothing behind. `choices` are the fields of `Choices`."""
     database, chosen = Database(database), Choices(**choices)

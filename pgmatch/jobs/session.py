@@ -3,19 +3,17 @@
 import logging
 import re
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeAlias
 
 import psycopg
 
 from pgmatch.database.connection import Connection, Database
 from pgmatch.database.install import require_current
 from pgmatch.errors import PgmatchError
+from pgmatch.worker import Progress
 
 log = logging.getLogger("pgmatch.jobs")
-
-Progress: TypeAlias = Callable[[str, str, int, int], None]  # matcher, step, done, total
 
 TEMPORARY = re.compile(r"tmp_[0-9a-f]{15}")  # the digits are the number of its advisory lock
 

@@ -10,6 +10,7 @@ from pgmatch.jobs.inputs import Given
 from pgmatch.jobs.matcher import Matcher, opened
 from pgmatch.jobs.pairs import IDS, SOURCES
 from pgmatch.jobs.summary import Summary, summarise
+from pgmatch.worker import Progress
 
 
 def questions(
@@ -40,7 +41,7 @@ def train(
     labels: Given | None = None,
     *,
     database: Target = None,
-    progress: session.Progress | None = None,
+    progress: Progress | None = None,
     ray: str | None = None,
 ) -> Summary:
     """Add the labels to the earlier ones, train a new model and score everything with it."""

@@ -11,6 +11,7 @@ from pgmatch.errors import PgmatchError
 from pgmatch.jobs import session
 from pgmatch.jobs.matcher import Matcher, opened
 from pgmatch.jobs.summary import Summary, summarise
+from pgmatch.worker import Progress
 
 
 def install(database: Target = None) -> None:
@@ -41,14 +42,12 @@ def drop(name: str, *, database: Target = None) -> None:
         matcher.connection.execute("SELECT pgmatch.drop_matcher(%s)", [name])
 
 
-def reconcile(name: str, *, database: Target = None, progress: session.Progress | None = None) -> Summary:
+def reconcile(name: str, *, database: Target = None, progress: Progress | None = None) -> Summary:
     """Catch up with changes that fired no trigger."""
     return _ask(Database(database), name, progress, "SELECT pgmatch.reconcile(%s)")
 
 
-def set_threshold(
-    name: str, threshold: float, *, database: Target = None, progress: session.Progress | None = None
-) -> Summary:
+def set_threshold(name: str, threshold: float, *, database: Target = None, progress: Progress | None = None) -> Summary:
     """Form the entities again from the stored scores."""
     options = Jsonb({"threshold": threshold})
     return _ask(Database(database), name, progress, "SELECT pgmatch.set_options(%s, %s)", options)
@@ -62,7 +61,7 @@ def models(name: str, *, database: Target = None) -> list[dict[str, Any]]:
 
 
 def rollback(
-    name: str, version: int | None = None, *, database: Target = None, progress: session.Progress | None = None
+    name: str, version: int | None = None, *, database: Target = None, progress: Progress | None = None
 ) -> Summary:
     """Score everything with an earlier model: by default the one before the active one."""
     database = Database(database)
@@ -74,7 +73,7 @@ def rollback(
     return _ask(database, name, progress, "SELECT pgmatch.use_model(%s, %s::integer)", version)
 
 
-def _ask(database: Database, name: str, progress: session.Progress | None, call: str, *arguments: object) -> Summary:
+def _ask(database: Database, name: str, progress: Progress | None, call: str, *arguments: object) -> Summary:
     with opened(database, name) as matcher:
         matcher.connection.execute(call, [name, *arguments])
         session.finish(database, name, progress)
