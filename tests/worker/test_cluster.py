@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.json import Jsonb
 
+from pgmatch.worker import embedding, runs
 from pgmatch.worker.service import run_once
 from tests.customers import misspelt, person
 from tests.worker.processes import wait_until
@@ -15,6 +17,7 @@ from tests.worker.processes import wait_until
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 ray = pytest.importorskip("ray", reason='needs the extra "ray"')
 
+OPTIONS = {"range_size": 100, "channels": ["keys", "vectors"]}
 ON_NODES = """SELECT count(*) FROM pg_stat_activity
               WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%put_scored%'"""
 
@@ -41,16 +44,19 @@ def two_nodes(monkeypatch):
             cluster.shutdown()
 
 
-def test_a_cluster_gives_the_local_entities_even_when_a_node_dies(customers, db, database, url, two_nodes):
+def test_a_cluster_gives_the_local_entities_even_when_a_node_dies(customers, db, database, url, two_nodes, monkeypatch):
     cluster, nodes, logs = two_nodes
     customers.create(0, copies=0).copy([(n, *person(n)) for n in range(500)])
     customers.copy([(1000 + n, *misspelt(n)) for n in range(0, 500, 5)])
-    local = customers.match(range_size=100).entities()
+    local = customers.match(**OPTIONS).entities()
     assert len(customers.groups()) == 100
+    # From here on, only the nodes can embed or store scores.
+    monkeypatch.delattr(embedding, "embed")
+    monkeypatch.delattr(runs, "_store_scored")
 
     def load_again():
         db.execute("SELECT pgmatch.drop_matcher('people')")
-        db.execute("""SELECT pgmatch.create_matcher('people', 'customer', options => '{"range_size": 100}')""")
+        db.execute("SELECT pgmatch.create_matcher('people', 'customer', options => %s)", [Jsonb(OPTIONS)])
         return threading.Thread(target=run_once, args=[database], kwargs={"ray": cluster.address})
 
     run = load_again()
