@@ -186,12 +186,17 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._id_sequence() RETURNS regclass
 LANGUAGE sql STABLE AS $$ SELECT pg_get_serial_sequence('queue', 'id')::regclass $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._by_source(wanted bigint[]) RETURNS TABLE (source smallint, ids bigint[])
+LANGUAGE sql STABLE AS $$
+    SELECT r.source, array_agg(r.id ORDER BY r.id) FROM records r WHERE r.id = ANY (wanted) GROUP BY 1
+$$;
+
 -- The candidates of these records, whatever their sources.
 CREATE OR REPLACE FUNCTION pgmatch._candidates_of(matcher_id integer, ids bigint[], everyone boolean DEFAULT false)
 RETURNS TABLE (record bigint, other bigint, channel smallint)
 LANGUAGE sql AS $$
     SELECT c.*
-    FROM (SELECT source, array_agg(id ORDER BY id) AS ids FROM records WHERE id = ANY (_candidates_of.ids) GROUP BY 1) s,
+    FROM pgmatch._by_source(_candidates_of.ids) s,
          pgmatch._candidates(s.ids, pgmatch._targets(matcher_id, s.source), everyone) c
 $$;
 

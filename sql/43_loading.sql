@@ -79,6 +79,18 @@ BEGIN
     END IF;
 END $$;
 
+-- The candidates of these records in their own sources, which a link does not otherwise seek.
+CREATE OR REPLACE FUNCTION pgmatch._work_own_candidates(
+    matcher_id integer, build integer, ids bigint[], OUT lefts bigint[], OUT rights bigint[]
+)
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'read');
+    PERFORM pgmatch._enter(matcher_id, build);
+    SELECT array_agg(c.record), array_agg(c.other) INTO lefts, rights
+    FROM pgmatch._by_source(ids) s, pgmatch._candidates(s.ids, ARRAY[s.source]) c;
+END $$;
+
 CREATE OR REPLACE FUNCTION pgmatch._work_scored(matcher_id integer, build integer)
 RETURNS TABLE (lefts bigint[], rights bigint[], scores real[])
 LANGUAGE plpgsql @as_owner@ AS $$

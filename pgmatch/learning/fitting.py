@@ -3,7 +3,6 @@
 Pairs that are not given are taken to be strangers, so a class's weight is its share of all pairs, and can be nil.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +15,7 @@ from pgmatch.matching.layout import NAME_KINDS, Layout
 from pgmatch.matching.mixture import AKIN, NEAR, SAME, Mixture
 from pgmatch.matching.model import probability
 from pgmatch.matching.records import Bools, Doubles, Floats, Pairs
+from pgmatch.matching.rivals import Contest
 from pgmatch.matching.values import FRAGMENT, MISSING, SLIP
 
 ROUNDS = 10
@@ -47,7 +47,7 @@ class Lesson:
     known: Floats
 
     @classmethod
-    def of(cls, comparer: Comparer, pairs: Pairs, weight: float, known: Bools | float = np.nan) -> Self:
+    def of(cls, comparer: Comparer, pairs: Pairs, weight: Doubles | float, known: Bools | float = np.nan) -> Self:
         return cls(pairs, comparer(pairs), *(np.full(len(pairs), value, np.float32) for value in (weight, known)))
 
     def __getitem__(self, which: Bools) -> "Lesson":
@@ -59,17 +59,24 @@ class Lesson:
 
     def telling(self, mixture: Mixture) -> "Lesson":
         """Without the pairs that are plainly strangers, which teach nothing."""
-        related = mixture.joint(self.evidence.levels, mixture.odds(self.evidence)).sum(axis=0)
-        return self[(related > STRANGERS) | ~np.isnan(self.known)]
+        return self[related(mixture, self.evidence) | ~np.isnan(self.known)]
 
 
-def fit(layout: Layout, prior: Prior, lesson: Lesson, in_context: Callable[[Floats], Floats] | None = None) -> Mixture:
+def related(mixture: Mixture, evidence: Evidence) -> Bools:
+    return np.asarray(mixture.joint(evidence.levels, mixture.odds(evidence)).sum(axis=0) > STRANGERS)
+
+
+def fit(layout: Layout, prior: Prior, lesson: Lesson, contest: Contest | None = None) -> Mixture:
+    """The candidates of the `contest` are the lesson's first pairs."""
     mixture, known, weights = prior.mixture, lesson.known, lesson.weights
     levels, odds = lesson.evidence.levels, mixture.odds(lesson.evidence)
     for _ in range(ROUNDS):
         joint = mixture.joint(levels, odds)
         margins = mixture.margins(joint)
-        same = np.where(np.isnan(known), probability(in_context(margins) if in_context else margins), known)
+        if contest:
+            contested = slice(len(contest.rivals.candidates))
+            margins[contested] = contest.settle(margins[contested])
+        same = np.where(np.isnan(known), probability(margins), known)
         members = mixture.posterior(joint, same * weights, (1 - same) * weights).astype(np.float32)
         mixture = _maximise(layout, prior, mixture, members, levels, odds)
     return mixture

@@ -1,32 +1,60 @@
 """What the candidates of a link tell about its sources: how far they overlap, and which have no duplicates."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from pgmatch.matching.records import Bools, Doubles, Floats, Ints, Pairs
+from pgmatch.learning.fitting import Lesson
+from pgmatch.matching.evidence import Comparer
+from pgmatch.matching.records import Bools, Doubles, Floats, Ints, Pairs, Records
 from pgmatch.matching.rivals import FLOOR, Contest, Rivals
 
-# The share of best candidates that beat the typical runner-up when no record has a partner, and when all have.
-NONE_COVERED, ALL_COVERED = 0.25, 0.9
+ALL_COVERED = 0.94  # the share of best candidates that beat the typical runner-up when every record has a partner
+ONE_STYLE = 0.02  # relatives stand out a little more within a source, where they are written alike
 MOST_COVERAGE = 0.9
 DOUBT = 20  # records without a partner, imagined beside the real ones
+MOST_ACROSS = 4  # or a small source's few pairs would speak for a large one
 FEW_REPEATS, SOME_REPEATS, MANY_REPEATS = 0.06, 0.2, 0.4
 MUCH_LARGER = 4
 
 
-def coverage(rivals: Rivals, closeness: Floats, complete: Bools, smallest: int) -> float:
-    """The share of the smallest source's records that have a partner, judged on those whose candidates are `complete`.
+@dataclass(frozen=True)
+class Control:
+    """The candidates that some records, the `asked`, have in their own source, where few have a partner."""
 
-    A record's runner-up shows what its best candidate would look like if it had no partner.
-    """
-    sources = rivals.sources
-    podium = rivals.podium(closeness, FLOOR, 3).reshape(3, len(sources), rivals.width)
-    podium = podium[:, complete & (sources == smallest)]
-    if not podium.size:
+    records: Records
+    candidates: Pairs
+    asked: Bools
+
+    def lesson(self, comparer: Comparer, sizes: Doubles) -> Lesson:
+        """These pairs as non-matches, each standing for as many as would lie across sources of these sizes."""
+        sources, sizes = self.records.sources, np.maximum(sizes, 1)
+        seen = 1 - (1 - np.bincount(sources[self.asked], minlength=len(sizes)) / sizes) ** 2
+        across = np.minimum(2 * (sizes.sum() - sizes) / sizes, MOST_ACROSS) / len(np.unique(sources))
+        source = sources[self.candidates.left]
+        return Lesson.of(comparer, self.candidates, across[source] / seen[source], 0)
+
+    def ahead(self, closeness: Floats) -> float:
+        """The share of best candidates that beat the typical runner-up, by being a relative or by chance."""
+        sources, rivals = self.records.sources, Rivals(self.records.sources, self.candidates)
+        ahead = sum(_ahead(rivals, closeness, self.asked & (sources == source)) for source in np.unique(sources))
+        return float(ahead / max(self.asked.sum(), 1)) - ONE_STYLE
+
+
+def coverage(rivals: Rivals, closeness: Floats, asked: Bools, by_chance: float) -> float:
+    """The share of the `asked` records that have a partner, from how many more than `by_chance` stand out."""
+    count = asked.sum()
+    if by_chance >= ALL_COVERED:
         return 0.0
-    first, second, third = podium[:, np.arange(podium.shape[1]), podium[0].argmax(axis=1)]
-    ahead = 2 * (2 * first - second > np.median(2 * second - third)).sum() - len(first)
-    share = (ahead / (len(first) + DOUBT) - NONE_COVERED) / (ALL_COVERED - NONE_COVERED)
-    return float(np.clip(share, 0, MOST_COVERAGE))
+    partners = min((_ahead(rivals, closeness, asked) - by_chance * count) / (ALL_COVERED - by_chance), count)
+    return float(np.clip(partners / (count + DOUBT), 0, MOST_COVERAGE))
+
+
+def _ahead(rivals: Rivals, closeness: Floats, asked: Bools) -> int:
+    """How many of these records have a best candidate that is closer than the median of their runners-up."""
+    podium = rivals.podium(closeness, FLOOR).reshape(2, len(rivals.sources), rivals.width)[:, asked]
+    first, second = podium[:, np.arange(podium.shape[1]), podium[0].argmax(axis=1)]
+    return int((first > np.median(second)).sum()) if len(first) else 0
 
 
 def duplicate_free(

@@ -11,6 +11,7 @@ from pgmatch.learning.summary import summarise
 from pgmatch.matching.evidence import Comparer
 from pgmatch.matching.layout import Layout
 from pgmatch.matching.linkage import Constraints, components, link
+from pgmatch.matching.mixture import Mixture
 from pgmatch.matching.model import Calibration, Model, Rules, Scorer, probability
 from pgmatch.matching.profiles import Profiles
 from pgmatch.matching.records import Field, Floats, Ints, Labels, Pairs, Records
@@ -29,13 +30,15 @@ def train(
     labels: Labels,
     rules: Rules,
     population: Records | None = None,
+    control: sources.Control | None = None,
 ) -> Model:
     """The same input always gives the same model. Labels need not be candidates, and may contradict each other.
 
-    Where `records` hold only part of a source, `population` is a uniform sample of all records.
+    Where `records` hold only part of a source, `population` is a uniform sample of all records. A link needs a
+    `control` to tell how far its sources overlap.
     """
     training = _Training(records, fields, candidates, labels, rules, population)
-    return training.finish(training.fit_rivals() if training.contested else training.fit_groups())
+    return training.finish(training.fit_rivals(control) if training.contested else training.fit_groups())
 
 
 class _Training:
@@ -87,25 +90,38 @@ class _Training:
             mixture = fitting.fit(self.layout, self.prior, self.lesson.telling(mixture))
         return Model(self.layout, self.counts, mixture, self.free, None, Calibration(), xgboost.Booster(), {})
 
-    def fit_rivals(self) -> Model:
+    def fit_rivals(self, control: sources.Control | None) -> Model:
         """Fit to records that compete for partners in another source."""
-        rules, sample, free, covered = self.rules, self.sample, self.free, 0.0
-        if rules.across_only and not self.layout.people:  # a person's best candidate may well be a relative
-            smallest = int(np.where(self.sizes > 0, self.sizes, np.inf).argmin())
-            everyone = Rivals(sample.records.sources, self.lesson.pairs)
-            covered = sources.coverage(everyone, self.lesson.evidence.closeness, sample.complete, smallest)
-        lesson = self.lesson.telling(self.prior.mixture)
+        rules, sample, free = self.rules, self.sample, self.free
+        lesson = widened = self.lesson.telling(self.prior.mixture)
+        covered = 0.0
+        if control and not self.layout.people:  # a person's best candidate may well be a relative
+            covered, relatives = self._learn_from(control)
+            widened += relatives
         rivals, closeness = Rivals(sample.records.sources, lesson.pairs), lesson.evidence.closeness
+
+        def fit(duplicate_free: frozenset[int]) -> Mixture:
+            return fitting.fit(self.layout, self.prior, widened, Contest(rivals, closeness, duplicate_free, covered))
+
         inferred = rules.duplicate_free is None and rules.across_only
         assumed = frozenset(np.flatnonzero(self.sizes).tolist()) if inferred else free
-        mixture = fitting.fit(self.layout, self.prior, lesson, Contest(rivals, closeness, assumed, covered).settle)
+        mixture = fit(assumed)
         if inferred:
             same, margins = sample.labels.pairs[sample.labels.same], mixture(lesson.evidence)
             free |= sources.duplicate_free(rivals, closeness, margins, covered, sample.complete, same, self.sizes)
         if free != assumed:
-            mixture = fitting.fit(self.layout, self.prior, lesson, Contest(rivals, closeness, free, covered).settle)
+            mixture = fit(free)
         coverage = covered if rules.context else None
         return Model(self.layout, self.counts, mixture, free, coverage, Calibration(), xgboost.Booster(), {})
+
+    def _learn_from(self, control: sources.Control) -> tuple[float, Lesson]:
+        """The share of the smallest source that has a partner, and the control's pairs that look like no duplicates."""
+        sample, start = self.sample, self.prior.mixture
+        own = control.lesson(Comparer(Profiles(self.layout, control.records), self.counts), self.sizes)
+        asked = sample.complete & (sample.records.sources == np.where(self.sizes > 0, self.sizes, np.inf).argmin())
+        everyone, by_chance = Rivals(sample.records.sources, self.lesson.pairs), control.ahead(own.evidence.closeness)
+        covered = sources.coverage(everyone, self.lesson.evidence.closeness, asked, by_chance)
+        return covered, own[fitting.related(start, own.evidence) & (start(own.evidence) < 0)]
 
     def finish(self, model: Model) -> Model:
         sample, labels = self.sample, self.sample.labels

@@ -7,11 +7,12 @@ from psycopg.types.json import Json, Jsonb
 
 from pgmatch.learning import quick
 from pgmatch.learning.contradictions import contradicted
+from pgmatch.learning.sources import Control
 from pgmatch.learning.training import train
 from pgmatch.matching.implied import with_implied
 from pgmatch.matching.methods import AnyScorer, Method
 from pgmatch.matching.model import Model
-from pgmatch.matching.records import Floats, Labels, Pairs
+from pgmatch.matching.records import Floats, Labels, Pairs, Records
 from pgmatch.worker import embedding
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct
@@ -19,6 +20,7 @@ from pgmatch.worker.results import ROWS_PER_CALL, relink
 
 TRAINING_RECORDS = 1_500_000
 POPULATION_RECORDS = 200_000
+CONTROL_RECORDS = 1_500  # of each source
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
     population = None if silent is None else matcher.sample(POPULATION_RECORDS)
     model: Model | Method
     if (method := matcher.options.get("method", "model")) == "model":
-        model = train(records, matcher.fields, around.candidates, labels, matcher.rules, population)
+        control = _control(matcher, records) if matcher.rules.across_only else None
+        model = train(records, matcher.fields, around.candidates, labels, matcher.rules, population, control)
     else:
         model = Method.fit(method, population or records, matcher.rules, matcher.setup["threshold"])
     if silent is not None and silent not in model.duplicate_free | matcher.rules.known_free:
@@ -90,6 +93,15 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
     scorer = around.scorer(matcher, model)
     _store_model(matcher, model, _quick_weights(matcher, around, model, scorer))
     return around, scorer
+
+
+def _control(matcher: Matcher, records: Records) -> Control:
+    rng, sources = np.random.default_rng(0), range(1, len(matcher.setup["sources"]) + 1)
+    asked = distinct(*(rng.permutation(records.ids[records.sources == at])[:CONTROL_RECORDS] for at in sources))
+    lefts, rights = matcher.call("own_candidates", matcher.build, asked)
+    found = matcher.records(distinct(asked, rights))
+    pairs = Pairs.between(found.positions(lefts), found.positions(rights))
+    return Control(found, pairs.distinct(), np.isin(found.ids, asked))
 
 
 def _quick_weights(matcher: Matcher, around: Neighbourhood, model: Model | Method, scorer: AnyScorer) -> Floats:

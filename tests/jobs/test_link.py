@@ -4,6 +4,7 @@ import pytest
 import pgmatch
 from pgmatch import PgmatchError
 from pgmatch.jobs import rows
+from tests.matching.tables import PRODUCTS, Maker
 from tests.people import create_table, people
 
 
@@ -23,6 +24,14 @@ def test_a_table_links_with_a_file_whose_columns_are_named_otherwise(database, d
     assert pgmatch.export("both", database=database, sources=["right"])["ref"].equals(right["ref"])
     asked = pgmatch.questions("both", 5, database=database)
     assert asked["right_id"].is_in(right["ref"].to_list()).all() and "left_source" not in asked.columns
+
+
+@pytest.mark.parametrize("shared", [0, 200])
+def test_other_colours_of_a_product_are_not_linked_however_little_two_lists_share(database, shared):
+    maker = Maker(2)
+    products = pl.DataFrame(maker.sample(maker.products(1500), 1200), list(PRODUCTS), orient="row").with_row_index("id")
+    links = pgmatch.link(products[: 600 + shared], products[600:], database=database, id="id").rows
+    assert links["left_id"].equals(links["right_id"]) and len(links) == shared
 
 
 def test_an_empty_side_gives_no_links(database):

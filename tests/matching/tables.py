@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from pgmatch.learning.evaluation import cluster_quality
+from pgmatch.learning.sources import Control
 from pgmatch.learning.training import train
 from pgmatch.matching.linkage import Constraints, link
 from pgmatch.matching.model import Rules
@@ -44,18 +45,27 @@ class Table:
         return Records(np.arange(len(values)), np.array(self.sources or [1] * len(values), np.int64), values)
 
     @property
-    def candidates(self):
+    def neighbours(self):
         """The pairs that share a word which few rows hold, and each row with the next that holds a common one."""
         holders = defaultdict(list)
         for at, row in enumerate(self.rows):
             for word in {word for value in row if value for word in value.split()}:
                 holders[word].append(at)
         found = [p for held in holders.values() for p in (combinations(held, 2) if len(held) < 12 else pairwise(held))]
-        return pairs_of(*(p for p in found if not self.sources or self.sources[p[0]] != self.sources[p[1]])).distinct()
+        return pairs_of(*found).distinct()
+
+    def among_sources(self, same):
+        pairs, sources = self.neighbours, np.array(self.sources, np.int64)
+        return pairs[(sources[pairs.left] == sources[pairs.right]) == same]
+
+    @property
+    def candidates(self):
+        return self.among_sources(same=False) if self.sources else self.neighbours
 
     def train(self, labels=None, **rules):
         rules = Rules(across_only=bool(self.sources), **rules)
-        return train(self.records, self.fields, self.candidates, labels or Labels.none(), rules)
+        control = self.sources and Control(self.records, self.among_sources(same=True), np.ones(len(self.rows), bool))
+        return train(self.records, self.fields, self.candidates, labels or Labels.none(), rules, control=control)
 
     def groups(self, model=None):
         model, records, candidates = model or self.train(), self.records, self.candidates
