@@ -43,8 +43,9 @@ def temporary_matcher(database: Database) -> Iterator[str]:
     try:
         with connect(database) as lease, lease.transaction():
             lease.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-            lease.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             _claim(lease, name)
+            # Last, since a query keeps its snapshot until the next statement, and that would hold back every VACUUM.
+            lease.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield name
     finally:
         # When the server is gone, the error that says so is already on its way.

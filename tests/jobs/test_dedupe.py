@@ -26,6 +26,13 @@ def test_a_file_comes_back_whole_and_nothing_is_left_behind(database, db, tmp_pa
     assert catalog(db) == before
 
 
+def test_a_running_job_holds_back_no_vacuum(database, db):
+    query = """SELECT backend_xmin FROM pg_stat_activity
+               WHERE datname = current_database() AND state = 'idle in transaction'"""
+    with session.temporary_matcher(database):
+        assert db.execute(query).fetchall() == [(None,)]
+
+
 def test_awkward_headers_and_no_ids_survive_a_named_matcher(database, tmp_path):
     long = "a very löng question about where the customer lives, which goes on for "
     names = ["entity_id", "xmin", "Email", "^.*$", long + "a line", long + "a page", '50% "off"', "pgmatch_row"]
