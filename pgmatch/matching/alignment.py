@@ -12,7 +12,7 @@ from pgmatch.matching.counts import UNSEEN, WORDS, Counts, checksums
 from pgmatch.matching.layout import NAME_KINDS
 from pgmatch.matching.profiles import Profiles
 from pgmatch.matching.records import Bools, Floats, Ints, Pairs
-from pgmatch.matching.words import FILLERS, legal_forms, spans
+from pgmatch.matching.words import CHOICES, FILLERS, legal_forms, spans
 
 LEADING_WORDS = 20  # of a value; later ones must agree exactly, which bounds the work on long texts
 FILLER_RARITY = 1.5
@@ -48,6 +48,10 @@ class Aligner:
         self.digits = vocabulary.str.contains(r"\d").to_numpy()
         self.number = vocabulary.str.contains(r"^[\d.]+$").to_numpy()
         self.letter = vocabulary.str.contains("^[a-z]$").to_numpy()
+        self.vowels_end = vocabulary.str.replace("[^aeiouy]*e?s?$", "").str.len_chars().to_numpy()
+        bits = {word: 2 << at for at, line in enumerate(CHOICES) for word in line.split()}
+        # A bit for the kind of choice that a word names. Numbers are the first kind.
+        self.choice = vocabulary.replace_strict(bits, default=0, return_dtype=pl.Int32).to_numpy() | self.digits
         self.code = self.digits & (self.length >= np.where(self.number, 5, 4))
         self.filler = vocabulary.is_in([*FILLERS, *legal_forms()]).to_numpy()
         self.ends = [checksums(part, 0) for part in (vocabulary.str.head(1), vocabulary.str.tail(3))]
@@ -144,17 +148,19 @@ class Aligner:
         short = np.minimum(self.length[ones], self.length[others])
         long = np.maximum(self.length[ones], self.length[others])
         coded = self.digits[ones] | self.digits[others]
+        # Past the letters that both start with, a contraction has no vowels: "mgmt" is one, and "india" is not.
+        contracted = self.vowels_end[np.where(self.length[ones] == short, ones, others)] <= prefix
         rules = [
             (coded & (common == short) & (short >= 5), 0.7),
             (coded & (prefix == short) & (short >= 2), 0.5),
             (coded & (edits <= long // 5), 0.3),
-            (coded, 0.0),
+            (coded | ((self.choice[ones] & self.choice[others] > 0) & (prefix < short)), 0.0),
             ((edits == 1) & (long >= 5), 0.9),
             ((edits == 1) & (long == 4), 0.7),
             ((prefix == short) & (short >= 3), 0.8),
             (edits <= long // 4, 0.7),
             (prefix == short, 0.6),
-            ((prefix > 0) & (common == short) & (short >= 3), 0.5),
+            ((prefix > 0) & (common == short) & (short >= 3) & contracted, 0.5),
             ((edits <= long // 3) | (prefix >= 5), 0.5),
         ]
         likeness = np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0)

@@ -11,7 +11,7 @@ from pgmatch.matching.values import DIFFERENT, EXACT, FRAGMENT, HALF, LOOSE, MIS
 
 STRESS = 1.5  # a word weighs its rarity to this power
 LEANING = 0.6  # towards the better covered side, since a word left out says less than a word replaced
-CLASH = 0.7  # what is left of a similarity when each side has a number that the other lacks
+CLASH = 0.7  # what is left of a similarity when each side has a number, a colour or the like that the other lacks
 TEXT_STEPS = (0.12, 0.3, 0.45, 0.6, 0.75)
 FRAGMENT_STEPS = (0.45, 0.7)
 
@@ -87,7 +87,7 @@ class Overlap:
 
     def texts(self) -> tuple[Ints, Floats]:
         """Aspect by pair: level and similarity. A text on one side only counts if it is found elsewhere."""
-        both, clash = (self.weight > 0).all(axis=0), (self.lost_numbers > 0).all(axis=0)
+        both, clash = (self.weight > 0).all(axis=0), self._clash()
         similarity = self.most**LEANING * self.least ** (1 - LEANING) * np.where(clash, np.float32(CLASH), 1)
         similarity[~both & (self.most < 0.75)] = np.nan
         levels = np.searchsorted(TEXT_STEPS, similarity)
@@ -98,6 +98,13 @@ class Overlap:
         levels[both & (self.least > 0.999)] = EXACT
         levels[np.isnan(similarity)] = MISSING
         return levels, similarity
+
+    def _clash(self) -> Bools:
+        """Aspect by pair: whether each side has a number, or a choice of one kind, that the other lacks."""
+        slots = np.flatnonzero(self.lost & (self.aligner.choice[self.word] > 0))
+        kinds = np.zeros(np.prod(self.shape), np.int32)
+        np.bitwise_or.at(kinds, self.cell[slots], self.aligner.choice[self.word[slots]])
+        return np.asarray(np.bitwise_and(*kinds.reshape(self.shape)) > 0)
 
     def codes(self, title: int, identifiers: list[int]) -> tuple[Ints, Floats, Floats]:
         """Per pair: level, surprise and similarity of the model codes in the title."""

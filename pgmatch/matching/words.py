@@ -22,6 +22,19 @@ NUMERALS = {
     if len(word) > 1
 }
 
+# Each line names the choices of one kind. A text with one of them is about another thing than a text with another.
+CHOICES = (
+    "black white red blue green yellow orange pink purple brown grey silver gold beige navy ivory olive teal bronze",
+    "north south east west",
+    "northern southern eastern western",
+    "small medium large xs xl xxl",
+    "men mens women womens boys girls",
+    "left right",
+    "front rear",
+    "upper lower",
+    "january february march april june july august september october november december",
+)
+
 
 @cache
 def legal_forms() -> dict[str, str]:

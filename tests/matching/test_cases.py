@@ -8,6 +8,7 @@ from tests.matching.tables import FIRMS, PEOPLE, PRODUCTS, Maker, Table
 OTHERS = {"given": "people", "name": "firms", "title": "products"}
 NOTHING = (None,) * 4
 HOME = ("12 larch st", "30301")
+TITLE = "alder portable dvd player with swivel screen remote control car charger and carry case"
 CASES = {
     "nulls agree": (PEOPLE, [("ada", "voss", *NOTHING), ("ivo", "voss", *NOTHING)], [0, 1]),
     "placeholders": (
@@ -55,6 +56,10 @@ CASES = {
         [0, 0],
     ),
     "variants of a product": (PRODUCTS, [("alder oak stool red", "40"), ("alder oak stool navy", "40")], [0, 1]),
+    "a long title in two colours": (PRODUCTS, [(f"{TITLE} black", "40"), (f"{TITLE} blue", "40")], [0, 1]),
+    "opposite words that are spelt alike": (FIRMS, [("alder northern mills",), ("alder southern mills",)], [0, 1]),
+    "a word inside a longer one": (FIRMS, [("alder tourism india",), ("alder tourism indonesia",)], [0, 1]),
+    "a contraction": (FIRMS, [("alder wealth mgmt",), ("alder wealth management",)], [0, 0]),
     "a model code spelt two ways": (PRODUCTS, [("alder radio rx 720b", "40"), ("alder rx720b radio", "42")], [0, 0]),
 }
 
