@@ -14,7 +14,7 @@ ONE_STYLE = 0.02  # relatives stand out a little more within a source, where the
 MOST_COVERAGE = 0.9
 DOUBT = 20  # records without a partner, imagined beside the real ones
 MOST_ACROSS = 4  # or a small source's few pairs would speak for a large one
-FEW_REPEATS, SOME_REPEATS, MANY_REPEATS = 0.06, 0.2, 0.4
+FEW_REPEATS, SOME_REPEATS, MANY_REPEATS = 0.04, 0.2, 0.4
 MUCH_LARGER = 4
 
 
@@ -69,12 +69,9 @@ def duplicate_free(
         repeats[source] = _repeats((rivals.candidates[found] + same).distinct(), sources, source, complete)
     # A much larger source offers more look-alikes, and is more likely to be somebody's clean list.
     larger = {source: sizes[source] >= MUCH_LARGER * (sizes.sum() - sizes[source]) for source in repeats}
+    free = [source for source, share in repeats.items() if share <= (SOME_REPEATS if larger[source] else FEW_REPEATS)]
     least = min(min(repeats.values(), default=0), MANY_REPEATS)
-    return frozenset(
-        source
-        for source, share in repeats.items()
-        if share <= max(SOME_REPEATS if larger[source] else FEW_REPEATS, least)
-    )
+    return frozenset(free or [source for source, share in repeats.items() if share <= least])
 
 
 def _repeats(links: Pairs, sources: Ints, source: int, complete: Bools) -> float:
