@@ -21,13 +21,6 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._check_locale() RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF getdatabaseencoding() <> 'UTF8' THEN
-        RAISE EXCEPTION 'pgmatch needs a UTF8 database, and the encoding of "%" is %',
-            current_database(), getdatabaseencoding()
-            USING ERRCODE = 'feature_not_supported',
-                HINT = 'Use a database made with: '
-                    'CREATE DATABASE name TEMPLATE template0 ENCODING ''UTF8'' LOCALE ''C''';
-    END IF;
     -- 1046 and 1078 are the capital and small Cyrillic zhe.
     IF lower(chr(1046) COLLATE pgmatch._unicode) <> chr(1078) THEN
         RAISE EXCEPTION 'this server has no Unicode collation, so pgmatch could not ignore case beyond ASCII'

@@ -45,7 +45,8 @@ RETURN words COLLATE "C" IN (
     '', 'n a', 'na', 'nan', 'nil', 'null', 'none', 'blank', 'empty', 'missing', 'undefined', 'unknown', 'unk', 'unkown',
     'unspecified', 'unavailable', 'not available', 'not applicable', 'not known', 'not given', 'not provided',
     'not specified', 'not set', 'not listed', 'no data', 'no name', 'no address', 'no email', 'no phone', 'no value',
-    'tbd', 'tba', 'tbc', 'xxx', 'xxxx', 'xxxxx', 'redacted', 'withheld', 'fnu', 'lnu',
+    'tbd', 'tba', 'tbc', 'xxx', 'xxxx', 'xxxxx', 'redacted', 'withheld', 'fnu', 'lnu', 'deleted', 'deleted user',
+    'removed', 'erased', 'anonymous', 'anonymised', 'anonymized',
     'unbekannt', 'keine angabe', 'inconnu', 'inconnue', 'non renseigne', 'desconocido', 'desconhecido', 'sin datos',
     'sconosciuto', 'onbekend'
 );
@@ -131,9 +132,15 @@ LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     word text;
     address text := '';
+    previous text;
 BEGIN
     FOREACH word IN ARRAY string_to_array(words, ' ') LOOP
-        address := address || pgmatch._normalise_street_word(word) || ' ';
+        -- Apt 2D, Unit 2D and #2D are one door. Flat Rock Road keeps its name.
+        IF previous IN ('apt', 'unit', 'flat', 'ste') AND (length(word) = 1 OR word ~ '[0-9]') THEN
+            address := left(address, -1 - length(previous));
+        END IF;
+        previous := pgmatch._normalise_street_word(word);
+        address := address || previous || ' ';
     END LOOP;
     -- German joins the street word to the name.
     RETURN left(replace(replace(address, 'strasse ', 'str '), 'p o box ', 'po box '), -1);

@@ -66,6 +66,10 @@ RETURN mailbox COLLATE "C" IN (
     'noemail', 'no-email', 'no_email', 'no.email', 'nomail', 'no-mail', 'noreply', 'no-reply', 'no_reply', 'donotreply',
     'do-not-reply', 'none', 'null', 'nobody', 'unknown', 'n/a', 'notprovided', 'noaddress', 'missing', 'declined',
     'refused', 'dummy', 'fake', 'placeholder', 'test', 'xxx', 'asdf'
+-- These are numbered where the column must be unique.
+) OR rtrim(mailbox COLLATE "C", '0123456789-_+.') IN (
+    'noemail', 'deleted', 'deleteduser', 'deleted-user', 'deleted_user', 'removed', 'erased', 'redacted', 'anonymous',
+    'anonymised', 'anonymized'
 );
 
 CREATE OR REPLACE FUNCTION pgmatch._normalise_email(value text) RETURNS text

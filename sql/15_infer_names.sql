@@ -27,11 +27,13 @@ FROM (VALUES
     (2, 'website', 'website url homepage webaddress domain webseite siteweb linkedin'),
     (3, 'email', 'email emails =mail emailaddress emailid mailadresse courriel correo'),
     (3, 'phone', 'phone phones telephone tel mobile cell cellphone fax telefax phoneno phonenumber msisdn whatsapp
-        contactnumber contactno telefon telefonnummer handy mobil telefono telefone telefoon movil celular portable'),
+        contactnumber contactno telefon telefonnummer handy mobil telefono telefone telefoon movil celular portable
+        puhelin telepon τηλεφωνο телефон 电话 手机 電話 電話番号 전화번호'),
     (3, 'postcode', 'postcode postalcode postal zip zipcode pincode plz postleitzahl codepostal codigopostal =cp =cap
         cep postnummer postnr eircode'),
     (3, 'birth', 'dob birthdate dateofbirth birthday =born =birth bornat geburtsdatum geburtstag naissance nacimiento
-        nascimento nascita geboortedatum'),
+        nascimento nascita geboortedatum dogumtarihi urodzenia narozeni nasterii syntymaaika fodelsedatum fodselsdato
+        tanggallahir γεννησησ рождения народження 出生日期 生日 生年月日 생년월일'),
     (3, 'latitude', 'latitude lat breitengrad latitud latitudine'),
     (3, 'longitude', 'longitude lon lng =long geolong gpslong langengrad longitud longitudine'),
     (3, 'identifier', 'id uuid guid identifier ssn socsec socialsecurity nino passport licence license mrn npi dni nif
@@ -43,15 +45,17 @@ FROM (VALUES
     (3, 'category', 'birthcountry countryofbirth'),
     (3, 'short_text', 'birthplace placeofbirth geburtsort lieudenaissance lugardenacimiento jobtitle'),
     (3, 'full_name', 'fullname personname contactname andsurname andlast firstlast nomcomplet nomprenom nombrecompleto
-        yapellidos nomecompleto undnachname'),
+        yapellidos nomecompleto undnachname adsoyad adisoyadi ονοματεπωνυμο фио піб 姓名 氏名 성명'),
     (4, 'given_name', 'firstname givenname givennames forename forenames fname firstnm namefirst =first =given
         middlename mname =middle middleinitial nickname preferredname christianname vorname prenom voornaam primernombre
-        fornamn imie'),
+        fornamn fornavn etunimi imie prenume keresztnev namadepan =名 שםפרטי'),
     (4, 'family_name', 'lastname surname familyname lname lastnm namelast sname =last maidenname nachname familienname
-        nomdefamille apellido apellidos cognome sobrenome achternaam efternamn nazwisko'),
+        nomdefamille apellido apellidos cognome sobrenome achternaam efternamn nazwisko efternavn etternavn sukunimi
+        prijmeni priezvisko prezime vezeteknev soyad soyadi namabelakang επωνυμο фамилия прізвище =姓 姓氏 =성 משפחה'),
     (4, 'date', 'date dt datum fecha timestamp released founded published'),
     (4, 'short_text', 'city town suburb locality village municipality neighborhood neighbourhood district county stadt
-        ort wohnort ville ciudad cidade citta plaats woonplaats occupation profession venue journal'),
+        ort wohnort ville ciudad cidade citta plaats woonplaats miasto sehir город 城市 occupation profession venue
+        journal'),
     (4, 'category', 'state province region country nationality language currency category genre colour color salutation
         prefix suffix honorific land bundesland pays pais provincia kategorie categorie categoria anrede'),
     (4, 'gender', 'gender sex geschlecht sexe sexo'),
@@ -60,7 +64,7 @@ FROM (VALUES
     (4, 'number', 'amount total quantity qty count weight height width length duration age year salary revenue balance
         score rating capacity betrag menge gewicht jahr annee ano montant importe'),
     (5, 'address', 'address addr street addressline strasse anschrift adresse adres rue direccion calle domicilio
-        indirizzo endereco straat'),
+        indirizzo endereco straat adress adresa osoite ulica alamat адрес 地址 住所 주소'),
     (5, 'list', 'tags keywords authors coauthors categories genres skills aliases labels actors ingredients interests'),
     (5, 'long_text', 'description desc descr notes note comment comments remarks summary abstract bio body beschreibung
         descripcion descrizione'),
@@ -68,7 +72,7 @@ FROM (VALUES
         business employer vendor vendors supplier suppliers manufacturer brand publisher institution affiliation agency
         firm merchant counterparty legalname tradingname dba school university hospital restaurant firma firmenname
         unternehmen hersteller lieferant entreprise societe raisonsociale fournisseur marque empresa razonsocial
-        proveedor marca azienda ragionesociale bedrijf bedrijfsnaam'),
+        proveedor marca azienda ragionesociale bedrijf bedrijfsnaam sirket компания организация 公司 公司名称 会社名'),
     (6, 'product', 'product products productname item items song track album book movie produkt artikel produit
         producto'),
     (6, 'title', 'title titel titre titulo'),
@@ -77,7 +81,8 @@ FROM (VALUES
     (6, 'short_text', 'artist band'),
     (6, 'name', '=name =names =nom =nombre =nome =naam =namn =customer =client =owner =payee =account =kunde =cliente
         displayname customername custname clientname ownername payeename accountname membername leadname guestname
-        donorname holdername billingname shippingname kundenname'),
+        donorname holdername billingname shippingname kundenname =navn =nimi =jmeno =meno =ime =nama =ad =adi =isim
+        =ονομα =имя =імя =名字 =名前 =이름'),
     (7, 'label', 'name names nm nom nombre nome naam namn'),
     (7, 'code', 'code no nr num number ref reference key model nummer numero codigo')
 ) AS vocabulary (rank, hint, terms), regexp_split_to_table(terms, '[[:space:]]+') AS term

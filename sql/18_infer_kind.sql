@@ -91,6 +91,9 @@ BEGIN
             WHEN hint IN ('short_text', 'product', 'title', 'website', 'long_text')
                 THEN ARRAY['short_text', 'column name']
             WHEN p.address >= 0.5 THEN ARRAY['address', 'values look like addresses']
+            -- Shop exports call an order's number its name.
+            WHEN hint IN ('name', 'person') AND p.code >= 0.9 AND neighbours && '{email,phone,address}'
+                THEN ARRAY['identifier', 'values look like codes']
             WHEN hint IN ('name', 'person', 'full_name') THEN pgmatch._infer_name_kind(hint, p, neighbours)
             WHEN repeats AND p.words <= 2 THEN ARRAY['category', 'few different values']
             WHEN p.code >= 0.8 AND p.length >= 5 AND NOT repeats THEN ARRAY['identifier', 'values look like codes']

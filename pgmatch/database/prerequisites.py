@@ -57,6 +57,11 @@ def withdraw(connection: Connection) -> None:
 def _check_server(connection: Connection) -> None:
     if (major := connection.info.server_version // 10_000) < OLDEST_SERVER:
         raise PgmatchError(f"This server runs PostgreSQL {major}. pgmatch needs {OLDEST_SERVER} or later.")
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        raise PgmatchError(
+            f"pgmatch needs a UTF8 database, and the encoding of {connection.info.dbname} is {encoding}."
+            " Use one made with: CREATE DATABASE name TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'"
+        )
     available = {name for (name,) in connection.execute("SELECT name FROM pg_available_extensions")}
     if absent := [name for name in EXTENSIONS if name not in available]:
         raise PgmatchError(

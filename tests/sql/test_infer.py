@@ -113,6 +113,10 @@ TABLES = {
         "Geburtsdatum": ("day", "date"),
         "Firma": ("shop", "organisation"),
     },
+    "turkish": {"Ad": ("given", "given_name"), "Soyadı": ("tier", "family_name"), "Adres": ("shop", "address")},
+    "russian": {"Имя": ("tier", "given_name"), "Фамилия": ("tier", "family_name"), "Телефон": ("digits", "phone")},
+    "chinese": {"名": ("tier", "given_name"), "姓": ("tier", "family_name"), "电话": ("digits", "phone")},
+    "orders": {"Name": ("code", "identifier"), "Billing Name": ("person", "full_name"), "Email": ("email", "email")},
     "catalogue": {
         "name": ("product", "short_text"),
         "long_description": ("prose", "long_text"),

@@ -48,7 +48,8 @@ SPELLINGS = {
         None: ["NA", "[unknown]", "\x1e\x1f"],
     },
     ("address", None): {
-        "12 n main st apt 4": ["12 North Main Street, Apartment 4", "12 N. Main St. Apt #4"],
+        "12 n main st 4": ["12 North Main Street, Apartment 4", "12 N. Main St. Apt #4", "12 N Main St #4"],
+        "9 flat rock rd b": ["9 Flat Rock Road, Unit B", "9 Flat Rock Rd Suite B"],
         "9 5th ave": ["9 Fifth Avenue", "9 5th Av."],
         "hauptstr 5": ["Hauptstraße 5", "Hauptstr. 5"],
         "po box 7": ["P.O. Box 7", "PO Box 7"],
@@ -81,7 +82,7 @@ SPELLINGS = {
         "mina.na+x@x.test": ["Mina.Na+x@X.test", " mailto:mina.na+x@x.test\n", "Mina Na <mina.na+x@x.test>"],
         "na@x.test": ["na@x.test"],
         "mina.x.test": ["mina.x.test"],
-        None: ["noemail@x.test", "No-Reply@x.test", "na@na.com", "n/a", "none", "@"],
+        None: ["noemail@x.test", "deleted-17@x.test", "No-Reply@x.test", "na@na.com", "n/a", "none", "@"],
     },
     ("date", None): {
         "1970-07-23": [
