@@ -13,6 +13,7 @@ from pgmatch.matching.records import Bools, Doubles
 NEVER = 0.001
 MOST_MOVED = 1 / 3  # beside those who stayed
 MOST_TWINS = 0.1  # beside other relatives; where there are few, another given name is a mistake
+LEAST_RELATIVES, LEAST_TWINS = 0.02, 0.002  # or a table's first household would pass for one person
 TOWN_HEADINGS = re.compile("city|town|municipality|locality|stadt|ville|ciudad|cidade|plaats", re.IGNORECASE)
 
 
@@ -28,6 +29,7 @@ class Class:
     near: ArrayLike = 0
     unequal: ArrayLike = False
     most: tuple["Class", float] | None = None  # another class, and how large this one may be beside it
+    least: float = 0  # pairs for each record, however few the table seems to hold
 
 
 def of_people(kinds: np.ndarray, kept: Doubles) -> list[Class]:
@@ -38,10 +40,11 @@ def of_people(kinds: np.ndarray, kept: Doubles) -> list[Class]:
     same = Class(True, 0.2, np.zeros_like(own), kept)
     elsewhere = np.select([home, kinds == "short_text"], [0.01, 0.3], kept)
     moved = Class(True, 0.02, home, elsewhere, most=(same, MOST_MOVED))
-    household = np.select([own, private], [0.02, 0.1], kept * 0.95)
-    relatives = Class(False, 0.4, own, household, np.where(private | given, 0.1, NEVER))
-    birth = np.select([given | issued, private], [NEVER, 0.5], kept)
-    twins = Class(False, 0.01, own | issued, birth, issued * 0.1, most=(relatives, MOST_TWINS))
+    household, alike = np.select([own, private], [0.02, 0.1], kept * 0.95), np.where(private | given, 0.1, NEVER)
+    chosen = given & (given.sum() == 1)  # however common a given name is, a family does not repeat it by chance
+    relatives = Class(False, 0.4, own | (kinds == "address"), household, alike, unequal=chosen, least=LEAST_RELATIVES)
+    birth, most = np.select([given | issued, private], [NEVER, 0.5], kept), (relatives, MOST_TWINS)
+    twins = Class(False, 0.01, own | issued, birth, issued * 0.1, unequal=chosen, most=most, least=LEAST_TWINS)
     neighbours = Class(False, 1, family, np.select([family, door], [NEVER, 0.05], 0.8), np.where(family, 0, 0.1))
     # Whatever follows from a name, such as a gender or a login, agrees between namesakes too.
     derived = np.isin(kinds, ("category", "boolean", "short_text", "full_name")) * 0.2
@@ -66,7 +69,8 @@ def of_things(layout: Layout, kinds: np.ndarray, title: Bools, place: Bools, kep
     reworded = Class(False, 0.05, own, np.where(own, NEVER, kept), np.where(own & ~title, 0.9, 0), title * 0.99)
     site, street = place | np.isin(kinds, ("phone", "email")), (kinds == "address") & ~title
     far, door = np.select([title, site | own], [0.99, NEVER], 0.5), site & (kinds != "postcode")
-    branches = Class(False, 0.02, site | own, far, unequal=place & ~street.any())
+    elsewhere = place & ~street.any()
+    branches = Class(False, 0.02, site | own, far * ~elsewhere, unequal=elsewhere)
     nearby_branches = Class(False, 0.005, door | own, np.select([title, door | own], [0.99, NEVER], kept))
     possible = [(reworded, True), (branches, site.any()), (nearby_branches, street.any())]
     return classes + [each for each, applies in possible if applies and title.any()]

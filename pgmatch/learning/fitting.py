@@ -96,13 +96,14 @@ def _maximise(
     shares = _shrunk(seen.sum(axis=3), np.array(present).T[..., None], start.shares, belief)
     shares[prior.fixed, SAME] = start.shares[prior.fixed, SAME]
     shares[0, :, SAME] = np.maximum(shares[0, :, SAME], prior.least_kept)
-    shares *= np.minimum(0.9999 / shares.sum(axis=2, keepdims=True), 1)
+    shares /= np.maximum(shares.sum(axis=2, keepdims=True) / 0.9999, 1)
     looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, AKIN].sum(axis=0)])
     forms = start.forms.copy()
     forms[:NEAR] = _shrunk(looks, looks.sum(axis=2, keepdims=True), start.forms[:NEAR], FORMS_PRIOR)
     for at in layout.of_kind(*NAME_KINDS):  # nor may names that are only alike become the usual way of agreeing
         forms[SAME, at, :FRAGMENT] = np.minimum(forms[SAME, at, :FRAGMENT], MOST_UNLIKE_NAMES)
-    forms[SAME, start.unequal.any(axis=0)] = start.forms[SAME, start.unequal.any(axis=0)]  # nor may the next size up
+    if not layout.people:  # nor may the next size up
+        forms[SAME, start.unequal.any(axis=0)] = start.forms[SAME, start.unequal.any(axis=0)]
     if layout.thing is not None:
         _keep_titles_apart(forms[:, layout.thing], start.forms[:, layout.thing])
     sizes = members.sum(axis=1, dtype=np.float64)
@@ -111,7 +112,7 @@ def _maximise(
         shares[1, tied] = shares[0, tied]
     for at, other, most in prior.limits:
         sizes[at] = min(sizes[at], sizes[other] * most)
-    weights = sizes / prior.pairs + prior.belief * start.weights
+    weights = np.maximum(sizes / prior.pairs + prior.belief * start.weights, prior.least_weights)
     return replace(mixture, shares=shares, forms=forms, weights=weights)
 
 

@@ -56,6 +56,7 @@ class Prior:
     mixture: Mixture
     fixed: Bools  # class by aspect
     limits: list[tuple[int, int, float]]  # a class, another, and how large the first may be beside it
+    least_weights: Doubles  # per class
     least_kept: Doubles  # per aspect: how often one entity's records agree in it, whatever the table seems to show
     pairs: float
     belief: float  # how much the prior weights count, beside those that the table shows
@@ -96,7 +97,8 @@ def prior(layout: Layout, records: int, pairs: float, defining: list[int]) -> Pr
         ceiling=np.where(textual, np.log(records) + TEXT_NATS + 2 * (title & (kinds == "organisation")), VALUE_NATS),
     )
     limits = [(at, classes.index(each.most[0]), each.most[1]) for at, each in enumerate(classes) if each.most]
-    return Prior(mixture, np.array([each.fixed for each in classes]), limits, least_kept, pairs, belief)
+    least_weights = np.array([each.least for each in classes]) * records / pairs
+    return Prior(mixture, np.array([each.fixed for each in classes]), limits, least_weights, least_kept, pairs, belief)
 
 
 def _same_form(kind: str, layout: Layout) -> Doubles:

@@ -32,6 +32,7 @@ MOST_DISTINCT, MOST_LENGTH = 0.5, 16  # a share of a field's values, and their m
 MOST_AGREEMENT = 0.3  # between chance, at 0, and always
 CLOSE, LEAST_EXACT = 0.5, 0.8  # the closeness of two whole records, and the share of such pairs with equal names
 LEAST_SHARED = 0.5  # of the records, whose value another source has too
+BIRTH_YEARS = 15  # between the quartiles
 MOST_FIELDS = 4
 OVERRULING_LABELS = 3
 
@@ -81,6 +82,8 @@ def _headed(field: Field, kinds: tuple[str, ...], headings: re.Pattern[str]) -> 
 def _could_vary(layout: Layout, column: pl.Series, at: int) -> bool:
     """Whether the table may show that this field makes variants."""
     field, named = layout.fields[at], layout.fields[layout.naming].kind
+    if field.kind == "date" and named != "organisation" and _births(column):
+        return True
     # Rows that repeat a firm, a contact or an identifier are its orders or visits, as are dated rows of an address.
     if named in ("organisation", "identifier") or layout.of_kind("email", "phone"):
         return False
@@ -90,6 +93,12 @@ def _could_vary(layout: Layout, column: pl.Series, at: int) -> bool:
         return named != "address"
     lengths = column.drop_nulls().str.len_chars()  # unequal values must be other choices, and not other spellings
     return layout.distinct[at] <= MOST_DISTINCT and lengths.sum() <= MOST_LENGTH * len(lengths)
+
+
+def _births(dates: pl.Series) -> bool:
+    """Dates that span generations tell a household apart, even where its name columns were not recognised."""
+    years = dates.str.head(4).cast(pl.Int32, strict=False)
+    return (years.quantile(0.75) or 0) - (years.quantile(0.25) or 0) >= BIRTH_YEARS
 
 
 def _copied(names: pl.Series, lesson: Lesson, name: int, field: int) -> bool:

@@ -100,6 +100,8 @@ class Comparer:
         if kind in (*NAME_KINDS, "identifier"):  # swapped names, or a model number inside the other's title
             cover = overlap.least if kind in NAME_KINDS else overlap.most
             moved = (cover[at] >= 0.85) & ((level < VARIANT) | (level == MISSING))
+            if kind == "given_name":
+                moved &= ~((level <= HALF) & (similarity >= 0.85))  # no swap, but another name that is spelt alike
             level[moved], similarity[moved], surprise[moved] = VARIANT, 0.9, overlap.rarest[at, moved]
         evidence.levels[at], evidence.similarity[at], evidence.surprise[at] = level, similarity, surprise
 

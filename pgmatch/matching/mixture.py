@@ -26,7 +26,7 @@ class Mixture:
     matching: Bools  # per class: whether its pairs are one entity
     weights: Doubles  # per class: its pairs for each pair of strangers
     shares: Doubles  # class by aspect by state; the rest is left to chance
-    unequal: Bools  # class by aspect: whether even chance does not make it equal
+    unequal: Bools  # class by aspect: whether it is equal only by being the same, and never by chance
     forms: Doubles  # state by aspect by level: how that state looks
     chance: Doubles  # aspect by level: its surprise between strangers
     textual: Bools  # per aspect: whether its surprise is that of just the words that agree
@@ -82,7 +82,8 @@ class Mixture:
         agreeing, rest = np.zeros((2, self.shares.shape[1], len(self.weights), MISSING + 1), np.float32)
         agreeing[..., :MISSING] = np.einsum("kas,sal->akl", self.shares, self.forms)
         rest[..., :MISSING], rest[..., MISSING] = 1 - self.shares.sum(axis=2).T[..., None], 1
-        agreeing[self.unequal.T, EXACT], rest[self.unequal.T, EXACT] = 0, RULED_OUT
+        copied = (self.shares[..., SAME] * self.forms[SAME, :, EXACT]).T
+        agreeing[self.unequal.T, EXACT], rest[self.unequal.T, EXACT] = copied[self.unequal.T], RULED_OUT
         return agreeing, rest
 
     def dump(self) -> dict[str, Any]:

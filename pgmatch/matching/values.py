@@ -17,6 +17,7 @@ NUMERIC_KINDS = ("number", "year", "latitude", "longitude")
 NUMBER_STEPS = (-0.6, -0.35, -0.2, -0.1, -0.02, -0.002, 0)
 DEGREE_STEPS = (-0.5, -0.1, -0.03, -0.01, -0.002, -0.0005, 0)
 SIMILARITY_STEPS = (0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 1)
+FEMININE = ("a", "la", "le", "ne", "ina", "ine", "ette")  # endings
 
 
 def grade(measured: Floats, steps: tuple[float, ...] = SIMILARITY_STEPS) -> Ints:
@@ -87,8 +88,23 @@ def _names(kind: str, edits: _Edits) -> Graded:
         nickname = (edits.left + "|" + edits.right).is_in(pairs).to_numpy()
         real = (edits.left.is_in(names) & edits.right.is_in(names)).to_numpy()
         # Mark and Mary are two names, not a typo.
-        rules[:0] = [(nickname, VARIANT), (real & (edits.count == 1) & (edits.long <= 5) & ~edits.inside, HALF)]
+        rules[:0] = [
+            (nickname, VARIANT),
+            (_his_and_hers(edits, names), DIFFERENT),
+            (real & (edits.count == 1) & (edits.long <= 5) & ~edits.inside, HALF),
+        ]
     return rules, close
+
+
+def _his_and_hers(edits: _Edits, names: pl.Series) -> Bools:
+    """Mario and Maria, or Paul and Paula."""
+    found = np.zeros(len(edits.count), np.bool_)
+    near = np.flatnonzero(edits.count <= 4)
+    left, right = edits.left.gather(near), edits.right.gather(near)
+    for his, hers in ((left, right), (right, left)):
+        lengthened = hers.str.starts_with(his) & hers.str.strip_prefix(his).is_in(FEMININE) & his.is_in(names)
+        found[near] |= (lengthened | (his.str.replace("o$", "a") == hers)).to_numpy()
+    return found
 
 
 def _dates(_: str, edits: _Edits) -> Graded:

@@ -45,6 +45,11 @@ CASES = {
         [("mark", "roth", None, *HOME, None), ("mary", "roth", None, *HOME, None)],
         [0, 1],
     ),
+    "his name and hers": (
+        PEOPLE,
+        [(name, "roth", None, *HOME, "4045550172") for name in ("paul", "paula", "mario", "maria")],
+        [0, 1, 2, 3],
+    ),
     "a nickname": (
         PEOPLE,
         [("robert", "roth", "1961-04-09", *HOME, None), ("bob", "roth", "1961-04-09", *HOME, None)],
@@ -94,6 +99,26 @@ def test_tiny_tables_of_unrelated_rows(kinds, size):
     rows = [getattr(Maker(seed), OTHERS[next(iter(kinds))])(1)[0] for seed in range(size)]
     assert Table(kinds, rows).groups().tolist() == list(range(size))
     assert Table(kinds, rows, sources=[2] * size).groups().tolist() == list(range(size))
+
+
+def test_the_only_twins_in_a_table_without_households_stay_apart():
+    maker = Maker(1)
+    singles = list({row[3]: row for row in maker.people(3000)}.values())
+    twins = [(name, "roth", "1961-04-09", *HOME, "4045550172") for name in ("mia", "noah")]
+    assert Table(PEOPLE, twins + maker.with_copies(singles, 0.1)[0]).groups()[:2].tolist() == [0, 1]
+
+
+def test_copies_are_not_taken_for_relatives_where_given_names_are_few():
+    maker = Maker(1)
+    names, homes = [maker.word() for _ in range(10)], {row[3]: row for row in maker.people(400)}.values()
+    rows = [(name, home[1], None, *home[3:]) for home in homes for name in maker.sample(names, 3)]
+    assert Table(PEOPLE, rows + rows[:30]).groups().tolist() == [*range(len(rows)), *range(30)]
+
+
+def test_birth_dates_tell_a_household_apart_when_its_name_columns_are_not_known():
+    kinds = PEOPLE | {"given": "short_text", "family": "short_text"}
+    rows = Maker(1).people(500)
+    assert Table(kinds, rows + rows[:50]).groups().tolist() == [*range(500), *range(50)]
 
 
 def test_one_firm_makes_up_most_of_the_table():
