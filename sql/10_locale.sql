@@ -1,5 +1,4 @@
 -- Normalisation names its collations, so it gives one answer under any database locale, Turkish and C included.
--- The files of this step are pure ASCII, so that they load far enough in any encoding for the check below to speak.
 
 DO $$
 BEGIN
@@ -9,8 +8,7 @@ BEGIN
             FROM unnest(ARRAY['pg_c_utf8', 'und-x-icu', 'C.utf8', 'en_US.utf8', 'en_US.UTF-8', 'C'])
                 WITH ORDINALITY AS wanted (collname, rank)
             JOIN pg_collation c ON c.collname = wanted.collname AND c.collnamespace = 'pg_catalog'::regnamespace
-            WHERE c.collname = 'C'
-                OR getdatabaseencoding() = 'UTF8' AND c.collencoding IN (-1, pg_char_to_encoding('UTF8'))
+            WHERE c.collencoding IN (-1, pg_char_to_encoding('UTF8'))
             ORDER BY wanted.rank
             LIMIT 1
         );

@@ -60,9 +60,14 @@ DECLARE
     names jsonb := pgmatch._current_columns(source);
     raw text[];
     field text;
+    parts text;
 BEGIN
     FOREACH field IN ARRAY fields LOOP
-        raw := raw || coalesce('concat(t.' || quote_ident(names ->> (source.columns ->> field)) || ')', '''''');
+        parts := NULL;
+        FOR i IN 0 .. coalesce(jsonb_array_length(source.columns -> field), 0) - 1 LOOP
+            parts := concat(parts, ', t.' || quote_ident(names ->> (source.columns -> field ->> i)));
+        END LOOP;
+        raw := raw || coalesce('concat_ws('' ''' || nullif(parts, '') || ')', '''''');
     END LOOP;
     RETURN format('SELECT %s COLLATE "default" AS key, %s AS block, ARRAY[%s] COLLATE "default" AS raw %s FROM %s',
         pgmatch._key_sql(source, names, 't.'),

@@ -105,7 +105,7 @@ BEGIN
     PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,golden,history}');
 END $$;
 
--- {field: column}: what `mapping` says, then columns that are named like a field.
+-- {field: [column, ...]}: all that `mapping` gives a field, in the table's order, or else a column named like it.
 CREATE OR REPLACE FUNCTION pgmatch._map_columns(fields text[], relation regclass, mapping jsonb) RETURNS jsonb
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -117,15 +117,16 @@ BEGIN
             'Its form is {"its column": "matcher''s column"}.');
     END IF;
     PERFORM pgmatch._check_columns(relation, pgmatch._names_in(mapping));
-    PERFORM pgmatch._fail('undefined_column', format(CASE WHEN value = ANY (fields)
-        THEN 'two columns are mapped to %L' ELSE 'the matcher has no column %L' END, value), listing)
-    FROM jsonb_each_text(mapping) WHERE value IS NOT NULL GROUP BY value HAVING value <> ALL (fields) OR count(*) > 1;
-    SELECT jsonb_object_agg(field, best.name) INTO columns
+    PERFORM pgmatch._fail('undefined_column', format('the matcher has no column %L', value), listing)
+    FROM jsonb_each_text(mapping) WHERE value <> ALL (fields);
+    SELECT jsonb_object_agg(field, names) INTO columns
     FROM unnest(fields) field, LATERAL (
-        SELECT name FROM unnest(pgmatch._column_names(relation)) name
-        WHERE CASE WHEN mapping ? name THEN mapping ->> name = field
-              ELSE translate(lower(name), ' _-', '') = translate(lower(field), ' _-', '') END
-        ORDER BY mapping ? name DESC, name = field DESC LIMIT 1) best;
+        SELECT coalesce(
+            array_agg(name ORDER BY at) FILTER (WHERE mapping ->> name = field),
+            (array_agg(name ORDER BY name = field DESC, at) FILTER (
+                WHERE NOT mapping ? name AND translate(lower(name), ' _-', '') = translate(lower(field), ' _-', '')))[:1])
+        FROM unnest(pgmatch._column_names(relation)) WITH ORDINALITY c(name, at)) best(names)
+    WHERE names IS NOT NULL;
     IF columns IS NULL THEN
         PERFORM pgmatch._fail('undefined_column', format('%s shares no column with the matcher', relation),
             'Map its columns to the matcher''s. ' || listing);
@@ -133,10 +134,14 @@ BEGIN
     RETURN columns;
 END $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._mapped(source pgmatch._source) RETURNS TABLE (field text, name text, at bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT f.key, c.* FROM jsonb_each(source.columns) f, jsonb_array_elements_text(f.value) WITH ORDINALITY c
+$$;
+
 CREATE OR REPLACE FUNCTION pgmatch._used_columns(source pgmatch._source) RETURNS text[]
 LANGUAGE sql STABLE AS $$
-    SELECT source.key_columns || pgmatch._steering_columns(source.options)
-        || ARRAY(SELECT value FROM jsonb_each_text(source.columns))
+    SELECT source.key_columns || pgmatch._steering_columns(source.options) || ARRAY(SELECT name FROM pgmatch._mapped(source))
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._add_source(

@@ -75,24 +75,24 @@ DECLARE
     opened text[];
 BEGIN
     -- A renamed column keeps the name of its field.
-    columns := ARRAY(SELECT coalesce(first.columns ->> c, c) FROM unnest(columns) c);
+    columns := ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(columns) c);
     -- Only a table's owner may open a further column to the matcher's readers.
     PERFORM pgmatch._check_owner(first.relation) WHERE NOT columns <@ pgmatch._used_columns(first);
     chosen := ARRAY(
-        SELECT coalesce((SELECT key FROM jsonb_each_text(first.columns) WHERE value = c), c)
+        SELECT coalesce((SELECT m.field FROM pgmatch._mapped(first) m WHERE m.name = c), c)
         FROM unnest(pgmatch._choose_fields(first.relation, columns, '{}')) c);
     watched := pgmatch._watched(chosen, owner.options);
-    PERFORM pgmatch._check_columns(first.relation, ARRAY(SELECT coalesce(first.columns ->> c, c) FROM unnest(watched) c));
+    PERFORM pgmatch._check_columns(first.relation, ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(watched) c));
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = owner.id LOOP
         PERFORM pgmatch._fail('undefined_table', format('the table %s no longer exists', source.relation_name),
                               'Create it again, even empty, and let a worker find it.')
         WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = source.relation);
         source := pgmatch._renamed(source);
-        opened := ARRAY(SELECT value FROM jsonb_each_text(source.columns)) || source.key_columns;
+        opened := ARRAY(SELECT m.name FROM pgmatch._mapped(source) m) || source.key_columns;
         source.columns := pgmatch._map_columns(watched, source.relation, (
-            SELECT coalesce(jsonb_object_agg(value, key), '{}') FROM jsonb_each_text(source.columns)
-            WHERE key = ANY (watched) AND value = ANY (pgmatch._column_names(source.relation))));
-        PERFORM pgmatch._check_owner(source.relation) FROM jsonb_each_text(source.columns) WHERE value <> ALL (opened);
+            SELECT coalesce(jsonb_object_agg(m.name, m.field), '{}') FROM pgmatch._mapped(source) m
+            WHERE m.field = ANY (watched) AND m.name = ANY (pgmatch._column_names(source.relation))));
+        PERFORM pgmatch._check_owner(source.relation) FROM pgmatch._mapped(source) m WHERE m.name <> ALL (opened);
         PERFORM pgmatch._save_source(source);
     END LOOP;
     UPDATE pgmatch._matcher SET fields = chosen WHERE id = owner.id RETURNING * INTO owner;

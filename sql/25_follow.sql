@@ -16,7 +16,10 @@ DECLARE
     names jsonb := pgmatch._current_columns(source);
 BEGIN
     source.key_columns := ARRAY(SELECT coalesce(names ->> c, c) FROM unnest(source.key_columns) c);
-    source.columns := (SELECT jsonb_object_agg(key, coalesce(names ->> value, value)) FROM jsonb_each_text(source.columns));
+    source.columns := (
+        SELECT jsonb_object_agg(field, list) FROM (
+            SELECT field, array_agg(coalesce(names ->> name, name) ORDER BY at) AS list
+            FROM pgmatch._mapped(source) GROUP BY field) f);
     source.options := source.options || pgmatch._options_of(jsonb_build_object(
         'block_by', names -> (source.options ->> 'block_by'),
         'filter', (SELECT jsonb_object_agg(coalesce(names ->> key, key), value)

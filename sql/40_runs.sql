@@ -20,9 +20,9 @@ LANGUAGE sql AS $$
     FROM unnest(fields) WITH ORDINALITY f(name, position)
     LEFT JOIN pgmatch._infer(
         source.relation,
-        ARRAY(SELECT source.columns ->> n FROM unnest(fields) n WHERE source.columns ? n),
-        (SELECT jsonb_object_agg(value, known -> key) FROM jsonb_each_text(source.columns) WHERE known ? key)
-    ) i ON i.name = source.columns ->> f.name
+        ARRAY(SELECT source.columns -> n ->> 0 FROM unnest(fields) n WHERE source.columns ? n),
+        (SELECT jsonb_object_agg(m.name, known -> m.field) FROM pgmatch._mapped(source) m WHERE known ? m.field)
+    ) i ON i.name = source.columns -> f.name ->> 0
 $$;
 
 -- Kinds and styles are inferred for every build, since a table that began empty has values to go by later.

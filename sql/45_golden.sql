@@ -19,7 +19,7 @@ LANGUAGE sql STABLE AS $$
     SELECT jsonb_agg(jsonb_build_object('name', c.name, 'type', coalesce(format_type(t.oid, -1), 'text')) ORDER BY c.at)
     FROM unnest(pgmatch._watched(owner.fields, owner.options - 'recency')) WITH ORDINALITY c(name, at)
     JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, 1)
-    LEFT JOIN pg_attribute a ON a.attrelid = s.relation AND a.attname = s.columns ->> c.name
+    LEFT JOIN pg_attribute a ON a.attrelid = s.relation AND a.attname = s.columns -> c.name ->> 0
     LEFT JOIN pg_type t ON t.oid = coalesce(pgmatch._base_type(s.relation, a.attname), a.atttypid)
         AND t.typnamespace = 'pg_catalog'::regnamespace AND t.typname <> 'varchar'
 $$;

@@ -82,7 +82,7 @@ BEGIN
         PERFORM pgmatch._fail('object_not_in_prerequisite_state', format('%L has not been indexed yet', name),
             'Start "pgmatch worker", or run "pgmatch worker --once".');
     ELSIF jsonb_typeof(record) IS DISTINCT FROM 'object' OR record <> '{}'
-          AND NOT record ?| (build.fields || ARRAY(SELECT value FROM jsonb_each_text(first.columns))) THEN
+          AND NOT record ?| (build.fields || ARRAY(SELECT m.name FROM pgmatch._mapped(first) m)) THEN
         PERFORM pgmatch._fail('invalid_parameter_value', 'the record must be a JSON object of matched columns',
             format('They are: %s.', array_to_string(build.fields, ', ')));
     ELSIF block_by IS NOT NULL THEN
@@ -93,7 +93,8 @@ BEGIN
         block := pgmatch._block(pgmatch._as_column_text(record -> block_by));
     END IF;
     FOR i IN 1 .. cardinality(build.fields) LOOP
-        raw[i] := pgmatch._as_column_text(coalesce(record -> (first.columns ->> build.fields[i]), record -> build.fields[i]));
+        raw[i] := pgmatch._as_column_text(
+            coalesce(record -> (first.columns -> build.fields[i] ->> 0), record -> build.fields[i]));
     END LOOP;
     probe := pgmatch._normalise_record(build, first.number, raw);
     IF owner.paused OR first.problem IS NOT NULL OR EXISTS (SELECT FROM queue q WHERE q.id > 0)

@@ -71,13 +71,13 @@ COMMENT ON VIEW pgmatch.sources IS 'The tables of each matcher.';
 
 CREATE OR REPLACE VIEW pgmatch.fields WITH (security_barrier) AS
 SELECT m.name AS matcher, f.name AS field, f.position::integer, f.kind, s.name AS source,
-       s.columns ->> f.name AS column_name, b.styles -> s.number::text ->> (f.position::integer - 1) AS style
+       c.name AS column_name, b.styles -> s.number::text ->> (f.position::integer - 1) AS style
 FROM pgmatch._matcher m JOIN pgmatch._source s ON s.matcher = m.id
 JOIN pgmatch._build b ON b.matcher = m.id
     AND b.number = (SELECT max(number) FROM pgmatch._build WHERE matcher = m.id),
-unnest(b.fields, b.kinds) WITH ORDINALITY f(name, kind, position)
-WHERE s.columns ? f.name AND pgmatch._may(m.name, 'read');
-COMMENT ON VIEW pgmatch.fields IS 'What each matcher compares: each field, its kind, and its column in each source.';
+unnest(b.fields, b.kinds) WITH ORDINALITY f(name, kind, position), jsonb_array_elements_text(s.columns -> f.name) c(name)
+WHERE pgmatch._may(m.name, 'read');
+COMMENT ON VIEW pgmatch.fields IS 'What each matcher compares: each field, its kind, and its columns in each source.';
 
 CREATE OR REPLACE VIEW pgmatch.models WITH (security_barrier) AS
 SELECT m.name AS matcher, v.version, v.version IS NOT DISTINCT FROM m.model AS active, v.trained_at, v.threshold, v.summary

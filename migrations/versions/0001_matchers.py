@@ -32,7 +32,7 @@ CREATE TABLE pgmatch._source (
     relation_name text NOT NULL,   -- finds a table that was replaced
     key_columns text[] NOT NULL,
     key_types text[] NOT NULL,     -- as the entities view shows them
-    columns jsonb NOT NULL,        -- {field: column}
+    columns jsonb NOT NULL,        -- {field: [column, ...]}
     attnums jsonb NOT NULL,        -- {column: attnum}, to follow a rename
     options jsonb NOT NULL,
     granted boolean NOT NULL,      -- pgmatch's owner was given SELECT, to be taken back on drop

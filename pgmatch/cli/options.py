@@ -68,7 +68,11 @@ def confirm(question: str, yes: bool) -> None:
 def _assignments(items: Sequence[str], flag: str) -> dict[str, str]:
     if wrong := [item for item in items if "=" not in item]:
         raise PgmatchError(f"{flag} takes the form A=B, which {wrong[0]!r} does not have.")
-    return dict(item.split("=", 1) for item in items)
+    assigned: dict[str, str] = {}
+    for name, value in (item.split("=", 1) for item in items):
+        if assigned.setdefault(name, value) != value:
+            raise PgmatchError(f"{flag} gives {name!r} both {assigned[name]!r} and {value!r}. Keep one of them.")
+    return assigned
 
 
 def _json(text: str) -> object:

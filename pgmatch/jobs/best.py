@@ -112,12 +112,11 @@ def _result(
     records = matcher.records([(reference, id) for id in ids.drop_nulls().unique()])
     values = [
         pl.Series(
-            f"reference_{field['column_name']}",
-            [records.get((reference, id), {}).get(field["field"]) for id in ids],
+            f"reference_{field if columns[1:] else columns[0]}",
+            [records.get((reference, id), {}).get(field) for id in ids],
             pl.String,
         )
-        for field in matcher.fields()
-        if field["source"] == reference
+        for field, columns in matcher.columns(reference).items()
     ]
     verdicts = rows.rounded(verdicts, "probability").with_columns(
         pl.col("runner_up_probabilities").list.eval(pl.element().round(rows.SCORE_DIGITS))

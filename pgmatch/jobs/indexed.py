@@ -51,23 +51,26 @@ def look_up(
         )
     if lacking := [field for field in compared if field not in headers]:
         log.warning("Not compared, since %s has no such column: %s.", given.label, ", ".join(lacking))
-    styled = {given.columns[headers[f]]: kind for f, kind in compared.items() if kind in STYLED_KINDS and f in headers}
+    first = {field: given.columns[own[0]] for field, own in headers.items()}
+    styled = {first[field]: kind for field, kind in compared.items() if kind in STYLED_KINDS and field in first}
     styles = _styles(connection, given, styled)
     listed, text = _read(matcher, given)
     with asking.opened(database, matcher.name) as indexed:
-        own = [headers.get(field) for field in indexed.setup["fields"]]
-        values = pl.DataFrame(
-            {
-                str(at): text[h] if h else pl.repeat(None, text.height, dtype=pl.String, eager=True)
-                for at, h in enumerate(own)
-            }
-        )
-        chosen = [styles.get(given.columns[header]) if header else None for header in own]
-        return listed, lists.verdicts(indexed, values, chosen, text[headers[None]] if block_names else None)
+        every = indexed.setup["fields"]
+        values = pl.DataFrame({str(at): _joined(text, headers.get(field, [])) for at, field in enumerate(every)})
+        chosen = [styles.get(first[field]) if field in first else None for field in every]
+        return listed, lists.verdicts(indexed, values, chosen, text[headers[None][0]] if block_names else None)
 
 
-def _headers(names: Mapping[str | None, list[str]], given: Input, mapping: Mapping[str, str]) -> dict[str | None, str]:
-    """The list's column for each field, which goes by its `names` in any source. None is the blocking column."""
+def _joined(text: pl.DataFrame, headers: list[str]) -> pl.Series:
+    columns = [text[header] for header in headers] or [pl.repeat(None, text.height, dtype=pl.String, eager=True)]
+    return pl.select(pl.concat_str(columns, separator=" ", ignore_nulls=True)).to_series()
+
+
+def _headers(
+    names: Mapping[str | None, list[str]], given: Input, mapping: Mapping[str, str]
+) -> dict[str | None, list[str]]:
+    """The list's columns for each field, which goes by its `names` in any source. None is the blocking column."""
     headers, own = {}, list(given.columns)
     every = list(dict.fromkeys(name for known in names.values() for name in known))
     chosen = {
@@ -76,9 +79,10 @@ def _headers(names: Mapping[str | None, list[str]], given: Input, mapping: Mappi
     }
     unmapped = [header for header in own if header not in chosen.values()]
     for field, known in names.items():
-        found = [chosen.get(name) for name in known] + [layout.find(name, unmapped) for name in known]
-        if header := next(filter(None, found), None):
-            headers[field] = header
+        mapped, named = [chosen.get(name) for name in known], [layout.find(name, unmapped) for name in known]
+        found = mapped if any(mapped) else named[:1] if any(named[:1]) else named
+        if any(found):
+            headers[field] = [header for header in own if header in found]
     return headers
 
 

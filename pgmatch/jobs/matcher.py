@@ -70,6 +70,14 @@ class Matcher:
         """
         return self.connection.cursor(row_factory=dict_row).execute(query, [self.name]).fetchall()
 
+    def columns(self, source: str) -> dict[str, list[str]]:
+        """The columns that make each field in this source."""
+        columns: dict[str, list[str]] = {}
+        for field in self.fields():
+            if field["source"] == source:
+                columns.setdefault(field["field"], []).append(field["column_name"])
+        return columns
+
     def view(self, suffix: str) -> sql.Identifier:
         return sql.Identifier("pgmatch", f"{self.name}_{suffix}")
 

@@ -34,6 +34,20 @@ def test_other_colours_of_a_product_are_not_linked_however_little_two_lists_shar
     assert links["left_id"].equals(links["right_id"]) and len(links) == shared
 
 
+def test_several_columns_are_joined_to_face_one(database, db):
+    create_table(db)
+    db.execute("DELETE FROM customer WHERE id > 40")
+    listed = people()[:40].select("id", "email", name=pl.col("last_name") + ", " + pl.col("first_name"))
+    mapping = {"last_name": "name", "first_name": "name"}
+    result = pgmatch.link(listed, "customer", database=database, name="both", mapping=mapping)
+    assert result.rows.select("left_id", "right_id").cast(pl.Int64).rows() == [(n, n) for n in range(1, 41)]
+    db.execute("ALTER TABLE customer RENAME first_name TO given")
+    pgmatch.reconcile("both", database=database)
+    db.execute("SELECT pgmatch.set_columns('both', '{name}')")
+    [(record,)] = db.execute("SELECT record FROM pgmatch.source_rows('both', 'customer', '{1}')")
+    assert record == {"name": " ".join(people().select("first_name", "last_name").row(0))}
+
+
 def test_an_empty_side_gives_no_links(database):
     result = pgmatch.link(people(), people().with_columns(extra=1).clear(), database=database, exclude=["extra"])
     assert (result.rows.height, result.rows.columns[:3]) == (0, ["left_id", "right_id", "score"])
