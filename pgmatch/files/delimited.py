@@ -30,6 +30,9 @@ def read(data: bytes, encoding: str | None, file: str) -> pl.DataFrame:
         data = data[announced.end() :]
     sample = data[:SAMPLE_BYTES].decode(errors="ignore")
     separator = announced[1].decode() if announced else _separator(sample)
+    if separator == "\t" and _quotes_are_text(data):
+        data = b"\n".join(b'"%s"' % line.replace(b'"', b'""').replace(b"\t", b'"\t"') for line in data.splitlines())
+        sample = data[:SAMPLE_BYTES].decode(errors="ignore")
     rows = _first_rows(sample, separator)
     if not rows:
         return layout.table(pl.DataFrame(), file)
@@ -57,6 +60,12 @@ def _as_utf8(data: bytes, encoding: str | None, file: str) -> bytes:
     if not (encoding or text.isascii() or name.lower().startswith("utf")):
         log.warning("Read %s as %s. If its letters look wrong, name its encoding with --encoding.", file, name)
     return text.encode()
+
+
+def _quotes_are_text(data: bytes) -> bool:
+    """Many programs write tab-separated files with no quoting. Read as CSV, a stray quote would swallow rows."""
+    stray = b'"' in data and re.search(rb'(?:^|[\t\r\n])"(?!(?:[^"\t\r\n]|"")*"(?:[\t\r\n]|$))', data)
+    return bool(stray) and len({line.count(b"\t") for line in data.splitlines() if line.strip()}) == 1
 
 
 def _first_rows(sample: str, separator: str) -> list[list[str]]:

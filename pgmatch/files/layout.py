@@ -13,6 +13,7 @@ from pgmatch.errors import PgmatchError
 log = logging.getLogger("pgmatch.files")
 
 SAMPLE_ROWS = 100
+EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[a-z]{2,3}(\.[a-z]{2})?")
 TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 
 
@@ -31,6 +32,8 @@ def table(cells: pl.DataFrame, file: str) -> pl.DataFrame:
     header = [(name or "").strip() for name in cells.row(position)]
     if titles := filled[:position].sum():
         log.warning("Skipped %d rows of %s, above its header: %s", titles, file, ", ".join(filter(None, header)))
+    if any(map(EMAIL.fullmatch, header)):
+        raise PgmatchError(f"{file} starts with a record: {', '.join(header)}. Put a row of column names above it.")
     body = cells.filter(filled).slice(int(titles) + 1).select(pl.all().replace("", None))
     if body.height and TOTAL.fullmatch(next(filter(None, body.row(-1))).strip()):
         log.warning("The last row of %s looks like a total. It is kept, as a record like any other.", file)

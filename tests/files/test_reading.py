@@ -70,6 +70,18 @@ def test_every_way_of_saving_gives_the_same_cells(file, form):
     assert (frame.columns, frame.rows()) == (HEADER, ROWS)
 
 
+def test_stray_quotes_in_unquoted_tabs_swallow_no_row(file):
+    rows = [("1", '"Bud" Smith'), ("2", '"The Rock'), ("3", "Al Green"), ("4", 'Pipe 3"')]
+    assert read(file("id\tname\n" + "\r\n".join(map("\t".join, rows)))).rows() == rows
+    rows = [("1", 'two\n"lines"'), ("2", "a\ttab")]
+    assert read(file(saved([("id", "name"), *rows], delimiter="\t"))).rows() == rows
+
+
+def test_a_file_that_starts_with_a_record_is_refused(file):
+    with pytest.raises(PgmatchError, match="starts with a record"):
+        read(file("Ann Lee,ann@example.com\nBo Chen,bo@example.com\n"))
+
+
 @pytest.mark.parametrize(("name", "encoding"), [("Groß €5", "cp1252"), ("é", "utf-8"), ("青松书店", "utf-8")])
 def test_encodings_are_told_from_the_whole_file(file, name, encoding):
     text = "id,name\n" + "1,Ann Lee\n" * 30_000 + f"2,{name}\n"
