@@ -20,7 +20,10 @@ def questions(
     asked = pgmatch.questions(**o.for_job(locals()))
     from pgmatch.cli import terminal
 
-    terminal.say(f"Fill in the label of these {asked.height} pairs with 1 (same) or 0, then run `pgmatch train`.")
+    if asked.is_empty():
+        terminal.say("There is no pair to ask about. If duplicates were missed, check the kinds in `pgmatch status`.")
+    else:
+        terminal.say(f"Fill in the label of these {asked.height} pairs with 1 (same) or 0, then run `pgmatch train`.")
 
 
 def train(name: o.Matcher, labels: o.Labels = None, ray: o.Ray = None, db: o.Db = None) -> None:

@@ -1,5 +1,7 @@
 """`questions`, `train` and `score`: asking for labels, learning from them, and judging given pairs."""
 
+import os
+
 import polars as pl
 
 from pgmatch.database.connection import Database, Target
@@ -24,6 +26,7 @@ def questions(
         raise PgmatchError("Ask for at least one question.")
     with opened(database := Database(database), name) as matcher:
         matcher.require_result()
+        _keep_answers(matcher, out)
         asked = asking.questions(database, name, count)
         columns = [*asked.select(IDS), pl.Series("label", [None] * asked.height, pl.String)]
         if any((asked[column] != side.name).any() for column, side in zip(SOURCES, matcher.sides, strict=True)):
@@ -34,6 +37,23 @@ def questions(
                 pl.Series(f"{side}_{field}", [r.get(field) for r in records[side]], pl.String) for side in records
             ]
     return rows.Output(rows.named(columns, layout.distinct(column.name for column in columns)), IDS).save(out, raw)
+
+
+def _keep_answers(matcher: Matcher, out: writing.Destination) -> None:
+    """Refuse to write over labels that the matcher has not been given."""
+    if out is None or not os.path.isfile(out):
+        return
+    try:
+        label, given = pair_lists.read(matcher.connection, out)
+        answered = pair_lists.text(given, [*IDS, "label"], label).drop_nulls().select(IDS).rows()
+    except PgmatchError:
+        return  # it is no file of labels
+    decided = matcher.decided()
+    if any(pair not in decided and pair[::-1] not in decided for pair in answered):
+        raise PgmatchError(
+            f"{out} holds labels that {matcher.name} does not have yet."
+            f" Run `pgmatch train {matcher.name} --labels {out}` first, or write to another file."
+        )
 
 
 def train(

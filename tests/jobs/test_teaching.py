@@ -22,6 +22,15 @@ def entities(database):
     return groups(pgmatch.export("folk", database=database)["entity_id"])
 
 
+def test_new_questions_do_not_replace_answers_that_were_never_trained_on(database, matcher, tmp_path):
+    pairs(("041", "001", 1)).write_csv(file := tmp_path / "labels.csv")
+    with pytest.raises(PgmatchError, match="holds labels"):
+        pgmatch.questions(matcher, database=database, out=file)
+    pgmatch.train(matcher, file, database=database)
+    pgmatch.questions(matcher, database=database, out=file)
+    assert read(file)["label"].is_null().all()
+
+
 def test_answered_questions_train_and_bind(database, db, matcher, tmp_path):
     pgmatch.questions(matcher, 3, database=database, out=tmp_path / "asked.xlsx")
     asked = read(tmp_path / "asked.xlsx")
