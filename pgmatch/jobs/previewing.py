@@ -51,6 +51,7 @@ def preview(
         given = inputs.open_input(connection, input, chosen.id, chosen.encoding, chosen.sheet)
         options, is_file = chosen.matcher_options(given), isinstance(given, inputs.FileInput)
         with connection.transaction():
+            connection.execute("SET LOCAL client_min_messages = warning")  # notices would be about the sample's matcher
             whole = given.table if isinstance(given, inputs.TableInput) else given.stage(connection, name, False)
             found = connection.execute(
                 "SELECT column_name, kind, style, reason FROM pgmatch.preview(%s::regclass, %s::text[], %s)",
