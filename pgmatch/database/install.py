@@ -98,6 +98,9 @@ def uninstall(database: Database) -> bool:
         if _known_revision(connection) is None:
             return False
         _refuse_dependents(connection)
+        # Workers first finish what they hold, and then stop looking. One that went on would deadlock with the drops.
+        connection.execute("SELECT pg_advisory_xact_lock(pgmatch._lock_space(), id) FROM pgmatch._matcher")
+        connection.execute("LOCK TABLE pgmatch._matcher")
         for (name,) in connection.execute("SELECT name FROM pgmatch._matcher").fetchall():
             connection.execute("SELECT pgmatch.drop_matcher(%s)", [name])
         _refuse_strays(connection)

@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from pgmatch.database.install import uninstall
 from pgmatch.errors import PgmatchError
 from pgmatch.worker import runs, service
 from tests.customers import PLANTED, misspelt, person
@@ -28,6 +29,15 @@ def test_a_worker_stops_at_a_schema_that_it_does_not_know(db, url, tmp_path):
     with worker(url, tmp_path / "log") as process:
         wait_until(lambda: db.execute("SELECT pgmatch._worker_running()").fetchone()[0])
         db.execute("UPDATE pgmatch.alembic_version SET version_num = '9999'")
+        assert process.wait() != 0
+
+
+def test_uninstall_goes_through_beside_a_running_worker(db, database, url, tmp_path):
+    db.execute("CREATE TABLE firm (id int PRIMARY KEY, name text)")
+    db.execute("SELECT pgmatch.create_matcher('m' || n, 'firm') FROM generate_series(1, 14) n")
+    with worker(url, tmp_path / "log") as process:
+        wait_until(lambda: db.execute("SELECT bool_and(state = 'ready') FROM pgmatch.status").fetchone()[0])
+        assert uninstall(database)
         assert process.wait() != 0
 
 
