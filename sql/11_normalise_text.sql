@@ -98,7 +98,19 @@ CREATE OR REPLACE FUNCTION pgmatch._normalise_person(kind text, value text) RETU
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     name text := pgmatch._normalise_words(value, true);
+    suffixes constant text[] := '{jr, sr, ii, iii, iv, md, m d, phd, ph d, dds, dvm, esq, cpa, rn, mba, ceo, inc, llc, ltd}';
+    given text;
+    suffix text;
 BEGIN
+    -- "Roth, Jana" and "Roth, Paul Jr" are turned round, and "Paul Roth, Jr" is not.
+    IF kind = 'full_name' AND strpos(value, ',') > 1 AND name IS NOT NULL THEN
+        given := pgmatch._normalise_words(substr(value, strpos(value, ',') + 1), true);
+        suffix := CASE WHEN split_part(given, ' ', -1) = ANY (suffixes) THEN split_part(given, ' ', -1) END;
+        IF given <> ALL (suffixes) AND split_part(given, ' ', 1) <> ALL (suffixes) THEN
+            name := concat_ws(' ', left(given, coalesce(-1 - length(suffix), length(given))),
+                              nullif(left(name, -1 - length(given)), ''), suffix);
+        END IF;
+    END IF;
     WHILE kind <> 'family_name' AND pgmatch._normalise_has_title(name) AND length(split_part(name, ' ', 2)) > 1
         AND (kind = 'given_name' OR split_part(name, ' ', 3) <> '')
     LOOP
