@@ -42,19 +42,25 @@ BEGIN
 END $$;
 
 -- The weights before any model exists, and what a fit is drawn towards: the log-odds that a field of each kind adds
--- when it agrees and when it differs, with each level part of the way between.
+-- when it agrees and when it differs, with each level part of the way between. A text after the field that names the
+-- row is a brand or a city, and says little. So does an identifier that is only alike, as those of neighbours are.
 CREATE OR REPLACE FUNCTION pgmatch._prior_weights(kinds text[]) RETURNS real[]
 LANGUAGE sql IMMUTABLE AS $$
     WITH field AS (
-        SELECT position, coalesce(agree, 0.5) AS agree, coalesce(differ, -0.7) AS differ
-        FROM unnest(kinds) WITH ORDINALITY k(kind, position) LEFT JOIN (VALUES
+        SELECT position, kind, coalesce(agree, 0.5) AS agree, coalesce(differ, -0.7) AS differ
+        FROM (SELECT position, CASE WHEN kind IN ('organisation', 'short_text') AND (
+                         kinds && '{given_name,full_name}' OR kinds[:position - 1] && '{organisation,short_text}')
+                     THEN 'further_text' ELSE kind END AS kind
+              FROM unnest(kinds) WITH ORDINALITY k(kind, position)) k LEFT JOIN (VALUES
             ('given_name', 3.5, -6), ('family_name', 4, -3), ('full_name', 7.5, -7), ('organisation', 8, -6),
             ('address', 3, -1.5), ('postcode', 1.5, -1), ('phone', 3, -1), ('email', 7, -1), ('identifier', 7, -3),
-            ('date', 4, -4), ('short_text', 6, -4), ('long_text', 6, -2), ('list', 2, -0.5)
+            ('date', 4, -4), ('short_text', 7, -4), ('long_text', 6, -2), ('list', 2, -0.5),
+            ('further_text', 2, -2)
         ) v(kind, agree, differ) USING (kind))
     SELECT -least(6.5, 0.6 * (SELECT sum(agree) FROM field))::real || ARRAY(
         SELECT (share * agree + (1 - share) * differ)::real
-        FROM field, unnest('{1, 0.88, 0.82, 0.2, 0.8, 0.65, 0.7, 0.45, 0.2, 0}'::real[]) WITH ORDINALITY l(share, level)
+        FROM field, unnest(CASE kind WHEN 'identifier' THEN '{1, 0.5, 0.3, 0, 0.8, 0.4, 0.1, 0, 0, 0}'
+                           ELSE '{1, 0.88, 0.82, 0.2, 0.8, 0.65, 0.7, 0.45, 0.2, 0}'::real[] END) WITH ORDINALITY l(share, level)
         ORDER BY position, level)
 $$;
 

@@ -41,11 +41,14 @@ BEGIN
             coalesce((owner.options -> 'guard_threshold')::real, 0.7)) h
         WHERE (h.source, h.key) <> (written_source, written_key) ORDER BY h.score DESC, h.first_id
     LOOP
-        -- Editing a known duplicate is no new duplicate, and neither is a pair that somebody has ruled on.
+        -- Editing a known duplicate is no new duplicate. Nor is a likeness that the worker has judged, or anybody else.
         CONTINUE WHEN EXISTS (
-            SELECT FROM members a JOIN members b USING (entity)
+            SELECT FROM members a, members b
             WHERE owner.model IS NOT NULL
               AND (a.source, a.key, b.source, b.key) = (written_source, written_key, hit.source, hit.key)
+              AND (a.entity = b.entity OR hit.score <= (
+                  SELECT pgmatch._quick_score(build, x.norm, y.norm) FROM records x, records y
+                  WHERE (x.id, y.id, x.block) = (a.record, b.record, y.block)))
             UNION ALL
             SELECT FROM decisions WHERE binding AND (left_source, left_key, right_source, right_key) IN (
                 (written_source, written_key, hit.source, hit.key), (hit.source, hit.key, written_source, written_key))

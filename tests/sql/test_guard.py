@@ -21,6 +21,26 @@ def test_a_duplicate_is_flagged_at_once_and_confirmed_later(matched):
     assert matched.work().flags() == [("104", "4", "cleared")]
 
 
+def test_an_edit_that_adds_no_likeness_is_not_rejected(matched, db):
+    db.execute("""SELECT pgmatch.set_options('people', '{"threshold": 0.9999999}')""")
+    matched.insert(104, misspelt(4))
+    assert [4, 104] not in matched.work().groups()
+    guard(db, "reject")
+    assert db.execute("UPDATE customer SET first_name = upper(first_name) WHERE id IN (4, 104)").rowcount == 2
+    with pytest.raises(psycopg.IntegrityError, match="duplicate"):
+        db.execute("UPDATE customer SET (first_name, last_name) = (%s, %s) WHERE id = 104", person(4)[:2])
+
+
+def test_a_new_catalogue_takes_products_of_one_brand(db):
+    db.execute("CREATE TABLE item (id serial PRIMARY KEY, name text, brand text, sku text, price numeric)")
+    db.execute("""SELECT pgmatch.create_matcher('items', 'item', options => '{"guard": "reject"}')""")
+    insert = "INSERT INTO item (name, brand, sku, price) VALUES (%s, 'Lumo', %s, %s)"
+    db.execute(insert, ["Lumo Ashford Rain Jacket Red S", "LU-1000-RED-S", 52])
+    db.execute(insert, ["Lumo Ashwell Hoodie Red S", "LU-1001-RED-S", 114])
+    with pytest.raises(psycopg.IntegrityError, match="duplicate"):
+        db.execute(insert, ["Lumo Ashford Rain Jaket Red S", None, 52])
+
+
 def test_flags_need_no_worker_ever(customers, db):
     customers.create()
     db.execute("SELECT pgmatch.create_matcher('people', 'customer')")
