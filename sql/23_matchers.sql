@@ -156,6 +156,7 @@ BEGIN
     PERFORM pgmatch._check_options(options, '{source}');
     PERFORM pgmatch._check_table(relation, options);
     PERFORM pgmatch._check_columns(relation, pgmatch._steering_columns(options));
+    PERFORM pgmatch._check_filter(relation, nullif(options -> 'filter', 'null'));
     SELECT * INTO matcher FROM pgmatch._matcher m WHERE m.name = _add_source.name FOR NO KEY UPDATE;
     SELECT * INTO first FROM pgmatch._source s WHERE s.matcher = matcher.id AND s.number = 1;
     IF matcher.id IS NULL OR first.number IS NOT NULL THEN

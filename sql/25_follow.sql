@@ -59,9 +59,12 @@ CREATE OR REPLACE FUNCTION pgmatch._source_problem(name text, source pgmatch._so
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(
         (SELECT format('column %I of %s was dropped; add it again, or %s', c, source.relation, CASE
-                       WHEN c = ANY (source.key_columns || pgmatch._steering_columns(source.options))
-                       THEN 'drop the matcher and create it again' ELSE 'choose others with pgmatch.set_columns' END)
+                       WHEN c = ANY (source.key_columns) OR c = source.options ->> 'block_by'
+                       THEN 'drop the matcher and create it again'
+                       WHEN source.options -> 'filter' ? c THEN 'call pgmatch.set_filter'
+                       ELSE 'choose others with pgmatch.set_columns' END)
          FROM unnest(pgmatch._used_columns(source)) c WHERE c <> ALL (pgmatch._column_names(source.relation)) LIMIT 1),
+        pgmatch._filter_problem(source.relation, source.options -> 'filter') || '; change it with pgmatch.set_filter',
         pgmatch._unreadable(source.relation, source.options),
         -- A name that passes to another role's table must neither feed the matcher nor open that table to its readers.
         (SELECT format('%s now belongs to role %s, which does not administer this matcher; '
@@ -144,7 +147,9 @@ BEGIN
             END IF;
             PERFORM pgmatch._let_attach(pg_get_userbyid(relowner)) FROM pg_class WHERE oid = source.relation;
             source.problem := NULL;
-            PERFORM pgmatch._save_source(source);
+            -- Saving what has not changed could undo a setting that was committed since it was read.
+            PERFORM pgmatch._save_source(source) WHERE source::text <> stored::text
+                OR (stored.relation_oid, stored.relation_name) <> (source.relation::oid, source.relation::text);
         EXCEPTION
             WHEN lock_not_available THEN NULL;  -- the next round tries again
             WHEN raise_exception THEN trouble := SQLERRM;

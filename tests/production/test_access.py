@@ -33,6 +33,7 @@ WHO_MAY = {f"TABLE pgmatch.people_{view}": READERS for view in VIEWS.split()} | 
     "SELECT pgmatch.pause('people')": {"app"},
     "SELECT pgmatch.drop_matcher('people')": {"app"},
     "SELECT pgmatch.set_columns('people', ARRAY['last_name', 'salary'])": {"app"},
+    "SELECT pgmatch.set_filter('people', NULL)": {"app"},
     "SELECT pgmatch.set_options('people', jsonb_build_object('carry', ARRAY['salary']))": {"app"},
     "SELECT pgmatch.create_matcher('again', 'crm.customer')": {"app"},
     "SELECT pgmatch.add_source('staff', 'crm.customer')": set(),

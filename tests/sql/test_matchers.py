@@ -146,6 +146,25 @@ def test_a_filter_leaves_rows_out_and_lets_them_back(customers, db):
     assert 102 not in customers.entities()
 
 
+def test_a_migration_of_the_filtered_column_loses_no_decision(customers, db):
+    customers.create()
+    db.execute(
+        "CREATE TYPE stage AS ENUM ('open'); ALTER TABLE customer ADD stage stage DEFAULT 'open', ADD active int"
+    )
+    db.execute("UPDATE customer SET active = 1")
+    customers.match(filter={"stage": "open", "active": 1}).decide(7, 8, True)
+    before = customers.work().entities()
+    db.execute("ALTER TABLE customer ALTER active TYPE boolean USING active = 1")
+    assert customers.work().entities() == before
+    db.execute("ALTER TYPE stage RENAME VALUE 'open' TO 'live'; SELECT pgmatch.reconcile('people')")
+    assert customers.work().entities() == before
+    assert "set_filter" in db.execute("SELECT problem FROM pgmatch.status").fetchone()[0]
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match="cannot hold"):
+        db.execute("SELECT pgmatch.set_filter('people', %s)", [Jsonb({"stage": "lvie"})])
+    db.execute("SELECT pgmatch.set_filter('people', %s)", [Jsonb({"stage": "live", "id": [7, 8, 9]})])
+    assert customers.work().entities() == {id: before[id] for id in (7, 8, 9)}
+
+
 def test_rows_are_never_compared_across_blocks(customers, db):
     customers.create()
     db.execute("ALTER TABLE customer ADD tenant text DEFAULT 'Acme'")
