@@ -98,12 +98,12 @@ def _names(kind: str, edits: _Edits) -> Graded:
 
 def _his_and_hers(edits: _Edits, names: pl.Series) -> Bools:
     """Mario and Maria, or Paul and Paula."""
-    found = np.zeros(len(edits.count), np.bool_)
-    near = np.flatnonzero(edits.count <= 4)
-    left, right = edits.left.gather(near), edits.right.gather(near)
-    for his, hers in ((left, right), (right, left)):
-        lengthened = hers.str.starts_with(his) & hers.str.strip_prefix(his).is_in(FEMININE) & his.is_in(names)
-        found[near] |= (lengthened | (his.str.replace("o$", "a") == hers)).to_numpy()
+    found, near = np.zeros(len(edits.count), np.bool_), np.flatnonzero(edits.count <= 4)
+    both, his, hers = (edits.left.gather(near), edits.right.gather(near)), pl.col("his"), pl.col("hers")
+    lengthened = hers.str.starts_with(his) & hers.str.strip_prefix(his).is_in(FEMININE) & his.is_in(names)
+    for one, other in (both, both[::-1]):
+        pairs = pl.DataFrame({"his": one, "hers": other})
+        found[near] |= pairs.select(lengthened | (his.str.replace("o$", "a") == hers)).to_series().to_numpy()
     return found
 
 
