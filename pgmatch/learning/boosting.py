@@ -20,6 +20,7 @@ GUESSES, GUESSES_WITH_LABELS, GUESSES_FOR_WORDS = 10_000, 3_000, 30_000
 GUESS_WEIGHT, FEW_LABELS = 0.05, 100  # beside a label; with more of those, guesses would only hold back what they teach
 CLEAR = 1  # log-odds; nearer to the threshold, only labels count
 SLOPE_BELIEF, SHIFT_BELIEF = 10, 0.25
+DENIAL = 6  # log-odds
 FEWEST_OF_EACH = 3
 FOLDS = 5
 SETTINGS = {
@@ -46,14 +47,17 @@ def calibrate(margins: Floats, plain: Floats, offsets: Floats, same: Bools) -> C
     inputs = np.stack([Calibration()(margins) + offsets, np.ones(len(same))], axis=1)
     expected, belief = np.array([1.0, 0.0]), np.diag([SLOPE_BELIEF, SHIFT_BELIEF])
     fitted = expected / 2
+    # Among a few labels, one that flatly denies the model is an exception or a slip. It binds its own pair.
+    usual = np.where(same, inputs[:, 0], -inputs[:, 0]) > -DENIAL
+    weights = np.where(usual, 1, min(len(same) / FEW_LABELS, 1) ** 2)
     for _ in range(60):
         chance = probability(inputs @ fitted)
-        gradient = inputs.T @ (same - chance) - belief @ (fitted - expected)
-        step = np.linalg.solve((inputs.T * (chance * (1 - chance))) @ inputs + belief, gradient)
+        gradient = inputs.T @ (weights * (same - chance)) - belief @ (fitted - expected)
+        step = np.linalg.solve((inputs.T * (weights * chance * (1 - chance))) @ inputs + belief, gradient)
         fitted += step / max(np.abs(inputs @ step).max(), 1)  # a full step overshoots where the model is sure and wrong
     floor = min(Calibration().floor, plain[same].min(initial=0)) - 4
     trust = TRUST_BESIDE_MANY if len(same) >= MANY_LABELS else 1.0
-    knee = inputs[same, 0].min(initial=0)
+    knee = inputs[same & (weights == 1), 0].min(initial=0)
     return Calibration(max(float(fitted[0]), 0.1), float(fitted[1]), float(floor), float(knee), trust)
 
 

@@ -67,6 +67,12 @@ def test_labels_teach_that_colours_of_a_product_are_one_entity(count):
     assert table.f1(truth, table.train(Labels(pairs, truth[pairs.left] == truth[pairs.right]))) > 0.9
 
 
+def test_a_few_labels_that_deny_the_model_bind_only_their_own_pairs():
+    table, truth = made("people", 0.1, size=400)
+    labels = labels_of([(100, 200), (110, 210), (120, 220), (4, 404)], [(1, 401), (2, 402), (3, 403)])
+    assert table.f1(truth, table.train(labels)) > 0.95
+
+
 def test_a_few_contradictory_labels_do_no_harm():
     table, truth = made("people", 0.3, size=500)
     labels = labels_of([(0, 500), (1, 501), (2, 400)], [(0, 500), (3, 503)])
