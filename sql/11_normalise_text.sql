@@ -91,7 +91,7 @@ CREATE OR REPLACE FUNCTION pgmatch._normalise_has_title(name text) RETURNS boole
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN split_part(name COLLATE "C", ' ', 1) IN (
     'mr', 'mrs', 'ms', 'miss', 'mx', 'dr', 'prof', 'professor', 'sir', 'dame', 'rev',
-    'herr', 'frau', 'mme', 'mlle', 'sra'
+    'capt', 'hon', 'herr', 'frau', 'med', 'dipl', 'ing', 'mag', 'mme', 'mlle', 'sra', 'srta', 'dott', 'shri', 'smt'
 );
 
 CREATE OR REPLACE FUNCTION pgmatch._normalise_person(kind text, value text) RETURNS text

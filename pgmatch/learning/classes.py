@@ -13,7 +13,7 @@ from pgmatch.matching.records import Bools, Doubles
 NEVER = 0.001
 MOST_MOVED = 1 / 3  # beside those who stayed
 MOST_TWINS = 0.1  # beside other relatives; where there are few, another given name is a mistake
-LEAST_RELATIVES, LEAST_TWINS = 0.02, 0.002  # or a table's first household would pass for one person
+LEAST_RELATIVES, RARE = 0.02, 0.002  # or a table's first household would pass for one person
 TOWN_HEADINGS = re.compile("city|town|municipality|locality|stadt|ville|ciudad|cidade|plaats", re.IGNORECASE)
 
 
@@ -44,14 +44,16 @@ def of_people(kinds: np.ndarray, kept: Doubles) -> list[Class]:
     chosen = given & (given.sum() == 1)  # however common a given name is, a family does not repeat it by chance
     relatives = Class(False, 0.4, own | (kinds == "address"), household, alike, unequal=chosen, least=LEAST_RELATIVES)
     birth, most = np.select([given | issued, private], [NEVER, 0.5], kept), (relatives, MOST_TWINS)
-    twins = Class(False, 0.01, own | issued, birth, issued * 0.1, unequal=chosen, most=most, least=LEAST_TWINS)
+    twins = Class(False, 0.01, own | issued, birth, issued * 0.1, unequal=chosen, most=most, least=RARE)
     neighbours = Class(False, 1, family, np.select([family, door], [NEVER, 0.05], 0.8), np.where(family, 0, 0.1))
     # Whatever follows from a name, such as a gender or a login, agrees between namesakes too.
     derived = np.isin(kinds, ("category", "boolean", "short_text", "full_name")) * 0.2
     akin = np.isin(kinds, ("short_text", "identifier", "email")) * 0.2
     namesakes = Class(False, 0.02, family | door | home, np.where(named, kept, derived + NEVER), akin)
     first_name_only = Class(False, 0.2, family | door | home, np.where(given, kept, derived + NEVER), akin)
-    others = [relatives, neighbours, namesakes, first_name_only, *[twins] * bool(born.any())]
+    heir = np.select([born | issued, private], [NEVER, 0.1], kept)
+    juniors = Class(False, 0.005, own | issued, heir, private * 0.1, most=most, least=RARE)
+    others = [relatives, neighbours, namesakes, first_name_only, *[twins, juniors] * bool(born.any())]
     return [same, *[moved] * bool(home.any()), *others]
 
 
@@ -71,7 +73,8 @@ def of_things(layout: Layout, kinds: np.ndarray, title: Bools, place: Bools, kep
     far, door = np.select([title, site | own], [0.99, NEVER], 0.5), site & (kinds != "postcode")
     elsewhere = place & ~street.any()
     branches = Class(False, 0.02, site | own, far * ~elsewhere, unequal=elsewhere)
-    nearby_branches = Class(False, 0.005, door | own, np.select([title, door | own], [0.99, NEVER], kept))
+    nearby = np.select([title, door | own], [0.99, NEVER], kept)
+    nearby_branches = Class(False, 0.005, door | own, nearby, street * 0.7, least=RARE)
     possible = [(reworded, True), (branches, site.any()), (nearby_branches, street.any())]
     return classes + [each for each, applies in possible if applies and title.any()]
 

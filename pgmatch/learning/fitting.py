@@ -23,6 +23,7 @@ STRANGERS = 0.003  # odds of any other class
 # The prior counts as so many pairs, plus a share of those seen: no amount of data makes the classes exactly right.
 SHARES_PRIOR, FORMS_PRIOR = (10, 0.1), (20, 0.2)
 TINY_PRIOR = 300  # more in a tiny table, where one odd pair would otherwise vouch for itself
+FLUKES = 1  # matches that disagree in some way do not count up to so many, since a lone one vouches only for itself
 CHANCE_PRIOR = 300
 MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the forms of a title may exceed their prior
 MOST_UNLIKE_NAMES = 0.03  # at each level
@@ -93,11 +94,14 @@ def _maximise(
         present.append(np.einsum("kp,p->k", members, (level != MISSING).astype(np.float32)))
     seen = np.einsum("kas,sal,akl->kasl", mixture.shares, mixture.forms, np.array(pull))
     belief = SHARES_PRIOR[0] + TINY_PRIOR * prior.belief, SHARES_PRIOR[1]
-    shares = _shrunk(seen.sum(axis=3), np.array(present).T[..., None], start.shares, belief)
+    compared = np.array(present).T
+    compared[matching] -= np.clip(compared - seen.sum(axis=(2, 3)), 0, FLUKES)[matching]
+    shares = _shrunk(seen.sum(axis=3), compared[..., None], start.shares, belief)
     shares[prior.fixed, SAME] = start.shares[prior.fixed, SAME]
     shares[0, :, SAME] = np.maximum(shares[0, :, SAME], prior.least_kept)
     shares /= np.maximum(shares.sum(axis=2, keepdims=True) / 0.9999, 1)
     looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, AKIN].sum(axis=0)])
+    looks[SAME, :, :FRAGMENT] = np.maximum(looks[SAME, :, :FRAGMENT] - FLUKES, 0)
     forms = start.forms.copy()
     forms[:NEAR] = _shrunk(looks, looks.sum(axis=2, keepdims=True), start.forms[:NEAR], FORMS_PRIOR)
     for at in layout.of_kind(*NAME_KINDS):  # nor may names that are only alike become the usual way of agreeing

@@ -154,7 +154,7 @@ class Aligner:
             (coded & (common == short) & (short >= 5), 0.7),
             (coded & (prefix == short) & (short >= 2), 0.5),
             (coded & (edits <= long // 5), 0.3),
-            (coded | ((self.choice[ones] & self.choice[others] > 0) & (prefix < short)), 0.0),
+            (coded | (self.choice[ones] & self.choice[others] > 0), 0.0),
             ((edits == 1) & (long >= 5), 0.9),
             ((edits == 1) & (long == 4), 0.7),
             ((prefix == short) & (short >= 3), 0.8),

@@ -109,11 +109,32 @@ class Layout:
     def columns(self, values: pl.DataFrame) -> list[pl.Series]:
         """The values of each aspect but the codes."""
         columns = [column.cast(pl.String) for column in values]
-        if self.people and len(self.aspects) > len(self.fields):
-            name = columns[self.aspects[-1].field].str.replace(r"^(mr|mrs|ms|miss|dr|prof|sir) ", "")
-            name = name.str.replace(f" ({'|'.join(GENERATIONS)}|md|phd)$", "")
-            columns += [name.str.extract(r"^(\S+) "), name.str.extract(r"(\S+)$")]
+        if not self.people:
+            return columns
+        # Rows from one system may have their name whole, and those from another in parts.
+        kinds = [field.kind for field in self.fields]
+        parts = [kinds.index(kind) for kind in NAME_KINDS if kind in kinds]
+        if len(self.aspects) > len(self.fields):
+            whole = columns[self.aspects[-1].field]
+            if len(parts) == 2:
+                whole = whole.fill_null(columns[parts[0]] + " " + columns[parts[1]])
+            columns += _name_parts(whole)
+        elif len(parts) == 2 and "full_name" in kinds:
+            nameless = columns[parts[0]].is_null() & columns[parts[1]].is_null()
+            for at, part in zip(parts, _name_parts(columns[kinds.index("full_name")]), strict=True):
+                columns[at] = part.zip_with(nameless, columns[at])
         return columns
+
+
+def _name_parts(names: pl.Series) -> list[pl.Series]:
+    """The given and family names. In Chinese, Japanese and Korean the family's comes first, spaced off or not."""
+    name = pl.first().str.replace(r"^(mr|mrs|ms|miss|dr|prof|sir) ", "")
+    name = name.str.replace(f" ({'|'.join(GENERATIONS)}|md|phd)$", "")
+    closed = name.str.replace_all(" ", "", literal=True)
+    eastern, cut = closed.str.contains(r"^[\p{Han}\p{Hangul}]."), 1 + (closed.str.len_chars() > 3).cast(pl.Int64)
+    given = pl.when(eastern).then(closed.str.slice(cut)).otherwise(name.str.extract(r"^(\S+) "))
+    family = pl.when(eastern).then(closed.str.head(cut)).otherwise(name.str.extract(r"(\S+)$"))
+    return names.to_frame().select(given=given, family=family).get_columns()
 
 
 def _years(field: Field, values: pl.Series) -> bool:

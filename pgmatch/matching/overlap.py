@@ -91,8 +91,10 @@ class Overlap:
         similarity = self.most**LEANING * self.least ** (1 - LEANING) * np.where(clash, np.float32(CLASH), 1)
         similarity[~both & (self.most < 0.75)] = np.nan
         levels = np.searchsorted(TEXT_STEPS, similarity)
-        whole = (self.total(self.lost & ~self.filler) == 0) & (self.cover >= 0.6)
-        inside = whole.any(axis=0) & (self.least >= 0.15) & ~clash
+        lost = self.total(self.lost & ~self.filler)
+        whole = (lost == 0) & (self.cover >= 0.6)
+        numbered = both & (lost == self.lost_numbers).all(axis=0)  # however common a name is, beside a shop's number
+        inside = whole.any(axis=0) & ((self.least >= 0.15) | numbered) & ~clash
         levels[inside] = FRAGMENT + np.searchsorted(FRAGMENT_STEPS, self.least[inside])
         levels[whole.all(axis=0) & (self.least >= 0.75)] = SLIP
         levels[both & (self.least > 0.999)] = EXACT

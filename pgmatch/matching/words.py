@@ -21,6 +21,7 @@ NUMERALS = {
     for number, word in enumerate(words.split(), 2)
     if len(word) > 1
 }
+SPELLINGS = NUMERALS | {"mens": "men", "womens": "women", "gray": "grey"}
 
 # Each line names the choices of one kind. A text with one of them is about another thing than a text with another.
 CHOICES = (
@@ -28,7 +29,8 @@ CHOICES = (
     "north south east west",
     "northern southern eastern western",
     "small medium large xs xl xxl",
-    "men mens women womens boys girls",
+    "men women boys girls",
+    "aa aaa",
     "left right",
     "front rear",
     "upper lower",
@@ -107,7 +109,7 @@ class _Chunk:
         real = (texts != "").to_numpy()
         texts, place, (rank, record) = texts.filter(real), place[real], np.divmod(value[real], max(len(frame), 1))
         spellings = texts.unique()
-        plain = spellings.str.replace(r"^0*(\d+)(?:\.0+)?$", "$1").replace(NUMERALS)
+        plain = spellings.str.replace(r"^0*(\d+)(?:\.0+)?$", "$1").replace(SPELLINGS)
         self.vocabulary = plain.unique().sort()
         numbers = texts.replace_strict(spellings, plain.rank("dense") - 1).cast(pl.Int64).to_numpy()
         keys, first = np.unique(record << 32 | numbers, return_index=True)

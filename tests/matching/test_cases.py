@@ -101,11 +101,28 @@ def test_tiny_tables_of_unrelated_rows(kinds, size):
     assert Table(kinds, rows, sources=[2] * size).groups().tolist() == list(range(size))
 
 
-def test_the_only_twins_in_a_table_without_households_stay_apart():
+@pytest.mark.parametrize("size", [600, 3000])
+@pytest.mark.parametrize("other", [("noah", "roth", "1961-04-09"), ("paul", "roth", "1994-11-23")])
+def test_the_only_twins_or_namesakes_in_a_table_without_households_stay_apart(size, other):
     maker = Maker(1)
-    singles = list({row[3]: row for row in maker.people(3000)}.values())
-    twins = [(name, "roth", "1961-04-09", *HOME, "4045550172") for name in ("mia", "noah")]
-    assert Table(PEOPLE, twins + maker.with_copies(singles, 0.1)[0]).groups()[:2].tolist() == [0, 1]
+    singles = list({row[3]: row for row in maker.people(size)}.values())
+    household = [(*person, *HOME, "4045550172") for person in (("paul", "roth", "1961-04-09"), other)]
+    assert Table(PEOPLE, household + singles + singles[::6]).groups()[:2].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("parted", "whole"), [(300, 30), (30, 300)])
+def test_a_name_is_compared_whether_a_row_has_it_whole_or_in_parts(parted, whole):
+    people = Maker(1).people(300)
+    rows = [(given, family, None, *home) for given, family, _, *home in people[:parted]]
+    rows += [(None, None, f"{given} {family}", *home) for given, family, _, *home in people[:whole]]
+    kinds = {"given": "given_name", "family": "family_name", "name": "full_name"} | dict(list(PEOPLE.items())[3:])
+    groups = Table(kinds, rows).groups()
+    assert groups[parted : parted + 30].tolist() == list(range(30)) and len(set(groups)) == 300
+
+
+def test_an_eastern_name_starts_with_the_family_and_needs_no_space():
+    rows = [(name, "新宿区西新宿2 8 1", "353211111") for name in ("山田 太郎", "山田 花子", "山田太郎")]
+    assert Table({"name": "full_name", "street": "address", "phone": "phone"}, rows).groups().tolist() == [0, 1, 0]
 
 
 def test_copies_are_not_taken_for_relatives_where_given_names_are_few():

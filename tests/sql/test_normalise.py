@@ -29,7 +29,7 @@ SPELLINGS = {
         "dame judd": ["Dame Judd"],
     },
     ("full_name", None): {
-        "jana roth": ["Prof. Dr. Jana Roth", "Ms Jana Roth", "ROTH, JANA", "Roth, Dr. Jana"],
+        "jana roth": ["Prof. Dr. Jana Roth", "Ms Jana Roth", "ROTH, JANA", "Roth, Dr. Jana", "Smt. Jana Roth"],
         "paul roth jr": ["Paul Roth, Jr.", "Roth, Paul Jr", "Roth Jr., Paul", "Roth, Paul, Jr"],
         "mina na": ["Mina Na"],
         "mr roth": ["Mr. Roth"],
