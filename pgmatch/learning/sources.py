@@ -15,6 +15,7 @@ MOST_COVERAGE = 0.9
 DOUBT = 20  # records without a partner, imagined beside the real ones
 MOST_ACROSS = 4  # or a small source's few pairs would speak for a large one
 FEW_REPEATS, SOME_REPEATS, MANY_REPEATS = 0.04, 0.2, 0.4
+SURE, SURE_REPEATS = 8, 0.005  # log-odds that no look-alike reaches, and the most repeats among such links
 MUCH_LARGER = 4
 
 
@@ -65,8 +66,10 @@ def duplicate_free(
     present = frozenset(np.flatnonzero(sizes).tolist())
     repeats = {}
     for source in sorted(present):
-        found = (Contest(rivals, closeness, present - {source}, covered).settle(margins) > 0) & (margins > 0)
-        repeats[source] = _repeats((rivals.candidates[found] + same).distinct(), sources, source, complete)
+        won = Contest(rivals, closeness, present - {source}, covered).settle(margins) > 0
+        found, sure = (rivals.candidates[won & (margins > bar)] for bar in (0, SURE))
+        if _repeats(sure, sources, source, complete) <= SURE_REPEATS:
+            repeats[source] = _repeats((found + same).distinct(), sources, source, complete)
     # A much larger source offers more look-alikes, and is more likely to be somebody's clean list.
     larger = {source: sizes[source] >= MUCH_LARGER * (sizes.sum() - sizes[source]) for source in repeats}
     free = [source for source, share in repeats.items() if share <= (SOME_REPEATS if larger[source] else FEW_REPEATS)]

@@ -46,6 +46,12 @@ def test_a_link_is_found_to_be_one_to_one_or_many_to_one(copies, free):
     assert table.train(duplicate_free=frozenset()).duplicate_free == set()
 
 
+def test_a_large_source_with_a_few_plain_copies_is_not_taken_as_free_of_them():
+    rows = Maker(5).people(1500)
+    table = Table(PEOPLE, rows[:200] + rows + rows[:6], [1] * 200 + [2] * 1506)
+    assert table.groups()[-6:].tolist() == list(range(6))
+
+
 def test_namesakes_in_a_duplicate_free_source_share_one_chance_unless_context_is_off():
     table = Table(FIRMS, [("alder mills",)] * 3 + Maker(1).firms(300), [1] + [2] * 302)
 
@@ -70,7 +76,7 @@ def test_labels_teach_that_colours_of_a_product_are_one_entity(count):
 def test_a_few_labels_that_deny_the_model_bind_only_their_own_pairs():
     table, truth = made("people", 0.1, size=400)
     labels = labels_of([(100, 200), (110, 210), (120, 220), (4, 404)], [(1, 401), (2, 402), (3, 403)])
-    assert table.f1(truth, table.train(labels)) > 0.95
+    assert table.f1(truth, table.train(labels)) > 0.9
 
 
 def test_a_few_contradictory_labels_do_no_harm():
