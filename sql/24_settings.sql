@@ -73,6 +73,7 @@ DECLARE
     watched text[];
     source pgmatch._source;
     opened text[];
+    lacking text;
 BEGIN
     -- A renamed column keeps the name of its field.
     columns := ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(columns) c);
@@ -94,9 +95,30 @@ BEGIN
             WHERE m.field = ANY (watched) AND m.name = ANY (pgmatch._column_names(source.relation))));
         PERFORM pgmatch._check_owner(source.relation) FROM pgmatch._mapped(source) m WHERE m.name <> ALL (opened);
         PERFORM pgmatch._save_source(source);
+        lacking := (SELECT string_agg(c, ', ') FROM unnest(chosen) c WHERE c <> ALL (owner.fields) AND NOT source.columns ? c);
+        IF lacking IS NOT NULL THEN
+            RAISE WARNING 'source % has no column named %', source.name, lacking
+            USING HINT = 'If it has one under another name, call pgmatch.set_mapping.';
+        END IF;
     END LOOP;
     UPDATE pgmatch._matcher SET fields = chosen WHERE id = owner.id RETURNING * INTO owner;
     PERFORM pgmatch._check_settings(owner);
+    PERFORM pgmatch._ask(owner.id, 'rebuild');
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.set_mapping(name text, source text, mapping jsonb) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+    changed pgmatch._source := pgmatch._renamed(pgmatch._source_named(owner, source, 2));
+BEGIN
+    PERFORM pgmatch._check_owner(changed.relation);
+    IF changed.number = 1 THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', 'the first source has no mapping', 'Call pgmatch.set_columns.');
+    END IF;
+    changed.columns := pgmatch._map_columns(
+        pgmatch._watched(owner.fields, owner.options), changed.relation, coalesce(mapping, '{}'));
+    PERFORM pgmatch._save_source(changed);
     PERFORM pgmatch._ask(owner.id, 'rebuild');
 END $$;
 

@@ -62,6 +62,10 @@ LANGUAGE sql STABLE AS $$
                        WHEN c = ANY (source.key_columns) OR c = source.options ->> 'block_by'
                        THEN 'drop the matcher and create it again'
                        WHEN source.options -> 'filter' ? c THEN 'call pgmatch.set_filter'
+                       WHEN EXISTS (SELECT FROM pgmatch._mapped(source) m JOIN pgmatch._matcher o ON o.id = source.matcher
+                                    WHERE m.name = c AND m.field <> ALL (o.fields))
+                       THEN 'take it out of the option carry or recency'
+                       WHEN source.number > 1 THEN 'call pgmatch.set_mapping'
                        ELSE 'choose others with pgmatch.set_columns' END)
          FROM unnest(pgmatch._used_columns(source)) c WHERE c <> ALL (pgmatch._column_names(source.relation)) LIMIT 1),
         pgmatch._filter_problem(source.relation, source.options -> 'filter') || '; change it with pgmatch.set_filter',

@@ -176,6 +176,16 @@ def test_rows_are_never_compared_across_blocks(customers, db):
     assert customers.work().groups() == [*PLANTED[1:], [5, 200]]
 
 
+def test_a_mapping_can_be_mended(matched, db):
+    db.execute("CREATE TABLE lead AS SELECT id, first_name, last_name, email AS mail FROM customer WHERE id = 9")
+    db.execute("ALTER TABLE lead ADD PRIMARY KEY (id); SELECT pgmatch.add_source('people', 'lead')")
+    db.execute("""SELECT pgmatch.set_mapping('people', 'lead', '{"mail": "email"}')""")
+    entity = matched.work().entities()[9]
+    [(record,)] = db.execute("SELECT record FROM pgmatch.source_rows('people', 'lead', '{9}')")
+    assert "@" in record["email"]
+    assert db.execute("SELECT entity_id FROM pgmatch.people_lead_entities").fetchall() == [(entity,)]
+
+
 def test_a_further_source_with_other_columns_and_keys(matched, db):
     before = matched.entities()
     db.execute(
