@@ -103,7 +103,7 @@ DECLARE
     suffix text;
 BEGIN
     -- "Roth, Jana" and "Roth, Paul Jr" are turned round, and "Paul Roth, Jr" is not.
-    IF kind = 'full_name' AND strpos(value, ',') > 1 AND name IS NOT NULL THEN
+    IF kind <> 'given_name' AND strpos(value, ',') > 1 AND name IS NOT NULL THEN
         given := pgmatch._normalise_words(substr(value, strpos(value, ',') + 1), true);
         suffix := CASE WHEN split_part(given, ' ', -1) = ANY (suffixes) THEN split_part(given, ' ', -1) END;
         IF given <> ALL (suffixes) AND split_part(given, ' ', 1) <> ALL (suffixes) THEN

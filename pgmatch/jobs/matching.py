@@ -12,11 +12,12 @@ from psycopg.types.json import Jsonb
 
 from pgmatch.database.connection import Connection, Database, Target
 from pgmatch.errors import PgmatchError
-from pgmatch.files import layout, writing
+from pgmatch.files import writing
 from pgmatch.jobs import inputs, pairs, rows, session
 from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import Matcher, Source, names, opened
+from pgmatch.jobs.pairing import counterparts, namesakes
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.worker import Progress
 
@@ -186,8 +187,10 @@ def _create(
     )
     if right is None:
         return
-    fields = [field["field"] for field in Matcher(connection, name).fields()]
+    fields = {field["field"]: field["kind"] for field in Matcher(connection, name).fields()}
+    table, source_options = stage(given[1], "right")
     paired = counterparts(given[0], given[1], right.mapping)
+    paired |= namesakes(connection, table, fields, paired)
     if not (matched := {theirs: ours for theirs, ours in paired.items() if ours in fields}):
         raise PgmatchError(
             f"{given[1].label} has none of the columns {', '.join(fields)}."
@@ -196,22 +199,12 @@ def _create(
     unpaired = [column for column in given[1].columns.values() if column not in [*paired, *given[1].key]]
     if unpaired and not (choices.columns or choices.exclude):
         session.log.warning("Not compared, since no --map pairs them with a left column: %s.", ", ".join(unpaired))
-    table, source_options = stage(given[1], "right")
     if block := options.get("block_by"):
         source_options["block_by"] = {ours: theirs for theirs, ours in paired.items()}.get(block, block)
     connection.execute(
         "SELECT pgmatch.add_source(%s, %s::regclass, %s, %s)",
         [name, table, Jsonb(matched), Jsonb(source_options | dict(right.options))],
     )
-
-
-def counterparts(left: Input, right: Input, mapping: Mapping[str, str]) -> dict[str, str]:
-    """The left column of each right one: as the user says, else that of the same name in any case."""
-    chosen = {right.column(theirs): left.column(ours) for theirs, ours in mapping.items()}
-    for header, ours in left.columns.items():
-        if ours not in chosen.values() and (theirs := layout.find(header, list(right.columns))):
-            chosen.setdefault(right.columns[theirs], ours)
-    return chosen
 
 
 def _output(matcher: Matcher, sources: Sequence[Source], in_memory: Mapping[str, rows.Rows]) -> rows.Output:

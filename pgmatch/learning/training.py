@@ -54,7 +54,7 @@ class _Training:
         self.rules, self.rng = rules, np.random.default_rng(0)
         self.free = (rules.duplicate_free or frozenset()) | rules.known_free
         self.contested = rules.across_only or bool(self.free)
-        self.layout = Layout.infer(fields, sampling.some_records(records, LAYOUT_RECORDS, self.rng).values)
+        self.layout = Layout.infer(fields, sampling.some_records(records, LAYOUT_RECORDS, self.rng))
         self.sample = sample = sampling.Sample.of(records, candidates, labels, self.contested, self.rng)
         profiles = counted = Profiles(self.layout, sample.records)
         if population or sample.records is not records:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from pgmatch.errors import PgmatchError
-from pgmatch.matching.records import Field
+from pgmatch.matching.records import Field, Records
 from pgmatch.matching.similarities import SIMILARITIES
 
 NAME_KINDS = ("given_name", "family_name")
@@ -19,6 +19,7 @@ TITLE_FITNESS = {"organisation": 1, "full_name": 1, "short_text": 1, "long_text"
 TITLE_HEADINGS = re.compile("name|title|company|vendor|supplier", re.IGNORECASE)
 YEAR_HEADINGS = re.compile("year|born|yob", re.IGNORECASE)
 GENERATIONS = {"sr": 1, "snr": 1, "senior": 1, "jr": 2, "jnr": 2, "junior": 2, "ii": 2, "iii": 3, "iv": 4}
+MOSTLY = 0.8
 USUAL = (0.01, 0.99)  # quantiles
 NEARLY = 0.8  # a field this near to the fittest is as good a title, and the earlier one wins
 TOO_ALIKE = 0.15  # beside the most distinct field; such a field is a city or a genre, and names nothing
@@ -42,9 +43,11 @@ class Layout:
     distinct: tuple[float, ...]
     years: tuple[int, ...]  # the fields of numbers that are years
     ranges: tuple[tuple[int, float, float], ...]  # each field of numbers, and the bounds of nearly all its values
+    unparted: tuple[int, ...] = ()  # the sources that have no given names, and so whole names as their family names
 
     @classmethod
-    def infer(cls, fields: list[Field], values: pl.DataFrame) -> Self:
+    def infer(cls, fields: list[Field], records: Records) -> Self:
+        values = records.values
         for field in fields:
             if unknown := [name for name in field.similarities if name not in SIMILARITIES]:
                 raise PgmatchError(
@@ -54,10 +57,12 @@ class Layout:
         distinct = tuple(column.drop_nulls().n_unique() / len(values) if len(values) else 1 for column in values)
         years = tuple(at for at, field in enumerate(fields) if field.kind == "number" and _years(field, values[:, at]))
         ranges = tuple(_ranges(fields, values))
-        half = max(column.count() for column in values) / 2
-        filled = [field.kind for field, column in zip(fields, values, strict=True) if column.count() >= half]
+        unparted = _unparted(fields, records)
+        parted = values.filter(~np.isin(records.sources, unparted))
+        half = max(column.count() for column in parted) / 2
+        filled = [field.kind for field, column in zip(fields, parted, strict=True) if column.count() >= half]
         if "given_name" in filled:
-            return cls(tuple(fields), None, True, distinct, years, ranges)
+            return cls(tuple(fields), None, True, distinct, years, ranges, unparted)
         fitness = [
             share * TITLE_FITNESS.get(field.kind, 0) * (2 if TITLE_HEADINGS.search(field.name) else 1)
             for field, share in zip(fields, distinct, strict=True)
@@ -72,7 +77,8 @@ class Layout:
     def load(cls, dumped: dict[str, Any]) -> Self:
         fields = tuple(Field(field["name"], field["kind"], tuple(field["similarities"])) for field in dumped["fields"])
         ranges = tuple(map(tuple, dumped["ranges"]))
-        return cls(fields, dumped["title"], dumped["people"], tuple(dumped["distinct"]), tuple(dumped["years"]), ranges)
+        distinct, years, unparted = (tuple(dumped[name]) for name in ("distinct", "years", "unparted"))
+        return cls(fields, dumped["title"], dumped["people"], distinct, years, ranges, unparted)
 
     @property
     def thing(self) -> int | None:
@@ -106,9 +112,9 @@ class Layout:
             wordy += self.of_kind("identifier", "category", "number", "year", "postcode")
         return [at for at in dict.fromkeys(wordy + self.of_kind("long_text", "list")) if at is not None]
 
-    def columns(self, values: pl.DataFrame) -> list[pl.Series]:
+    def columns(self, records: Records) -> list[pl.Series]:
         """The values of each aspect but the codes."""
-        columns = [column.cast(pl.String) for column in values]
+        columns = [column.cast(pl.String) for column in records.values]
         if not self.people:
             return columns
         # Rows from one system may have their name whole, and those from another in parts.
@@ -119,11 +125,23 @@ class Layout:
             if len(parts) == 2:
                 whole = whole.fill_null(columns[parts[0]] + " " + columns[parts[1]])
             columns += _name_parts(whole)
-        elif len(parts) == 2 and "full_name" in kinds:
-            nameless = columns[parts[0]].is_null() & columns[parts[1]].is_null()
-            for at, part in zip(parts, _name_parts(columns[kinds.index("full_name")]), strict=True):
-                columns[at] = part.zip_with(nameless, columns[at])
+        elif len(parts) == 2 and (self.unparted or "full_name" in kinds):
+            given, family = (columns[at] for at in parts)
+            whole = family.fill_null(columns[kinds.index("full_name")]) if "full_name" in kinds else family
+            unparted = given.is_null() & (family.is_null() | pl.Series(np.isin(records.sources, self.unparted)))
+            for at, part in zip(parts, _name_parts(whole), strict=True):
+                columns[at] = part.zip_with(unparted, columns[at])
         return columns
+
+
+def _unparted(fields: list[Field], records: Records) -> tuple[int, ...]:
+    kinds = [field.kind for field in fields]
+    if not set(NAME_KINDS) <= set(kinds):
+        return ()
+    given, family = (records.values[:, kinds.index(kind)].cast(pl.String) for kind in NAME_KINDS)
+    rows = pl.DataFrame({"source": records.sources, "given": given.is_not_null(), "spaced": family.str.contains(" ")})
+    sources = rows.group_by("source").mean().filter(pl.col("given") == 0, pl.col("spaced") > MOSTLY)
+    return tuple(sorted(sources["source"])) if given.count() else ()
 
 
 def _name_parts(names: pl.Series) -> list[pl.Series]:

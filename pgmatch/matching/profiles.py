@@ -18,7 +18,7 @@ STRAYS = 3  # numbers of a title that may stand for an empty field
 class Profiles:
     def __init__(self, layout: Layout, records: Records) -> None:
         self.layout, self.records = layout, records
-        self.columns = layout.columns(records.values)
+        self.columns = layout.columns(records)
         self.words = Words.of(layout, self.columns)
         self.whole = [at for at, aspect in enumerate(layout.aspects) if aspect.kind not in (*TEXT_KINDS, "code")]
         self.numbers = {

@@ -4,7 +4,7 @@ import pytest
 import pgmatch
 from pgmatch import PgmatchError
 from pgmatch.jobs import rows
-from tests.matching.tables import PRODUCTS, Maker
+from tests.matching.tables import PEOPLE, PRODUCTS, Maker
 from tests.people import create_table, people
 
 
@@ -46,6 +46,15 @@ def test_several_columns_are_joined_to_face_one(database, db):
     db.execute("SELECT pgmatch.set_columns('both', '{name}')")
     [(record,)] = db.execute("SELECT record FROM pgmatch.source_rows('both', 'customer', '{1}')")
     assert record == {"name": " ".join(people().select("first_name", "last_name").row(0))}
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_whole_name_faces_a_split_one_with_no_mapping(database, turned):
+    parted = pl.DataFrame(Maker(3).people(200), list(PEOPLE), orient="row").with_row_index("id")
+    parted = parted.select("id", "street", "postcode", first_name="given", last_name="family")
+    whole = parted.select("id", "street", "postcode", full_name=pl.col("first_name") + " " + pl.col("last_name"))
+    links = pgmatch.link(*[parted[::2], whole[::3]][:: -1 if turned else 1], database=database).rows
+    assert links.select("left_id", "right_id").cast(pl.Int64).rows() == [(n, n) for n in range(0, 200, 6)]
 
 
 def test_an_empty_side_gives_no_links(database):

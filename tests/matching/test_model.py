@@ -139,7 +139,7 @@ def test_a_number_is_read_from_the_title_where_its_own_field_is_empty():
         ("song 7", None),
     ]
     table = Table({"title": "short_text", "length": "number"}, rows)
-    readings = Profiles(Layout.infer(table.fields, table.records.values), table.records).numbers_anywhere[1]
+    readings = Profiles(Layout.infer(table.fields, table.records), table.records).numbers_anywhere[1]
     assert set(readings[0]) == {120}
     assert 200 in readings[-2]
     assert np.isnan(readings[-1]).all()
