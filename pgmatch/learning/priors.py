@@ -49,6 +49,7 @@ LEAST_NAME_KEPT, LEAST_PLACE_KEPT, DEFINING_KEPT = 0.8, 0.75, 0.98
 TEXT_NATS, VALUE_NATS = 5, 20  # the most surprise in a text, beyond that of being unique, and in a value
 FEWEST_RECORDS = 100  # a smaller table is filled up with imagined records, which are as the prior expects
 WEIGHTS_BELIEF = 5  # records
+FLOOR_RECORDS = 1000  # a larger table can show that it has next to none of a class
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def prior(layout: Layout, records: int, pairs: float, defining: list[int]) -> Pr
         ceiling=np.where(textual, np.log(records) + TEXT_NATS + 2 * (title & (kinds == "organisation")), VALUE_NATS),
     )
     limits = [(at, classes.index(each.most[0]), each.most[1]) for at, each in enumerate(classes) if each.most]
-    least_weights = np.array([each.least for each in classes]) * records / pairs
+    least_weights = np.array([each.least for each in classes]) * min(records, FLOOR_RECORDS) / pairs
     return Prior(mixture, np.array([each.fixed for each in classes]), limits, least_weights, least_kept, pairs, belief)
 
 
