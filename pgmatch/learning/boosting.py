@@ -15,6 +15,7 @@ from pgmatch.matching.model import Calibration, Model, Scorer, Table, probabilit
 from pgmatch.matching.records import Bools, Floats, Labels
 
 MANY_LABELS = 300  # from here on, they can overrule what we expect of a similarity
+STEADY_LABELS = 1000
 TRUST_BESIDE_MANY = 0.4  # in the mixture, whose surest mistakes they could not otherwise undo
 GUESSES, GUESSES_WITH_LABELS, GUESSES_FOR_WORDS = 10_000, 3_000, 30_000
 GUESS_WEIGHT, FEW_LABELS = 0.05, 100  # beside a label; with more of those, guesses would only hold back what they teach
@@ -92,8 +93,9 @@ def _trees(table: Table, base: Floats, targets: Bools, weights: Floats, labels: 
     if not len(targets):
         return xgboost.train(SETTINGS, xgboost.DMatrix(np.zeros((1, len(table.names))), nthread=1), 0)
     data = xgboost.DMatrix(table.values, label=targets, weight=weights, base_margin=base, nthread=1)
-    if labels >= MANY_LABELS:
-        return xgboost.train(SETTINGS | {"max_depth": 5, "eta": 0.05, "min_child_weight": 1, "lambda": 4}, data, 300)
-    cautious = {"max_depth": 3, "eta": 0.12 if labels else 0.15, "monotone_constraints": table.directions}
     # With few labels, a single tree a round is much at the mercy of its sample.
-    return xgboost.train(SETTINGS | cautious | {"num_parallel_tree": 4 if labels else 1}, data, 40 if labels else 20)
+    settings = SETTINGS | {"num_parallel_tree": 4 if 0 < labels < STEADY_LABELS else 1}
+    if labels >= MANY_LABELS:
+        return xgboost.train(settings | {"max_depth": 5, "eta": 0.05, "min_child_weight": 1, "lambda": 4}, data, 300)
+    cautious = {"max_depth": 3, "eta": 0.12 if labels else 0.15, "monotone_constraints": table.directions}
+    return xgboost.train(settings | cautious, data, 40 if labels else 20)
