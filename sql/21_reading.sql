@@ -26,40 +26,6 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._digest(raw text[], block bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$ SELECT hash_array_extended(raw, block) $$;
 
--- A row filter is data and not SQL, since it is evaluated as pgmatch's owner.
-CREATE OR REPLACE FUNCTION pgmatch._filter_sql(filter jsonb, names jsonb) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT string_agg(format('concat(t.%I) = ANY (%L::text[])', names ->> f.key, ARRAY(
-        SELECT spelling FROM jsonb_path_query(f.value, '$[*]') v, unnest(pgmatch._spellings(v)) spelling)), ' AND ')
-    FROM jsonb_each(filter) f
-$$;
-
--- How a column may print a filter's value. A flag is often turned from 1 and 0 into a boolean.
-CREATE OR REPLACE FUNCTION pgmatch._spellings(value jsonb) RETURNS text[]
-LANGUAGE sql IMMUTABLE
-RETURN CASE WHEN value = 'null' THEN '{""}' WHEN value IN ('true', '1') THEN '{t,true,1}'
-            WHEN value IN ('false', '0') THEN '{f,false,0}' ELSE ARRAY[value #>> '{}'] END;
-
--- Names a value of the filter that its column can no longer hold, so that its rows would all seem to be gone.
-CREATE OR REPLACE FUNCTION pgmatch._filter_problem(relation regclass, filter jsonb) RETURNS text
-LANGUAGE sql STABLE STRICT AS $$
-    SELECT format('column %I of %s cannot hold the filter''s value %s', f.key, relation, v)
-    FROM jsonb_each(filter) f JOIN pg_attribute a ON (a.attrelid, a.attname) = (relation, f.key),
-         jsonb_path_query(f.value, '$[*]') v, pgmatch._base_type(relation, f.key) type
-    WHERE v <> 'null' AND NOT EXISTS (
-        SELECT FROM unnest(pgmatch._spellings(v)) spelling WHERE CASE
-            WHEN type = 'boolean'::regtype THEN spelling IN ('t', 'f')
-            WHEN type IS NOT NULL THEN pg_input_is_valid(spelling, format_type(type, -1))
-            ELSE (SELECT bool_or(enumlabel = spelling) IS NOT FALSE FROM pg_enum WHERE enumtypid = a.atttypid) END)
-    LIMIT 1
-$$;
-
-CREATE OR REPLACE FUNCTION pgmatch._check_filter(relation regclass, filter jsonb) RETURNS void
-LANGUAGE sql STABLE AS $$
-    SELECT pgmatch._fail('invalid_parameter_value', problem, 'Give each value as the column prints it.')
-    FROM pgmatch._filter_problem(relation, filter) problem WHERE problem IS NOT NULL
-$$;
-
 -- The SQL for a row's id. `names` maps the stored column names to the present ones.
 CREATE OR REPLACE FUNCTION pgmatch._key_sql(source pgmatch._source, names jsonb, prefix text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$

@@ -122,31 +122,6 @@ BEGIN
     PERFORM pgmatch._ask(owner.id, 'rebuild');
 END $$;
 
--- Only a table's owner may open further rows to the matcher's readers.
-CREATE OR REPLACE FUNCTION pgmatch._store_filter(name text, filter jsonb, source text) RETURNS regclass
-LANGUAGE plpgsql @as_owner@ AS $$
-DECLARE
-    changed pgmatch._source := pgmatch._source_named(pgmatch._open(name, 'admin'), source);
-    given jsonb := jsonb_build_object('filter', filter);
-BEGIN
-    PERFORM pgmatch._check_owner(changed.relation);
-    PERFORM pgmatch._check_options(given, '{source}');
-    changed := pgmatch._renamed(changed);
-    changed.options := pgmatch._options_of(changed.options || given, '{source}');
-    PERFORM pgmatch._check_columns(changed.relation, pgmatch._steering_columns(changed.options));
-    PERFORM pgmatch._check_filter(changed.relation, changed.options -> 'filter');
-    PERFORM pgmatch._save_source(changed);
-    PERFORM pgmatch._ask(changed.matcher, 'reconcile');
-    RETURN changed.relation;
-END $$;
-
--- The lock waits for the writers in flight, whose triggers go by the old filter.
-CREATE OR REPLACE FUNCTION pgmatch.set_filter(name text, filter jsonb, source text DEFAULT NULL) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
-BEGIN
-    EXECUTE format('LOCK TABLE %s IN SHARE MODE', pgmatch._store_filter(name, filter, source));
-END $$;
-
 CREATE OR REPLACE FUNCTION pgmatch._set_paused(name text, pause boolean) RETURNS integer
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
