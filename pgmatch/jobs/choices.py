@@ -27,11 +27,14 @@ class Choices:
     def matched_columns(self, given: Input) -> list[str] | None:
         return _columns(self.columns, given) if self.columns else None
 
+    def excluded(self, given: Input, other: Input) -> list[str]:
+        return _columns(self.exclude, given, list(other.columns))
+
     def matcher_options(self, given: Input, right: Input | None = None) -> dict[str, Any]:
         numbering = [imports.ROW] if isinstance(given, FileInput) and given.rows.key else []
         chosen = {
             "exclude": [
-                *_columns(self.exclude, given, list(right.columns) if right else []),
+                *self.excluded(given, right or given),
                 *self.options.get("exclude", []),
                 *numbering,
             ],
@@ -48,4 +51,5 @@ def _columns(lists: Sequence[str], given: Input, elsewhere: Sequence[str] = ()) 
     names: list[str] = []
     for item in [lists] if isinstance(lists, str) else lists:
         names += [item] if layout.find(item, ours) or item in elsewhere else map(str.strip, item.split(","))
-    return list(dict.fromkeys(given.column(name) for name in names if name and (name in ours or name not in elsewhere)))
+    names = [name for name in names if name and (layout.find(name, ours) or not layout.find(name, elsewhere))]
+    return list(dict.fromkeys(map(given.column, names)))

@@ -190,7 +190,7 @@ def _create(
     fields = {field["field"]: field["kind"] for field in Matcher(connection, name).fields()}
     table, source_options = stage(given[1], "right")
     paired = counterparts(given[0], given[1], right.mapping)
-    paired |= namesakes(connection, table, fields, paired)
+    paired |= namesakes(connection, table, fields, paired, choices.excluded(given[1], given[0]))
     if not (matched := {theirs: ours for theirs, ours in paired.items() if ours in fields}):
         raise PgmatchError(
             f"{given[1].label} has none of the columns {', '.join(fields)}."

@@ -28,7 +28,7 @@ def counterparts(left: Input, right: Input, mapping: Mapping[str, str]) -> dict[
 
 
 def namesakes(
-    connection: Connection, table: str, fields: Mapping[str, str], paired: Mapping[str, str]
+    connection: Connection, table: str, fields: Mapping[str, str], paired: Mapping[str, str], excluded: list[str]
 ) -> dict[str, str]:
     """Pair a person's name where no heading does and each side has just one, or a household would be one person."""
     ours = {field: kind for field, kind in fields.items() if kind.endswith("_name")}
@@ -36,7 +36,7 @@ def namesakes(
     if facing is None or ours.keys() & paired.values():
         return {}
     found = connection.execute("SELECT column_name, kind FROM pgmatch.preview(%s::regclass)", [table])
-    theirs = {column: kind for column, kind in found if kind in facing and column not in paired}
+    theirs = {column: kind for column, kind in found if kind in facing and column not in [*paired, *excluded]}
     if tuple(sorted(theirs.values())) not in FACING:
         return {}
     log.warning("Comparing %s with %s.", " and ".join(ours), " and ".join(theirs))
