@@ -18,7 +18,7 @@ LOCK = int.from_bytes(b"pgmatch")
 
 
 def scripts() -> list[Path]:
-    return sorted((ROOT / "sql").glob("*.sql"))
+    return sorted((ROOT / "sql").glob("*/*.sql"))
 
 
 @cache
@@ -132,7 +132,7 @@ def _load_scripts(connection: Connection) -> None:
         try:
             script.run(connection, path.read_text("utf-8"))
         except psycopg.Error as error:
-            raise PgmatchError(f"Nothing was installed, because sql/{path.name} failed: {describe(error)}") from error
+            raise PgmatchError(f"Nothing was installed, because sql/{path.parent.name}/{path.name} failed: {describe(error)}") from error
     connection.execute("SELECT pgmatch._check_locale()")
     connection.execute("GRANT SELECT ON pgmatch.alembic_version TO PUBLIC")
     connection.execute(sql.SQL("COMMENT ON TABLE pgmatch.alembic_version IS {}").format(checksum()))

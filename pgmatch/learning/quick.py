@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from pgmatch.matching.records import Floats, Ints, Pairs
 
-LEVELS = 10  # as in sql/50_quick_score.sql: 0 is missing, 1 equal, 2 one edit apart
+LEVELS = 10  # as in sql/60_live/quick_score.sql: 0 is missing, 1 equal, 2 one edit apart
 COMPARISONS = 80_000  # of fields, in SQL, for one fit
 PULL = 0.5  # towards the prior, in pairs' worth of evidence
 COPIES = 100

@@ -15,8 +15,8 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._similarity(a text, b text) RETURNS real
 LANGUAGE sql STABLE STRICT AS $$
     SELECT CASE WHEN a = b THEN 1 ELSE least(0.99, greatest(
-        1 - @extschema:fuzzystrmatch@.levenshtein(x, y)::real / greatest(length(x), length(y)),
-        @extschema:pg_trgm@.similarity(pgmatch._for_trigrams(x), pgmatch._for_trigrams(y)))) END
+        1 - pgmatch._edits(x, y, 200)::real / greatest(length(x), length(y)),
+        pgmatch._trigram_similarity(pgmatch._for_trigrams(x), pgmatch._for_trigrams(y)))) END
     FROM left(a, 200) x, left(b, 200) y
 $$;
 

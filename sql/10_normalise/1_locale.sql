@@ -49,7 +49,7 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._for_trigrams(words text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT CASE
-        WHEN cardinality(@extschema:pg_trgm@.show_trgm(chr(1078))) > 0 OR octet_length(words) = length(words) THEN words
+        WHEN cardinality(pgmatch._trigrams(chr(1078))) > 0 OR octet_length(words) = length(words) THEN words
         ELSE pgmatch._respell(words)
     END
 $$;

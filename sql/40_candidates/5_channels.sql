@@ -4,10 +4,8 @@
 CREATE OR REPLACE FUNCTION pgmatch._terms_of(p pgmatch._plan, norm text[])
 RETURNS TABLE (words @extschema:vector@.sparsevec, ngrams @extschema:vector@.sparsevec)
 LANGUAGE sql STABLE AS $$
-    SELECT ('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'word') || '}/536870912')
-               ::@extschema:vector@.sparsevec,
-           ('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'piece') || '}/536870912')
-               ::@extschema:vector@.sparsevec
+    SELECT pgmatch._as_sparsevec('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'word') || '}/536870912'),
+           pgmatch._as_sparsevec('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'piece') || '}/536870912')
     FROM (SELECT DISTINCT ON (place) place, form, place || ':' || pgmatch._rarity(p, seen)::real AS term
           FROM pgmatch._counted_tokens(p, norm), LATERAL (SELECT (token & 536870911) + 1) at(place)
           WHERE form <> 'pair'
@@ -32,8 +30,8 @@ BEGIN
         FROM pgmatch._by_keys(wide, ids, target, false) c,
         LATERAL (SELECT * FROM terms t WHERE t.record = c.record OFFSET 0) a,
         LATERAL (SELECT * FROM terms t WHERE t.record = c.other OFFSET 0) b,
-        LATERAL (VALUES ('words', a.words OPERATOR(@extschema:vector@.<=>) b.words),
-                        ('ngrams', a.ngrams OPERATOR(@extschema:vector@.<=>) b.ngrams)) d(name, distance)
+        LATERAL (VALUES ('words', pgmatch._cosine_distance(a.words, b.words)),
+                        ('ngrams', pgmatch._cosine_distance(a.ngrams, b.ngrams))) d(name, distance)
         WHERE d.name = ANY (p.channels) AND d.distance < 1
     ) r
     WHERE r.rank <= p.k;

@@ -44,7 +44,7 @@ DECLARE
 BEGIN
     DELETE FROM vectors WHERE record = ANY (ids);
     INSERT INTO vectors (record, block, source, embedding)
-    SELECT r.id, r.block, r.source, v.numbers::@extschema:vector@.halfvec
+    SELECT r.id, r.block, r.source, pgmatch._as_halfvec(v.numbers)
     FROM unnest(ids) WITH ORDINALITY given(id, n),
     LATERAL (SELECT * FROM records WHERE id = given.id OFFSET 0) r,
     LATERAL (SELECT flat[(given.n - 1) * size + 1:given.n * size]) v(numbers)

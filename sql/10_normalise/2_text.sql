@@ -20,7 +20,7 @@ BEGIN
     -- Left alone, an acute typed for an apostrophe would become a space, and trade mark signs would become letters.
     value := normalize(translate(value, E'\u00b4\u2122\u00ae\u00a9', '''   '), NFKC);
     value := lower(value COLLATE pgmatch._unicode);
-    value := @extschema:unaccent@.unaccent(regexp_replace(value, silent, '', 'g'));
+    value := pgmatch._unaccent(regexp_replace(value, silent, '', 'g'));
     -- unaccent can give capitals. A final sigma is the same letter as any other sigma.
     value := replace(lower(value), E'\u03c2', E'\u03c3');
     IF value ~ $re$[\u0660-\u0ed9]$re$ THEN

@@ -113,7 +113,7 @@ LANGUAGE sql STABLE AS $$
                    CASE WHEN anchor IS NULL THEN left(ordered, 3)
                         -- Soundex is empty outside the Latin script.
                         WHEN by_sound AND ascii(norm[anchor]) BETWEEN 97 AND 122
-                        THEN @extschema:fuzzystrmatch@.soundex(norm[anchor])
+                        THEN pgmatch._soundex(norm[anchor])
                         ELSE norm[anchor] END,
                    seed # block # coalesce(hashtext(norm[second]), 0)),
                CASE WHEN by_hash THEN hashtext(ordered)

@@ -14,7 +14,7 @@ BEGIN
         theirs := concat(theirs, ' ', left(other[field], 80));
         EXIT WHEN length(mine) > 80;
     END LOOP;
-    RETURN @extschema:pg_trgm@.similarity(pgmatch._for_trigrams(mine), pgmatch._for_trigrams(theirs));
+    RETURN pgmatch._trigram_similarity(pgmatch._for_trigrams(mine), pgmatch._for_trigrams(theirs));
 END
 $$;
 

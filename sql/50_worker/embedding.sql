@@ -78,20 +78,20 @@ LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
-    SELECT array_agg(record), string_agg(@extschema:vector@.halfvec_send(embedding), '') INTO found_ids, halves
+    SELECT array_agg(record), string_agg(pgmatch._halfvec_bytes(embedding), '') INTO found_ids, halves
     FROM vectors WHERE record = ANY (ids);
 END $$;
 
 -- A live batch replaces its records. These two carry the vectors across, for the records that come out the same.
 CREATE OR REPLACE FUNCTION pgmatch._vectors_with_values(ids bigint[]) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
-    SELECT jsonb_agg(jsonb_build_object('id', r.id, 'norm', r.norm, 'embedding', v.embedding::text))
+    SELECT jsonb_agg(jsonb_build_object('id', r.id, 'norm', r.norm, 'embedding', v.embedding::real[]))
     FROM records r JOIN vectors v ON v.record = r.id WHERE r.id = ANY (ids)
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._restore_vectors(saved jsonb) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO vectors (record, block, source, embedding)
-    SELECT r.id, r.block, r.source, s.embedding::@extschema:vector@.halfvec
-    FROM jsonb_to_recordset(saved) s(id bigint, norm text[], embedding text) JOIN records r USING (id, norm)
+    SELECT r.id, r.block, r.source, pgmatch._as_halfvec(s.embedding)
+    FROM jsonb_to_recordset(saved) s(id bigint, norm text[], embedding real[]) JOIN records r USING (id, norm)
 $$;

@@ -17,7 +17,7 @@ BEGIN
     END IF;
     -- levenshtein refuses long values.
     IF octet_length(a) < 255 AND octet_length(b) < 255 THEN
-        edits := @extschema:fuzzystrmatch@.levenshtein_less_equal(a, b, 2);
+        edits := pgmatch._edits(a, b, 2);
     END IF;
     -- Siblings and not typos: Fund 12 and Fund 13, sizes S and XL, codes that differ only at the end.
     IF kind IN ('organisation', 'short_text', 'long_text') AND left(a, 2) = left(b, 2)
@@ -37,7 +37,7 @@ BEGIN
     END IF;
     a := left(a, 200);
     b := left(b, 200);
-    alike := @extschema:pg_trgm@.similarity(pgmatch._for_trigrams(a), pgmatch._for_trigrams(b));
+    alike := pgmatch._trigram_similarity(pgmatch._for_trigrams(a), pgmatch._for_trigrams(b));
     RETURN CASE WHEN alike >= 0.7 THEN 7 WHEN alike >= 0.45 THEN 8 WHEN alike >= 0.2 THEN 9 ELSE 10 END;
 END $$;
 
