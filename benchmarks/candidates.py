@@ -9,11 +9,11 @@ import psycopg
 from harness import PGMATCH, show, timed
 from psycopg.types.json import Jsonb
 
+from pgmatch.cluster.linkage import components
+from pgmatch.compare.records import Pairs
 from pgmatch.database import imports
 from pgmatch.database.connection import Database
 from pgmatch.jobs import inputs
-from pgmatch.matching.linkage import components
-from pgmatch.matching.records import Pairs
 from pgmatch.worker import asking
 
 SETS = ["abt-buy", "amazon-google", "walmart-amazon", "dblp-acm", "people-100k"]

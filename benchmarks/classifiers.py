@@ -13,10 +13,10 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 import pgmatch
+from pgmatch.compare.records import Floats, Pairs
+from pgmatch.compare.similarities import MENU, measure
 from pgmatch.database.connection import Database
-from pgmatch.matching.model import Scorer
-from pgmatch.matching.records import Floats, Pairs
-from pgmatch.matching.similarities import MENU, measure
+from pgmatch.model.fitted import Scorer
 from pgmatch.worker import asking
 from pgmatch.worker.neighbourhood import Scoring, distinct
 

@@ -11,10 +11,10 @@ import polars as pl
 from psycopg.types.json import Jsonb
 
 import pgmatch
+from pgmatch.compare import vectors
+from pgmatch.compare.records import Floats
 from pgmatch.database.connection import Database
 from pgmatch.learning.evaluation import cluster_quality
-from pgmatch.matching import vectors
-from pgmatch.matching.records import Floats
 from pgmatch.worker.service import run_once
 
 

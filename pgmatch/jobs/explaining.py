@@ -66,7 +66,7 @@ def explain(
 
 
 def _by_model(quick: Explanation, database: Database, name: str, ends: Sequence[tuple[str, str | None]]) -> Explanation:
-    from pgmatch.matching.records import Pairs
+    from pgmatch.compare.records import Pairs
     from pgmatch.worker import asking
     from pgmatch.worker.neighbourhood import Scoring, distinct
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import xgboost
 
+from pgmatch.compare.records import Bools, Floats, Labels
 from pgmatch.learning import word_effects as words
-from pgmatch.matching.features import WORD_EFFECTS, word_effects
-from pgmatch.matching.model import Calibration, Model, Scorer, Table, probability
-from pgmatch.matching.records import Bools, Floats, Labels
+from pgmatch.model.features import WORD_EFFECTS, word_effects
+from pgmatch.model.fitted import Calibration, Model, Scorer, Table, probability
 
 MANY_LABELS = 300  # from here on, they can overrule what we expect of a similarity
 STEADY_LABELS = 1000

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pgmatch.matching.layout import NAME_KINDS, Layout
-from pgmatch.matching.records import Bools, Doubles
+from pgmatch.compare.comparisons import NAME_KINDS, Layout
+from pgmatch.compare.records import Bools, Doubles
 
 NEVER = 0.001
 MOST_MOVED = 1 / 3  # beside those who stayed

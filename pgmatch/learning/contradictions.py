@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pgmatch.matching.linkage import components
-from pgmatch.matching.records import Bools, Labels
+from pgmatch.cluster.linkage import components
+from pgmatch.compare.records import Bools, Labels
 
 
 def contradicted(size: int, answers: Labels, is_label: Bools) -> Bools:

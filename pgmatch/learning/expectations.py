@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import logit
 
-from pgmatch.matching.records import Floats, Ints, Pairs, Roster
+from pgmatch.compare.records import Floats, Ints, Pairs, Roster
 
 STAND_INS = 12
 NEARLY_SURE = 1e-5

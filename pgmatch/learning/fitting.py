@@ -9,14 +9,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pgmatch.compare.comparisons import NAME_KINDS, Layout
+from pgmatch.compare.evidence import Comparer, Evidence
+from pgmatch.compare.records import Bools, Doubles, Floats, Pairs
+from pgmatch.compare.values import FRAGMENT, MISSING, SLIP
 from pgmatch.learning.priors import BY_CHANCE, Prior
-from pgmatch.matching.evidence import Comparer, Evidence
-from pgmatch.matching.layout import NAME_KINDS, Layout
-from pgmatch.matching.mixture import AKIN, NEAR, SAME, Mixture
-from pgmatch.matching.model import probability
-from pgmatch.matching.records import Bools, Doubles, Floats, Pairs
-from pgmatch.matching.rivals import Contest
-from pgmatch.matching.values import FRAGMENT, MISSING, SLIP
+from pgmatch.model.fitted import probability
+from pgmatch.model.mixture import AKIN, NEAR, SAME, Mixture
+from pgmatch.model.rivals import Contest
 
 ROUNDS = 10
 STRANGERS = 0.003  # odds of any other class

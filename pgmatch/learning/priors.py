@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgmatch.compare.comparisons import NAME_KINDS, TEXT_KINDS, Layout
+from pgmatch.compare.records import Bools, Doubles
+from pgmatch.compare.values import NUMERIC_KINDS
 from pgmatch.learning.classes import of_people, of_things, of_variants, place
-from pgmatch.matching.layout import NAME_KINDS, TEXT_KINDS, Layout
-from pgmatch.matching.mixture import Mixture
-from pgmatch.matching.records import Bools, Doubles
-from pgmatch.matching.values import NUMERIC_KINDS
+from pgmatch.model.mixture import Mixture
 
 
 def _form(*weights: float) -> Doubles:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from pgmatch.matching.records import Floats, Ints, Pairs
+from pgmatch.compare.records import Floats, Ints, Pairs
 
 HUMILITY = 2  # log-odds are divided by this: a model without labels is surer than it should be
 # What any answer teaches is worth as much as settling this share of the matched pairs, and at least so many.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from pgmatch.matching.records import Floats, Ints, Pairs
+from pgmatch.compare.records import Floats, Ints, Pairs
 
 LEVELS = 10  # as in sql/60_live/quick_score.sql: 0 is missing, 1 equal, 2 one edit apart
 COMPARISONS = 80_000  # of fields, in SQL, for one fit

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pgmatch.matching.records import Bools, Doubles, Ints, Labels, Pairs, Records, Roster
+from pgmatch.compare.records import Bools, Doubles, Ints, Labels, Pairs, Records, Roster
 
 MOST_PAIRS = 60_000
 MOST_LINK_PAIRS = 150_000

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pgmatch.compare.evidence import Comparer
+from pgmatch.compare.records import Bools, Doubles, Floats, Ints, Pairs, Records
 from pgmatch.learning.fitting import Lesson
-from pgmatch.matching.evidence import Comparer
-from pgmatch.matching.records import Bools, Doubles, Floats, Ints, Pairs, Records
-from pgmatch.matching.rivals import FLOOR, Contest, Rivals
+from pgmatch.model.rivals import FLOOR, Contest, Rivals
 
 ALL_COVERED = 0.94  # the share of best candidates that beat the typical runner-up when every record has a partner
 ONE_STYLE = 0.02  # relatives stand out a little more within a source, where they are written alike

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from pgmatch.compare.records import Floats, Ints, Pairs
+from pgmatch.compare.values import MISSING, SLIP
 from pgmatch.learning.sampling import Sample
-from pgmatch.matching.model import Scorer
-from pgmatch.matching.records import Floats, Ints, Pairs
-from pgmatch.matching.values import MISSING, SLIP
+from pgmatch.model.fitted import Scorer
 
 DOUBTFUL = (0.1, 0.9)
 MOST_DOUBT = 0.25  # doubtful pairs for each likely match, beyond which labels would help

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import xgboost
 
+from pgmatch.cluster.linkage import Constraints, components, link
+from pgmatch.compare.comparisons import Layout
+from pgmatch.compare.evidence import Comparer
+from pgmatch.compare.profiles import Profiles
+from pgmatch.compare.records import Field, Floats, Ints, Labels, Pairs, Records
 from pgmatch.learning import boosting, expectations, fitting, priors, sampling, sources, variants
 from pgmatch.learning.fitting import Lesson
 from pgmatch.learning.summary import summarise
-from pgmatch.matching.evidence import Comparer
-from pgmatch.matching.layout import Layout
-from pgmatch.matching.linkage import Constraints, components, link
-from pgmatch.matching.mixture import Mixture
-from pgmatch.matching.model import Calibration, Model, Rules, Scorer, probability
-from pgmatch.matching.profiles import Profiles
-from pgmatch.matching.records import Field, Floats, Ints, Labels, Pairs, Records
-from pgmatch.matching.rivals import Contest, Rivals
+from pgmatch.model.fitted import Calibration, Model, Rules, Scorer, probability
+from pgmatch.model.mixture import Mixture
+from pgmatch.model.rivals import Contest, Rivals
 
 LAYOUT_RECORDS = 20_000
 RANDOM_PAIRS = 10_000

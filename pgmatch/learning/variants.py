@@ -8,10 +8,10 @@ import re
 import numpy as np
 import polars as pl
 
+from pgmatch.compare.comparisons import Layout
+from pgmatch.compare.records import Field, Records
+from pgmatch.compare.values import EXACT, FRAGMENT, MISSING, VARIANT
 from pgmatch.learning.fitting import Lesson
-from pgmatch.matching.layout import Layout
-from pgmatch.matching.records import Field, Records
-from pgmatch.matching.values import EXACT, FRAGMENT, MISSING, VARIANT
 
 KINDS = ("category", "number", "date", "short_text", "boolean")
 VARIANT_HEADINGS = re.compile(

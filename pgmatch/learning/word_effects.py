@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import logit
 
-from pgmatch.matching.counts import Lookup
-from pgmatch.matching.evidence import Comparer
-from pgmatch.matching.records import Bools, Floats, Ints, Labels, Pairs
+from pgmatch.compare.evidence import Comparer
+from pgmatch.compare.frequencies import Lookup
+from pgmatch.compare.records import Bools, Floats, Ints, Labels, Pairs
 
 FEWEST_LOSSES = 8  # of a word, so that no pair's own verdict shows in its features
 IMAGINED_PAIRS = 50  # beside those that lost a word, which match as often as any

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from pgmatch.matching import vectors
-from pgmatch.matching.records import Floats
+from pgmatch.compare import vectors
+from pgmatch.compare.records import Floats
 
 SIZE_BANDS = (1, 2, 3, 4, 5, 6, 11, 21, 51, 101, 1001)
 SCORE_BANDS = 20  # as in pgmatch._report

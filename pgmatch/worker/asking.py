@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 import psycopg
 
+from pgmatch.cluster.implied import unrefuted, with_implied
+from pgmatch.compare.records import Ints, Pairs
 from pgmatch.database.calls import call
 from pgmatch.database.connection import Database
 from pgmatch.learning.questions import choose
-from pgmatch.matching.implied import unrefuted, with_implied
-from pgmatch.matching.records import Ints, Pairs
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring, distinct
 

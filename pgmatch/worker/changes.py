@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pgmatch.matching.records import Ints
+from pgmatch.compare.records import Ints
 from pgmatch.worker.embedding import embed
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring, distinct

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pgmatch.matching import vectors
-from pgmatch.matching.records import Floats, Ints, Records
+from pgmatch.compare import vectors
+from pgmatch.compare.records import Floats, Ints, Records
 from pgmatch.worker.matcher import Matcher
 
 WEIGHED_RECORDS = 100_000  # from which the rarity of trigrams is taken

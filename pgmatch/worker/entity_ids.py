@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pgmatch.matching.records import Bools, Ints
+from pgmatch.compare.records import Bools, Ints
 
 
 @dataclass(frozen=True)

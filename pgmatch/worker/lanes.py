@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import psycopg
 
+from pgmatch.compare.cores import CORES
 from pgmatch.database.connection import Connection, Database
 from pgmatch.errors import PgmatchError
-from pgmatch.matching.cores import CORES
 from pgmatch.worker import Progress, cluster, runs, tasks
 
 

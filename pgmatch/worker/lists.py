@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pgmatch.matching.records import Bools, Floats, Ints, Pairs, Records
+from pgmatch.compare.records import Bools, Floats, Ints, Pairs, Records
 from pgmatch.worker.embedding import vectors_of
 from pgmatch.worker.matcher import Matcher
 from pgmatch.worker.neighbourhood import distinct

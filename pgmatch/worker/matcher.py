@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from pgmatch.cluster.trusted import Trusted
+from pgmatch.compare.records import Bools, Field, Floats, Ints, Labels, Pairs, Records
 from pgmatch.database.calls import call
 from pgmatch.database.connection import Connection
 from pgmatch.errors import PgmatchError
-from pgmatch.matching.methods import Method
-from pgmatch.matching.model import Model, Rules
-from pgmatch.matching.records import Bools, Field, Floats, Ints, Labels, Pairs, Records
-from pgmatch.matching.trusted import Trusted
+from pgmatch.model.fitted import Model, Rules
+from pgmatch.model.methods import Method
 
 RECORDS_PER_CALL = 100_000
 VECTORS_PER_CALL = 20_000

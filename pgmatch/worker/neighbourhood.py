@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pgmatch.matching.methods import AnyScorer, Method
-from pgmatch.matching.model import Model
-from pgmatch.matching.records import Floats, Ints, Labels, Pairs, Records
+from pgmatch.compare.records import Floats, Ints, Labels, Pairs, Records
+from pgmatch.model.fitted import Model
+from pgmatch.model.methods import AnyScorer, Method
 from pgmatch.worker.matcher import Edges, Matcher
 
 

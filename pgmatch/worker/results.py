@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pgmatch.matching import dbscan, linkage, trusted
-from pgmatch.matching.records import Floats, Ints, Pairs
+from pgmatch.cluster import dbscan, linkage, trusted
+from pgmatch.compare.records import Floats, Ints, Pairs
 from pgmatch.worker.entity_ids import name_groups
 from pgmatch.worker.matcher import Edges, Matcher, Members
 from pgmatch.worker.neighbourhood import Scoring

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from psycopg.types.json import Json, Jsonb
 
+from pgmatch.cluster.implied import with_implied
+from pgmatch.compare.records import Floats, Labels, Pairs, Records
 from pgmatch.learning import quick
 from pgmatch.learning.contradictions import contradicted
 from pgmatch.learning.sources import Control
 from pgmatch.learning.training import train
-from pgmatch.matching.implied import with_implied
-from pgmatch.matching.methods import AnyScorer, Method
-from pgmatch.matching.model import Model
-from pgmatch.matching.records import Floats, Labels, Pairs, Records
+from pgmatch.model.fitted import Model
+from pgmatch.model.methods import AnyScorer, Method
 from pgmatch.worker import embedding
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct

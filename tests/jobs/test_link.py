@@ -4,8 +4,8 @@ import pytest
 import pgmatch
 from pgmatch import PgmatchError
 from pgmatch.jobs import rows
-from tests.matching.tables import PEOPLE, PRODUCTS, Maker
 from tests.people import create_table, people
+from tests.tables import PEOPLE, PRODUCTS, Maker
 
 
 def test_a_table_links_with_a_file_whose_columns_are_named_otherwise(database, db):

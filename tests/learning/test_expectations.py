@@ -3,8 +3,8 @@ import pytest
 
 from pgmatch.learning.boosting import calibrate
 from pgmatch.learning.expectations import offsets
-from pgmatch.matching.model import probability
-from tests.matching.tables import pairs_of
+from pgmatch.model.fitted import probability
+from tests.tables import pairs_of
 
 GROUPS = np.array([0] * 10 + [10] * 10 + [20, 21])
 ODD = {(0, 10): 0.9, (1, 2): 0.1, (20, 21): 0.6}

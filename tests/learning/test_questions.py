@@ -1,7 +1,7 @@
 import numpy as np
 
 from pgmatch.learning.questions import choose
-from tests.matching.tables import pairs_of
+from tests.tables import pairs_of
 
 
 def asked(edges, groups, count, answered=()):

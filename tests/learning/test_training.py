@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from pgmatch.compare.records import Labels
 from pgmatch.learning import sampling
-from pgmatch.matching.records import Labels
-from tests.matching.tables import FIRMS, PEOPLE, PRODUCTS, Maker, Table, labels_of, pairs_of
+from tests.tables import FIRMS, PEOPLE, PRODUCTS, Maker, Table, labels_of, pairs_of
 
 SHAPES = {"people": PEOPLE, "firms": FIRMS, "products": PRODUCTS}
 

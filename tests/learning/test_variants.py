@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.matching.tables import PEOPLE, Maker, Table, labels_of
+from tests.tables import PEOPLE, Maker, Table, labels_of
 
 
 def shirts(maker):

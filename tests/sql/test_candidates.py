@@ -7,8 +7,8 @@ import psycopg
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
 
+from pgmatch.compare import vectors
 from pgmatch.database.calls import call
-from pgmatch.matching import vectors
 from tests.customers import PLANTED, misspelt
 from tests.sql.builds import PERSON, Build, firms, people, word
 

@@ -6,9 +6,9 @@ import pytest
 from psycopg import errors
 from psycopg.types.json import Jsonb
 
+from pgmatch.compare import vectors
+from pgmatch.compare.records import Pairs
 from pgmatch.errors import PgmatchError
-from pgmatch.matching import vectors
-from pgmatch.matching.records import Pairs
 from pgmatch.worker import asking
 from tests.customers import PLANTED, misspelt, pairs_of, person
 

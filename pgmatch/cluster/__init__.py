@@ -1,0 +1,1 @@
+"""From scored pairs to entities: linkage, DBSCAN, and the constraints on both. No database."""

@@ -1,0 +1,1 @@
+"""Comparing the two records of a pair: value by value, word by word, and as wholes. No database."""

@@ -1,0 +1,167 @@
+"""Which words of each record of a pair are found in the other, in any field, allowing for typos and abbreviations."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from rapidfuzz.distance import OSA, LCSseq, Prefix
+from rapidfuzz.process import cpdist
+
+from pgmatch.compare.comparisons import NAME_KINDS
+from pgmatch.compare.frequencies import UNSEEN, WORDS, Counts, checksums
+from pgmatch.compare.profiles import Profiles
+from pgmatch.compare.records import Bools, Floats, Ints, Pairs
+from pgmatch.compare.words import CHOICES, FILLERS, legal_forms, spans
+
+LEADING_WORDS = 20  # of a value; later ones must agree exactly, which bounds the work on long texts
+FILLER_RARITY = 1.5
+
+
+@dataclass(frozen=True)
+class Side:
+    """The words of one record of each pair, and how surely each was found in the other, from 0 to 1."""
+
+    pair: Ints
+    word: Ints
+    aspect: NDArray[np.int16]
+    place: NDArray[np.int8]
+    filler: Bools
+    found: Floats
+    rarity: Floats  # how surprising the word is in a record, in nats
+
+    def of_pairs(self, kept: Bools) -> "Side":
+        slots = np.flatnonzero(kept[self.pair])
+        columns = {name: column[slots] for name, column in vars(self).items()}
+        return replace(Side(**columns), pair=(np.cumsum(kept) - 1)[self.pair[slots]])
+
+
+class Aligner:
+    def __init__(self, profiles: Profiles, counts: Counts) -> None:
+        self.words, self.firms, layout = profiles.words, profiles.firms, profiles.layout
+        self.title, vocabulary = layout.title, profiles.words.vocabulary
+        self.keys = checksums(vocabulary, WORDS)
+        self.rarity = np.log((counts.entities + UNSEEN) / (counts[self.keys] + 1))
+        self.personal = np.isin(np.arange(len(layout.aspects)), layout.of_kind(*NAME_KINDS, "full_name"))
+        self.texts = np.array(vocabulary.to_list(), object)
+        self.length = vocabulary.str.len_chars().to_numpy().astype(np.int32)
+        self.digits = vocabulary.str.contains(r"\d").to_numpy()
+        self.number = vocabulary.str.contains(r"^[\d.]+$").to_numpy()
+        self.letter = vocabulary.str.contains("^[a-z]$").to_numpy()
+        self.vowels_end = vocabulary.str.replace("[^aeiouy]*e?s?$", "").str.len_chars().to_numpy()
+        bits = {word: 2 << at for at, line in enumerate(CHOICES) for word in line.split()}
+        # A bit for the kind of choice that a word names. Numbers are the first kind.
+        self.choice = vocabulary.replace_strict(bits, default=0, return_dtype=pl.Int32).to_numpy() | self.digits
+        self.code = self.digits & (self.length >= np.where(self.number, 5, 4))
+        self.filler = vocabulary.is_in([*FILLERS, *legal_forms()]).to_numpy()
+        self.ends = [checksums(part, 0) for part in (vocabulary.str.head(1), vocabulary.str.tail(3))]
+
+    def __call__(self, pairs: Pairs) -> tuple[Side, Side]:
+        left, right = self._side(pairs.left), self._side(pairs.right)
+        keys = [side.pair << 32 | side.word for side in (left, right)]
+        if len(keys[1]):
+            at = np.minimum(np.searchsorted(keys[1], keys[0]), len(keys[1]) - 1)
+            same = keys[1][at] == keys[0]
+            # A lone letter, such as a size, means something else in another field.
+            same &= ~self.letter[left.word] | (left.aspect == right.aspect[at])
+            left.found[same] = right.found[at[same]] = 1
+        loose = [np.flatnonzero((side.found == 0) & (side.place < LEADING_WORDS)) for side in (left, right)]
+        self._find_within(left, loose[0], pairs.right)
+        self._find_within(right, loose[1], pairs.left)
+        self._find_alike(left, right, *self._sharing_an_end(left, right, *loose))
+        if self.firms is not None:
+            self._find_initials(left, right, self.firms["letters"].gather(pairs.right))
+            self._find_initials(right, left, self.firms["letters"].gather(pairs.left))
+        return left, right
+
+    def _side(self, records: Ints) -> Side:
+        words = self.words
+        slots, pair = spans(words.starts[records], words.starts[records + 1] - words.starts[records])
+        word = words.word[slots].astype(np.int64)
+        found = np.zeros(len(slots), np.float32)
+        aspect = words.aspect[slots]
+        filler = self.filler[word] & ~self.personal[aspect]
+        rarity = np.where(filler, np.minimum(self.rarity[word], FILLER_RARITY), self.rarity[word])
+        return Side(pair, word, aspect, words.place[slots], filler, found, rarity)
+
+    def _spelling(self, words: Ints) -> pl.Expr:
+        return pl.lit(self.words.vocabulary.gather(words))
+
+    def _find_within(self, side: Side, loose: Ints, others: Ints) -> None:
+        """Find the words that the other record runs together with its neighbours, or cuts in two."""
+        word = side.word[loose]
+        loose = loose[self.code[word] | (self.length[word] >= 5)]
+        others_text = self.words.joined.gather(others[side.pair[loose]])
+        within = others_text.str.contains(self._spelling(side.word[loose]), literal=True)
+        side.found[loose[within.to_numpy()]] = 0.9
+
+    def _find_initials(self, side: Side, other: Side, letters: pl.Series) -> None:
+        """Find the words of a name that are the first letters of a run of the other's words, themselves not found."""
+        lost, others = (np.flatnonzero((each.found < 0.7) & (each.aspect == self.title)) for each in (side, other))
+        lost = lost[(self.length[side.word[lost]] >= 2) & (self.length[side.word[lost]] <= 6)]
+        first = letters.gather(side.pair[lost]).str.find(self._spelling(side.word[lost]), literal=True)
+        lost = lost[first.is_not_null().to_numpy()]
+        lengths = self.length[side.word[lost]]
+        places, run = spans(side.pair[lost] << 8 | first.drop_nulls().to_numpy(), lengths)
+        free = other.pair[others] << 8 | other.place[others]
+        whole = np.bincount(run, np.isin(places, free), len(lost)) == lengths
+        side.found[lost[whole]] = other.found[others[np.isin(free, places[whole[run]])]] = 0.8
+
+    def _sharing_an_end(self, left: Side, right: Side, ones: Ints, others: Ints) -> tuple[Ints, Ints]:
+        """One slip rarely changes both ends of a word, so only words with an end in common are compared."""
+        ones, others = ones[~self.number[left.word[ones]]], others[~self.number[right.word[others]]]
+        met = []
+        for end in self.ends:
+            keys = right.pair[others] << 32 | end[right.word[others]]
+            order = np.argsort(keys, kind="stable")
+            keys, wanted = keys[order], left.pair[ones] << 32 | end[left.word[ones]]
+            starts = np.searchsorted(keys, wanted)
+            at, owner = spans(starts, np.searchsorted(keys, wanted, "right") - starts)
+            met.append((ones[owner], others[order[at]]))
+        return np.concatenate([one for one, _ in met]), np.concatenate([other for _, other in met])
+
+    def _find_alike(self, left: Side, right: Side, ones: Ints, others: Ints) -> None:
+        if not len(ones):
+            return
+        codes, back = np.unique(Pairs.between(left.word[ones], right.word[others]).codes(), return_inverse=True)
+        likeness, part = self._likeness(codes >> 32, codes & 0xFFFFFFFF)
+        likeness, part = likeness[back], part[back]
+        shorter = self.length[left.word[ones]] < self.length[right.word[others]]
+        part &= np.where(shorter, right.found[others], left.found[ones]) > 0  # of a word that was found run together
+        likeness[part] = 0.9
+        # An initial or a short stem says something only where its word would stand.
+        brief = np.minimum(self.length[left.word[ones]], self.length[right.word[others]]) < 3
+        alike: Bools = (likeness > 0) & (~brief | part | (left.aspect[ones] == right.aspect[others]))
+        ones, others, likeness = ones[alike], others[alike], likeness[alike]
+        # A misspelt word is rare, but tells no more than the word that was meant.
+        rarity = np.minimum(left.rarity[ones], right.rarity[others])
+        for side, slots in ((left, ones), (right, others)):
+            np.maximum.at(side.found, slots, likeness)
+            np.minimum.at(side.rarity, slots, rarity)
+
+    def _likeness(self, ones: Ints, others: Ints) -> tuple[Floats, Bools]:
+        """How alike these different words are, and whether one is all within the other."""
+        texts = self.texts[ones].tolist(), self.texts[others].tolist()
+        edits, common, prefix = (
+            cpdist(*texts, scorer=scorer) for scorer in (OSA.distance, LCSseq.similarity, Prefix.similarity)
+        )
+        short = np.minimum(self.length[ones], self.length[others])
+        long = np.maximum(self.length[ones], self.length[others])
+        coded = self.digits[ones] | self.digits[others]
+        # Past the letters that both start with, a contraction has no vowels: "mgmt" is one, and "india" is not.
+        contracted = self.vowels_end[np.where(self.length[ones] == short, ones, others)] <= prefix
+        rules = [
+            (coded & (common == short) & (short >= 5), 0.7),
+            (coded & (prefix == short) & (short >= 2), 0.5),
+            (coded & (edits <= long // 5), 0.3),
+            (coded | (self.choice[ones] & self.choice[others] > 0), 0.0),
+            ((edits == 1) & (long >= 5), 0.9),
+            ((edits == 1) & (long == 4), 0.7),
+            ((prefix == short) & (short >= 3), 0.8),
+            (edits <= long // 4, 0.7),
+            (prefix == short, 0.6),
+            ((prefix > 0) & (common == short) & (short >= 3) & contracted, 0.5),
+            ((edits <= long // 3) | (prefix >= 5), 0.5),
+        ]
+        likeness = np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0)
+        return likeness.astype(np.float32), common == short

@@ -1,0 +1,147 @@
+"""What the records of a pair have in common, aspect by aspect, and how unlikely that is by chance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgmatch.compare import values
+from pgmatch.compare.alignment import Aligner
+from pgmatch.compare.comparisons import NAME_KINDS
+from pgmatch.compare.cores import Result, on_every_core
+from pgmatch.compare.frequencies import FILLED, UNSEEN, Counts, checksums
+from pgmatch.compare.overlap import Overlap
+from pgmatch.compare.profiles import Profiles
+from pgmatch.compare.records import Bools, Floats, Ints, Pairs
+from pgmatch.compare.similarities import MENU, measure
+from pgmatch.compare.values import DIFFERENT, EXACT, FRAGMENT, HALF, MISSING, SHORTENED, SLIP, VARIANT
+
+BATCH_WORDS = 100_000  # small enough for the processor's cache
+# How many other entities are expected to hold a value that was seen in none.
+HOLDERS = {"boolean": 40, "category": 8, "number": 1, "year": 2, "email": 0.05, "phone": 0.05, "identifier": 0.05}
+USUAL_HOLDERS = 0.3
+SAME_LENGTH = 1.5  # the surprise that two titles have nothing but their shared words
+CHOSEN_NAME = 7  # firms choose names that no other has: the odds on that, in nats
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Aspect by pair, but for the whole records' `closeness`. `surprise` is that of the shared value, in nats."""
+
+    levels: NDArray[np.int8]
+    surprise: Floats
+    similarity: Floats
+    closeness: Floats
+
+    def __getitem__(self, which: Ints | Bools | slice) -> "Evidence":
+        return Evidence(*(np.ascontiguousarray(column[..., which]) for column in vars(self).values()))
+
+    @staticmethod
+    def stack(parts: list["Evidence"]) -> "Evidence":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return Evidence(*(np.concatenate(column, axis=-1) for column in columns))
+
+
+class Comparer:
+    def __init__(self, profiles: Profiles, counts: Counts) -> None:
+        self.profiles, self.layout = profiles, profiles.layout
+        self.align = Aligner(profiles, counts)
+        self.unique = np.log(counts.entities + UNSEEN)
+        self.surprise = {}
+        for at in profiles.whole:
+            others = np.maximum(counts[checksums(profiles.columns[at], at)] - 2, 0)
+            filled = counts[np.array([(FILLED << 32) + at])] + UNSEEN
+            self.surprise[at] = np.log(filled / (others + HOLDERS.get(self.layout.aspects[at].kind, USUAL_HOLDERS)))
+
+    def __call__(self, pairs: Pairs) -> Evidence:
+        return Evidence.stack(self.in_batches(lambda batch: self.compare(batch)[0], pairs))
+
+    def in_batches(self, work: Callable[[Pairs], Result], pairs: Pairs) -> list[Result]:
+        """The result for each batch in turn. No pairs make one empty batch."""
+        words = self.profiles.words
+        step = max(int(BATCH_WORDS / (len(words.word) / len(words.starts) + 1)), 1)
+        return on_every_core(work, [pairs[start : start + step] for start in range(0, max(len(pairs), 1), step)])
+
+    def compare(self, pairs: Pairs) -> tuple[Evidence, Overlap]:
+        """Compare one batch."""
+        layout = self.layout
+        overlap = Overlap(self.align, self.align(pairs), len(layout.aspects), len(pairs))
+        levels, similarity = overlap.texts()
+        # Words come in phrases, so all but the rarest count half.
+        surprise = np.minimum(overlap.shared, (overlap.rarest + overlap.shared) / 2)
+        closeness = np.nan_to_num(np.sqrt(overlap.record_cover.prod(axis=0)))
+        evidence = Evidence(levels.astype(np.int8), surprise, similarity.astype(np.float32), closeness)
+        for at in self.profiles.whole:
+            self._whole_value(evidence, overlap, at, pairs)
+        if layout.thing is not None:
+            self._title(evidence, overlap, layout.thing, pairs)
+        if layout.people:
+            self._generations(evidence, pairs)
+        self._count_once(evidence)
+        for at, field in enumerate(layout.fields):
+            if field.similarities:
+                evidence.similarity[at] = np.mean(self.chosen(at, pairs), axis=0)
+                evidence.levels[at] = values.grade(evidence.similarity[at])
+        return evidence, overlap
+
+    def chosen(self, field: int, pairs: Pairs) -> list[Floats]:
+        """The similarities that this field asked for."""
+        left, right = (self.profiles.columns[field].gather(side) for side in (pairs.left, pairs.right))
+        return [measure(MENU[name], left, right) for name in self.layout.fields[field].similarities]
+
+    def _whole_value(self, evidence: Evidence, overlap: Overlap, at: int, pairs: Pairs) -> None:
+        kind, column = self.layout.aspects[at].kind, self.profiles.columns[at]
+        if (numbers := self.profiles.numbers.get(at)) is not None:
+            level, similarity = values.compare_numbers(kind, numbers[pairs.left], numbers[pairs.right])
+        else:
+            level, similarity = values.compare_texts(kind, column.gather(pairs.left), column.gather(pairs.right))
+        surprise = np.minimum(self.surprise[at][pairs.left], self.surprise[at][pairs.right])
+        if kind in (*NAME_KINDS, "identifier"):  # swapped names, or a model number inside the other's title
+            cover = overlap.least if kind in NAME_KINDS else overlap.most
+            moved = (cover[at] >= 0.85) & ((level < VARIANT) | (level == MISSING))
+            if kind == "given_name":
+                moved &= ~((level <= HALF) & (similarity >= 0.85))  # no swap, but another name that is spelt alike
+            level[moved], similarity[moved], surprise[moved] = VARIANT, 0.9, overlap.rarest[at, moved]
+        evidence.levels[at], evidence.similarity[at], evidence.surprise[at] = level, similarity, surprise
+
+    def _title(self, evidence: Evidence, overlap: Overlap, title: int, pairs: Pairs) -> None:
+        level, surprise = evidence.levels[title], evidence.surprise[title]
+        firms = self.profiles.firms
+        whole = (level >= (SLIP if firms is None else FRAGMENT)) & (level != MISSING)
+        surprise[whole] = overlap.shared[title, whole] + SAME_LENGTH
+        if firms is not None:
+            left, right = (firms.select("core", "initials")[side] for side in (pairs.left, pairs.right))
+            acronym = (left["core"] == right["initials"]) | (left["initials"] == right["core"])
+            short = acronym.fill_null(False).to_numpy() & (level < FRAGMENT)
+            level[short], surprise[short], evidence.similarity[title, short] = SHORTENED, self.unique, 0.7
+            respaced = ((left["core"] == right["core"]) & (left["core"] != "")).fill_null(False).to_numpy() & (
+                level < SLIP
+            )
+            level[respaced], evidence.similarity[title, respaced] = SLIP, 0.9
+            surprise[level == SLIP], surprise[level == EXACT] = self.unique + CHOSEN_NAME - 1, self.unique + CHOSEN_NAME
+        for at in self.layout.of_kind("code"):
+            found = overlap.codes(title, self.layout.of_kind("identifier"))
+            evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found
+
+    def _generations(self, evidence: Evidence, pairs: Pairs) -> None:
+        """Sr and Jr count as two given names. Beside a name with neither, they are only half alike."""
+        left, right = self.profiles.generations[pairs.left], self.profiles.generations[pairs.right]
+        differing = np.flatnonzero(left != right)
+        most = np.where((left * right)[differing] > 0, DIFFERENT, HALF)
+        for at in self.layout.of_kind("given_name"):
+            lowered = differing[known := evidence.levels[at, differing] != MISSING]
+            evidence.levels[at, lowered] = np.minimum(evidence.levels[at, lowered], most[known])
+            evidence.similarity[at, lowered] /= 2
+
+    def _count_once(self, evidence: Evidence) -> None:
+        """Two coordinates are one place, and namesakes have similar email addresses."""
+        levels, of_kind = evidence.levels, self.layout.of_kind
+        for latitude, longitude in zip(of_kind("latitude"), of_kind("longitude"), strict=False):
+            levels[latitude], levels[longitude] = np.minimum(levels[latitude], levels[longitude]), MISSING
+        names = levels[of_kind(*NAME_KINDS)]
+        namesakes = ((names >= HALF) & (names != MISSING)).any(axis=0)
+        for email in of_kind("email"):
+            echo = namesakes & (levels[email] < EXACT)
+            near = levels[email, echo]
+            evidence.surprise[email, echo] = np.select([near == SLIP, near == VARIANT], [6, 3], 0)

@@ -1,0 +1,119 @@
+"""Records as sets of words, held in flat arrays so that whole batches of pairs are compared at once."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+import polars as pl
+from cleanco.termdata import terms_by_type
+from numpy.typing import NDArray
+
+from pgmatch.compare.comparisons import Layout
+from pgmatch.compare.records import Ints
+
+MOST_WORDS = 64  # of one value
+CHUNK = 50_000  # records; bounds the memory that cutting them takes
+FILLERS = ("the", "of", "and", "for", "in", "at", "on", "with", "by", "de", "la", "der", "und")
+NUMERALS = {
+    word: str(number)
+    for words in ("ii iii iv v vi vii viii ix x xi xii xiii xiv", "two three four five six seven eight nine ten")
+    for number, word in enumerate(words.split(), 2)
+    if len(word) > 1
+}
+SPELLINGS = NUMERALS | {"mens": "men", "womens": "women", "gray": "grey"}
+
+# Each line names the choices of one kind. A text with one of them is about another thing than a text with another.
+CHOICES = (
+    "black white red blue green yellow orange pink purple brown grey silver gold beige navy ivory olive teal bronze",
+    "north south east west",
+    "northern southern eastern western",
+    "small medium large xs xl xxl",
+    "men women boys girls",
+    "aa aaa",
+    "left right",
+    "front rear",
+    "upper lower",
+    "january february march april june july august september october november december",
+)
+
+
+@cache
+def legal_forms() -> dict[str, str]:
+    """The type of each legal form that is one word once its points are gone."""
+    forms = {term.replace(".", ""): kind for kind, terms in sorted(terms_by_type.items()) for term in terms}
+    return {form: kind for form, kind in forms.items() if form.isalpha()}
+
+
+def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """Every index within these ranges, and the number of the range that it is in."""
+    owner = np.repeat(np.arange(len(starts)), lengths)
+    return np.arange(len(owner)) + (starts - np.cumsum(lengths) + lengths)[owner], owner
+
+
+def split(value: pl.Expr, kind: str) -> pl.Expr:
+    """A value's words. An item of a list is one word, as is each character of a script that has no spaces."""
+    if kind == "list":
+        return value.str.replace_all(" ", "", literal=True).str.split("|")
+    if kind == "organisation":  # dotted initials, as in "b v" or "i b m"
+        value = value.str.replace_all(r"\b([a-z]) ([a-z])(?: ([a-z]))?(?: ([a-z]))?\b", "$1$2$3$4")
+    if kind in ("organisation", "short_text", "long_text"):
+        value = value.str.replace_all(r"\b([\d.]+)([a-z]{1,3})\b", "$1 $2")
+        value = value.str.replace_all(r"[\p{Han}\p{Thai}]", " $0 ")
+    return value.str.split(" ")
+
+
+@dataclass(frozen=True)
+class Words:
+    """Record r holds the slots `starts[r]:starts[r + 1]`: its distinct words, in the vocabulary's sorted order."""
+
+    vocabulary: pl.Series
+    starts: Ints
+    word: NDArray[np.int32]
+    aspect: NDArray[np.int16]
+    place: NDArray[np.int8]
+    joined: pl.Series  # each record's words in their own order, without spaces
+
+    @classmethod
+    def of(cls, layout: Layout, columns: list[pl.Series]) -> Self:
+        size = len(columns[0])
+        frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
+        chunks = [_Chunk(layout, frame.slice(start, CHUNK)) for start in range(0, max(size, 1), CHUNK)]
+        vocabulary = pl.concat([chunk.vocabulary for chunk in chunks]).unique().sort()
+        numbers = [vocabulary.search_sorted(chunk.vocabulary).to_numpy().astype(np.int32) for chunk in chunks]
+        texts = [pl.col(str(at)).fill_null("") for at in layout.precedence if layout.aspects[at].kind != "list"] or [
+            pl.col("0").str.head(0)
+        ]
+        return cls(
+            vocabulary,
+            np.cumsum(np.concatenate([[0], *(chunk.lengths for chunk in chunks)])),
+            np.concatenate([number[chunk.word] for number, chunk in zip(numbers, chunks, strict=True)]),
+            np.concatenate([chunk.aspect for chunk in chunks]),
+            np.concatenate([chunk.place for chunk in chunks]),
+            frame.select(pl.concat_str(texts, separator="|").str.replace_all(" ", "", literal=True)).to_series(),
+        )
+
+    def count(self, groups: Ints) -> Ints:
+        """In how many of these groups each word stands."""
+        held = pl.Series(np.repeat(groups, np.diff(self.starts)) << 32 | self.word).unique().to_numpy()
+        return np.bincount(held & 0xFFFFFFFF, minlength=len(self.vocabulary))
+
+
+class _Chunk:
+    def __init__(self, layout: Layout, frame: pl.DataFrame) -> None:
+        lists = frame.select(split(pl.col(str(at)), layout.aspects[at].kind) for at in layout.precedence)
+        stacked = pl.concat([pl.Series([], dtype=pl.List(pl.String)), *lists]).list.head(MOST_WORDS)
+        lengths = stacked.list.len().fill_null(0).to_numpy().astype(np.int64)
+        place, value = spans(np.zeros(len(lengths), np.int64), lengths)
+        texts = stacked.filter(lengths > 0).explode()
+        real = (texts != "").to_numpy()
+        texts, place, (rank, record) = texts.filter(real), place[real], np.divmod(value[real], max(len(frame), 1))
+        spellings = texts.unique()
+        plain = spellings.str.replace(r"^0*(\d+)(?:\.0+)?$", "$1").replace(SPELLINGS)
+        self.vocabulary = plain.unique().sort()
+        numbers = texts.replace_strict(spellings, plain.rank("dense") - 1).cast(pl.Int64).to_numpy()
+        keys, first = np.unique(record << 32 | numbers, return_index=True)
+        self.lengths = np.bincount(keys >> 32, minlength=len(frame))
+        self.word = (keys & 0xFFFFFFFF).astype(np.int32)
+        self.aspect = np.array(layout.precedence, np.int16)[rank[first]]
+        self.place = place[first].astype(np.int8)

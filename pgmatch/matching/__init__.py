@@ -1,1 +1,0 @@
-"""Field kinds, features, the model and linkage. Nothing here touches the database."""

@@ -1,0 +1,103 @@
+"""Ordinary inputs through the whole pipeline, with kinds inferred and candidates found by the database."""
+
+from itertools import product
+
+import polars as pl
+import pytest
+
+import pgmatch
+from tests.customers import misspelt, person
+from tests.people import groups
+from tests.tables import Maker
+
+CHAIN = [("Jana Roth", "1961", "12 Larch St"), ("J Roth", None, "12 Larch St"), ("Jonas Roth", "1994", "12 Larch St")]
+FUNDS = [("Larch Fund 12 LP",), ("Larch Fund 13 LP",), ("Larch Fnud 12 LP",)]
+SHIRTS = [
+    (f"Slim Fit {cut} - {colour} - {size}", f"SLI-{cut[:3].upper()}-{colour[:3].upper()}-{size}", str(20 + len(cut)))
+    for cut, colour, size in product(["T-Shirt", "Hoodie", "Polo"], ["Red", "Navy", "White"], ["S", "M", "L", "XL"])
+]
+HOME = ("312-556-9934", "9 Elm St")
+
+
+def namesakes(count):
+    """Different people whose names come from short lists, with email addresses made of those names."""
+    maker = Maker(1)
+    names = maker.sample(list(product(*([maker.word().title() for _ in range(50)] for _ in range(2)))), count)
+    return [
+        (given, family, f"{given}.{family}{maker.randint(1, 999)}@mail.test".lower(), str(maker.randint(1945, 2004)))
+        for given, family in names
+    ]
+
+
+CASES = {
+    "nulls agree": ("name email phone", [("Ada Voss", None, None), ("Ivo Voss", None, None)], []),
+    "cleaning empties a value": (
+        "name phone",
+        [("Ada Voss", ""), ("Ben Okri", " "), ("Cy Marsh", "--"), ("Dee Lund", ""), ("Eli Park", "--")],
+        [],
+    ),
+    "placeholders": (
+        "name email phone",
+        [("Unknown", "n/a", "000-000-0000")] * 3 + [("Mina Na", "mina@x.test", None)] * 2,
+        [[3, 4]],
+    ),
+    "both sides empty": ("name colour", [("Oak stool 45cm", "")] * 2, [[0, 1]]),
+    "other scripts": ("name", [("青松书店",), ("青松书店",), ("白鹤茶馆",)], [[0, 1]]),
+    "long values": (
+        "name email",
+        [("x y" * 3400, "a@b.test"), *[("Mina Na", "mina@x.test")] * 2, ("Bo Ek", "bo@y.test")],
+        [[1, 2]],
+    ),
+    "more copies than candidates": ("name city", [("Larch Ltd", "Leeds")] * 60, [list(range(60))]),
+    "numbers in names": ("name", FUNDS, [[0, 2]]),
+    "numbers in names, planted": ("name", FUNDS + Maker(1).firms(200), [[0, 2]]),
+    "a shared address": ("name zip", [("Ria Holt", "30301-1122"), ("Sam Okoye", "30301-1122")], []),
+    "twins, and a father and son": (
+        "first_name last_name dob phone street",
+        [
+            ("Anna", "Berg", "2001-05-06", *HOME),
+            ("Lena", "Berg", "2001-05-06", *HOME),
+            ("John", "Berg", "1950-02-03", *HOME),
+            ("John", "Berg Jr", "1984-11-21", *HOME),
+        ],
+        [],
+    ),
+    "namesakes who share nothing else": (
+        "name email phone",
+        [("John Smith", "js@acme.test", "312-555-1234"), ("John Smith", "smithy@other.test", "415-222-9876")],
+        [],
+    ),
+    "emails made of names": ("first_name last_name email", [row[:3] for row in namesakes(200)], []),
+    "years of birth": ("first_name last_name birth_year", [(*row[:2], row[3]) for row in namesakes(300)], []),
+    "sizes of a shirt": ("title sku price", SHIRTS, []),
+}
+
+
+def groups_found(database, columns, rows):
+    frame = pl.DataFrame(rows, dict.fromkeys(columns.split(), pl.String), orient="row")
+    return groups(pgmatch.dedupe(frame, database=database).rows["entity_id"])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(database, case):
+    columns, rows, expected = CASES[case]
+    assert groups_found(database, columns, rows) == expected
+
+
+@pytest.mark.parametrize("planted", [0, 300])
+def test_an_initial_does_not_chain_two_people(database, planted):
+    others = [(f"{given} {family}", born[:4], street) for given, family, born, street, *_ in Maker(1).people(planted)]
+    assert groups_found(database, "name birth_year street", CHAIN + others) in ([], [[0, 1]], [[1, 2]])
+
+
+def test_a_duplicate_is_found_among_twenty_thousand_people_in_one_postcode(database):
+    rows = [(*person(number)[:3], "30301") for number in range(20_000)]
+    rows.append((*misspelt(77)[:3], "30301"))
+    assert groups_found(database, "first_name last_name birth_date postcode", rows) == [[77, 20_000]]
+
+
+def test_sixty_copies_of_a_firm_among_fifty_thousand_others_are_one_entity(database):
+    maker = Maker(1)
+    others = [(f"{maker.word()} {maker.word()} Ltd", maker.choice(["Leeds", "York"])) for _ in range(50_000)]
+    rows = others[:25_000] + [("Larch Ltd", "Leeds")] * 60 + others[25_000:]
+    assert groups_found(database, "name city", rows) == [list(range(25_000, 25_060))]
