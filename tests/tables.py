@@ -11,7 +11,7 @@ import polars as pl
 from pgmatch.cluster.linkage import Constraints, link
 from pgmatch.compare.records import Field, Labels, Pairs, Records
 from pgmatch.learning.evaluation import cluster_quality
-from pgmatch.learning.sources import Control
+from pgmatch.learning.sources import SameSourcePairs
 from pgmatch.learning.training import train
 from pgmatch.model.fitted import Rules
 
@@ -19,6 +19,9 @@ PEOPLE = {"given": "given_name", "family": "family_name", "born": "date", "stree
 PEOPLE |= {"postcode": "postcode", "phone": "phone"}
 FIRMS = {"name": "organisation"}
 PRODUCTS = {"title": "short_text", "price": "number"}
+# What inference makes of the headings that the tests use.
+ROLES = dict.fromkeys(["name", "title"], ("name",)) | dict.fromkeys(["price", "status"], ("changing",))
+ROLES |= dict.fromkeys(["colour", "size"], ("variant",)) | {"vat_no": ("registry",), "city": ("town",)}
 
 
 def pairs_of(*pairs):
@@ -37,7 +40,7 @@ class Table:
 
     @property
     def fields(self):
-        return [Field(name, kind) for name, kind in self.kinds.items()]
+        return [Field(name, kind, roles=ROLES.get(name, ())) for name, kind in self.kinds.items()]
 
     @property
     def records(self):
@@ -64,8 +67,12 @@ class Table:
 
     def train(self, labels=None, **rules):
         rules = Rules(across_only=bool(self.sources), **rules)
-        control = self.sources and Control(self.records, self.among_sources(same=True), np.ones(len(self.rows), bool))
-        return train(self.records, self.fields, self.candidates, labels or Labels.none(), rules, control=control)
+        same_source = self.sources and SameSourcePairs(
+            self.records, self.among_sources(same=True), np.ones(len(self.rows), bool)
+        )
+        return train(
+            self.records, self.fields, self.candidates, labels or Labels.none(), rules, same_source=same_source
+        )
 
     def groups(self, model=None):
         model, records, candidates = model or self.train(), self.records, self.candidates

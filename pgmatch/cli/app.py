@@ -2,7 +2,6 @@
 
 import logging
 import os
-import sys
 from typing import Annotated
 
 import typer
@@ -40,24 +39,12 @@ for command in (
     app.command()(command)
 app.add_typer(embedded.app, name="db")
 
-MODELLING = {"dedupe", "link", "match", "preview", "explain", "questions", "train", "score", "evaluate", "worker"}
-
 
 class Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from pgmatch.cli import terminal
 
         terminal.say(record.getMessage(), "yellow" if record.levelno >= logging.WARNING else "dim")
-
-
-def import_xgboost_alone() -> None:
-    """XGBoost imports scikit-learn wherever it finds it, which takes longer than a small job. We use none of that."""
-    if "sklearn" not in sys.modules:
-        sys.modules["sklearn"] = None  # type: ignore[assignment]
-        try:
-            import xgboost  # noqa: F401
-        finally:
-            del sys.modules["sklearn"]
 
 
 def show_version(wanted: bool) -> None:
@@ -70,7 +57,6 @@ def show_version(wanted: bool) -> None:
 
 @app.callback()
 def start(
-    context: typer.Context,
     db: Db = None,
     version: Annotated[
         bool, typer.Option("--version", callback=show_version, is_eager=True, help="Show the version and exit.")
@@ -79,8 +65,6 @@ def start(
     """Find the rows that describe the same real thing, in files or in PostgreSQL tables."""
     if db:
         os.environ["PGMATCH_DATABASE_URL"] = db
-    if context.invoked_subcommand in MODELLING and "--help" not in sys.argv:
-        import_xgboost_alone()
     log = logging.getLogger("pgmatch")
     log.handlers = [Messages()]
     log.setLevel(logging.INFO)

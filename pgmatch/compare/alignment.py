@@ -9,10 +9,11 @@ from rapidfuzz.distance import OSA, LCSseq, Prefix
 from rapidfuzz.process import cpdist
 
 from pgmatch.compare.comparisons import NAME_KINDS
-from pgmatch.compare.frequencies import UNSEEN, WORDS, Counts, checksums
+from pgmatch.compare.frequencies import UNSEEN, WORDS, TermFrequencies, checksums
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
-from pgmatch.compare.words import CHOICES, FILLERS, legal_forms, spans
+from pgmatch.compare.words import STOP_WORDS, legal_forms, spans
+from pgmatch.domain import languages
 
 LEADING_WORDS = 20  # of a value; later ones must agree exactly, which bounds the work on long texts
 FILLER_RARITY = 1.5
@@ -24,7 +25,7 @@ class Side:
 
     pair: Ints
     word: Ints
-    aspect: NDArray[np.int16]
+    comparison: NDArray[np.int16]
     place: NDArray[np.int8]
     filler: Bools
     found: Floats
@@ -37,23 +38,23 @@ class Side:
 
 
 class Aligner:
-    def __init__(self, profiles: Profiles, counts: Counts) -> None:
+    def __init__(self, profiles: Profiles, counts: TermFrequencies) -> None:
         self.words, self.firms, layout = profiles.words, profiles.firms, profiles.layout
-        self.title, vocabulary = layout.title, profiles.words.vocabulary
+        self.name, vocabulary = layout.name, profiles.words.vocabulary
         self.keys = checksums(vocabulary, WORDS)
         self.rarity = np.log((counts.entities + UNSEEN) / (counts[self.keys] + 1))
-        self.personal = np.isin(np.arange(len(layout.aspects)), layout.of_kind(*NAME_KINDS, "full_name"))
+        self.personal = np.isin(np.arange(len(layout.comparisons)), layout.of_kind(*NAME_KINDS, "full_name"))
         self.texts = np.array(vocabulary.to_list(), object)
         self.length = vocabulary.str.len_chars().to_numpy().astype(np.int32)
         self.digits = vocabulary.str.contains(r"\d").to_numpy()
         self.number = vocabulary.str.contains(r"^[\d.]+$").to_numpy()
         self.letter = vocabulary.str.contains("^[a-z]$").to_numpy()
         self.vowels_end = vocabulary.str.replace("[^aeiouy]*e?s?$", "").str.len_chars().to_numpy()
-        bits = {word: 2 << at for at, line in enumerate(CHOICES) for word in line.split()}
+        bits = {word: 2 << at for at, choices in enumerate(languages.groups("choices").values()) for word in choices}
         # A bit for the kind of choice that a word names. Numbers are the first kind.
         self.choice = vocabulary.replace_strict(bits, default=0, return_dtype=pl.Int32).to_numpy() | self.digits
         self.code = self.digits & (self.length >= np.where(self.number, 5, 4))
-        self.filler = vocabulary.is_in([*FILLERS, *legal_forms()]).to_numpy()
+        self.filler = vocabulary.is_in([*STOP_WORDS, *legal_forms()]).to_numpy()
         self.ends = [checksums(part, 0) for part in (vocabulary.str.head(1), vocabulary.str.tail(3))]
 
     def __call__(self, pairs: Pairs) -> tuple[Side, Side]:
@@ -63,7 +64,7 @@ class Aligner:
             at = np.minimum(np.searchsorted(keys[1], keys[0]), len(keys[1]) - 1)
             same = keys[1][at] == keys[0]
             # A lone letter, such as a size, means something else in another field.
-            same &= ~self.letter[left.word] | (left.aspect == right.aspect[at])
+            same &= ~self.letter[left.word] | (left.comparison == right.comparison[at])
             left.found[same] = right.found[at[same]] = 1
         loose = [np.flatnonzero((side.found == 0) & (side.place < LEADING_WORDS)) for side in (left, right)]
         self._find_within(left, loose[0], pairs.right)
@@ -79,10 +80,10 @@ class Aligner:
         slots, pair = spans(words.starts[records], words.starts[records + 1] - words.starts[records])
         word = words.word[slots].astype(np.int64)
         found = np.zeros(len(slots), np.float32)
-        aspect = words.aspect[slots]
-        filler = self.filler[word] & ~self.personal[aspect]
+        comparison = words.comparison[slots]
+        filler = self.filler[word] & ~self.personal[comparison]
         rarity = np.where(filler, np.minimum(self.rarity[word], FILLER_RARITY), self.rarity[word])
-        return Side(pair, word, aspect, words.place[slots], filler, found, rarity)
+        return Side(pair, word, comparison, words.place[slots], filler, found, rarity)
 
     def _spelling(self, words: Ints) -> pl.Expr:
         return pl.lit(self.words.vocabulary.gather(words))
@@ -97,7 +98,7 @@ class Aligner:
 
     def _find_initials(self, side: Side, other: Side, letters: pl.Series) -> None:
         """Find the words of a name that are the first letters of a run of the other's words, themselves not found."""
-        lost, others = (np.flatnonzero((each.found < 0.7) & (each.aspect == self.title)) for each in (side, other))
+        lost, others = (np.flatnonzero((each.found < 0.7) & (each.comparison == self.name)) for each in (side, other))
         lost = lost[(self.length[side.word[lost]] >= 2) & (self.length[side.word[lost]] <= 6)]
         first = letters.gather(side.pair[lost]).str.find(self._spelling(side.word[lost]), literal=True)
         lost = lost[first.is_not_null().to_numpy()]
@@ -108,7 +109,7 @@ class Aligner:
         side.found[lost[whole]] = other.found[others[np.isin(free, places[whole[run]])]] = 0.8
 
     def _sharing_an_end(self, left: Side, right: Side, ones: Ints, others: Ints) -> tuple[Ints, Ints]:
-        """One slip rarely changes both ends of a word, so only words with an end in common are compared."""
+        """One typo rarely changes both ends of a word, so only words with an end in common are compared."""
         ones, others = ones[~self.number[left.word[ones]]], others[~self.number[right.word[others]]]
         met = []
         for end in self.ends:
@@ -116,8 +117,8 @@ class Aligner:
             order = np.argsort(keys, kind="stable")
             keys, wanted = keys[order], left.pair[ones] << 32 | end[left.word[ones]]
             starts = np.searchsorted(keys, wanted)
-            at, owner = spans(starts, np.searchsorted(keys, wanted, "right") - starts)
-            met.append((ones[owner], others[order[at]]))
+            at, span = spans(starts, np.searchsorted(keys, wanted, "right") - starts)
+            met.append((ones[span], others[order[at]]))
         return np.concatenate([one for one, _ in met]), np.concatenate([other for _, other in met])
 
     def _find_alike(self, left: Side, right: Side, ones: Ints, others: Ints) -> None:
@@ -131,7 +132,7 @@ class Aligner:
         likeness[part] = 0.9
         # An initial or a short stem says something only where its word would stand.
         brief = np.minimum(self.length[left.word[ones]], self.length[right.word[others]]) < 3
-        alike: Bools = (likeness > 0) & (~brief | part | (left.aspect[ones] == right.aspect[others]))
+        alike: Bools = (likeness > 0) & (~brief | part | (left.comparison[ones] == right.comparison[others]))
         ones, others, likeness = ones[alike], others[alike], likeness[alike]
         # A misspelt word is rare, but tells no more than the word that was meant.
         rarity = np.minimum(left.rarity[ones], right.rarity[others])

@@ -1,4 +1,4 @@
-"""What the records of a pair have in common, aspect by aspect, and how unlikely that is by chance."""
+"""What the records of a pair have in common, comparison by comparison, and how unlikely that is by chance."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,28 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmatch.compare import values
 from pgmatch.compare.alignment import Aligner
 from pgmatch.compare.comparisons import NAME_KINDS
 from pgmatch.compare.cores import Result, on_every_core
-from pgmatch.compare.frequencies import FILLED, UNSEEN, Counts, checksums
+from pgmatch.compare.frequencies import FILLED, UNSEEN, TermFrequencies, checksums
+from pgmatch.compare.kinds import compare_values
+from pgmatch.compare.kinds.numbers import compare_numbers
+from pgmatch.compare.levels import DIFFERENT, EQUIVALENT, EXACT, FRAGMENT, HALF, MISSING, SHORTENED, TYPO, grade
 from pgmatch.compare.overlap import Overlap
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
 from pgmatch.compare.similarities import MENU, measure
-from pgmatch.compare.values import DIFFERENT, EXACT, FRAGMENT, HALF, MISSING, SHORTENED, SLIP, VARIANT
+from pgmatch.domain.kinds import kinds
 
 BATCH_WORDS = 100_000  # small enough for the processor's cache
-# How many other entities are expected to hold a value that was seen in none.
-HOLDERS = {"boolean": 40, "category": 8, "number": 1, "year": 2, "email": 0.05, "phone": 0.05, "identifier": 0.05}
-USUAL_HOLDERS = 0.3
-SAME_LENGTH = 1.5  # the surprise that two titles have nothing but their shared words
+SAME_LENGTH = 1.5  # the surprise that two names have nothing but their shared words
 CHOSEN_NAME = 7  # firms choose names that no other has: the odds on that, in nats
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Aspect by pair, but for the whole records' `closeness`. `surprise` is that of the shared value, in nats."""
+    """Comparison by pair, but for the whole records' `closeness`. `surprise` is that of the shared value, in nats."""
 
     levels: NDArray[np.int8]
     surprise: Floats
@@ -44,7 +43,7 @@ class Evidence:
 
 
 class Comparer:
-    def __init__(self, profiles: Profiles, counts: Counts) -> None:
+    def __init__(self, profiles: Profiles, counts: TermFrequencies) -> None:
         self.profiles, self.layout = profiles, profiles.layout
         self.align = Aligner(profiles, counts)
         self.unique = np.log(counts.entities + UNSEEN)
@@ -52,7 +51,8 @@ class Comparer:
         for at in profiles.whole:
             others = np.maximum(counts[checksums(profiles.columns[at], at)] - 2, 0)
             filled = counts[np.array([(FILLED << 32) + at])] + UNSEEN
-            self.surprise[at] = np.log(filled / (others + HOLDERS.get(self.layout.aspects[at].kind, USUAL_HOLDERS)))
+            unseen = kinds()[self.layout.comparisons[at].kind].priors.unseen_frequency
+            self.surprise[at] = np.log(filled / (others + unseen))
 
     def __call__(self, pairs: Pairs) -> Evidence:
         return Evidence.stack(self.in_batches(lambda batch: self.compare(batch)[0], pairs))
@@ -66,7 +66,7 @@ class Comparer:
     def compare(self, pairs: Pairs) -> tuple[Evidence, Overlap]:
         """Compare one batch."""
         layout = self.layout
-        overlap = Overlap(self.align, self.align(pairs), len(layout.aspects), len(pairs))
+        overlap = Overlap(self.align, self.align(pairs), len(layout.comparisons), len(pairs))
         levels, similarity = overlap.texts()
         # Words come in phrases, so all but the rarest count half.
         surprise = np.minimum(overlap.shared, (overlap.rarest + overlap.shared) / 2)
@@ -74,15 +74,16 @@ class Comparer:
         evidence = Evidence(levels.astype(np.int8), surprise, similarity.astype(np.float32), closeness)
         for at in self.profiles.whole:
             self._whole_value(evidence, overlap, at, pairs)
-        if layout.thing is not None:
-            self._title(evidence, overlap, layout.thing, pairs)
+        if layout.thing_name is not None:
+            self._thing_name(evidence, overlap, layout.thing_name, pairs)
         if layout.people:
             self._generations(evidence, pairs)
+            self._titles(evidence, pairs)
         self._count_once(evidence)
         for at, field in enumerate(layout.fields):
             if field.similarities:
                 evidence.similarity[at] = np.mean(self.chosen(at, pairs), axis=0)
-                evidence.levels[at] = values.grade(evidence.similarity[at])
+                evidence.levels[at] = grade(evidence.similarity[at])
         return evidence, overlap
 
     def chosen(self, field: int, pairs: Pairs) -> list[Floats]:
@@ -91,37 +92,37 @@ class Comparer:
         return [measure(MENU[name], left, right) for name in self.layout.fields[field].similarities]
 
     def _whole_value(self, evidence: Evidence, overlap: Overlap, at: int, pairs: Pairs) -> None:
-        kind, column = self.layout.aspects[at].kind, self.profiles.columns[at]
+        kind, column = self.layout.comparisons[at].kind, self.profiles.columns[at]
         if (numbers := self.profiles.numbers.get(at)) is not None:
-            level, similarity = values.compare_numbers(kind, numbers[pairs.left], numbers[pairs.right])
+            level, similarity = compare_numbers(kind, numbers[pairs.left], numbers[pairs.right])
         else:
-            level, similarity = values.compare_texts(kind, column.gather(pairs.left), column.gather(pairs.right))
+            level, similarity = compare_values(kind, column.gather(pairs.left), column.gather(pairs.right))
         surprise = np.minimum(self.surprise[at][pairs.left], self.surprise[at][pairs.right])
-        if kind in (*NAME_KINDS, "identifier"):  # swapped names, or a model number inside the other's title
+        if kind in (*NAME_KINDS, "identifier"):  # swapped names, or a model number inside the other's name
             cover = overlap.least if kind in NAME_KINDS else overlap.most
-            moved = (cover[at] >= 0.85) & ((level < VARIANT) | (level == MISSING))
+            moved = (cover[at] >= 0.85) & ((level < EQUIVALENT) | (level == MISSING))
             if kind == "given_name":
                 moved &= ~((level <= HALF) & (similarity >= 0.85))  # no swap, but another name that is spelt alike
-            level[moved], similarity[moved], surprise[moved] = VARIANT, 0.9, overlap.rarest[at, moved]
+            level[moved], similarity[moved], surprise[moved] = EQUIVALENT, 0.9, overlap.rarest[at, moved]
         evidence.levels[at], evidence.similarity[at], evidence.surprise[at] = level, similarity, surprise
 
-    def _title(self, evidence: Evidence, overlap: Overlap, title: int, pairs: Pairs) -> None:
-        level, surprise = evidence.levels[title], evidence.surprise[title]
+    def _thing_name(self, evidence: Evidence, overlap: Overlap, name: int, pairs: Pairs) -> None:
+        level, surprise = evidence.levels[name], evidence.surprise[name]
         firms = self.profiles.firms
-        whole = (level >= (SLIP if firms is None else FRAGMENT)) & (level != MISSING)
-        surprise[whole] = overlap.shared[title, whole] + SAME_LENGTH
+        whole = (level >= (TYPO if firms is None else FRAGMENT)) & (level != MISSING)
+        surprise[whole] = overlap.shared[name, whole] + SAME_LENGTH
         if firms is not None:
             left, right = (firms.select("core", "initials")[side] for side in (pairs.left, pairs.right))
             acronym = (left["core"] == right["initials"]) | (left["initials"] == right["core"])
             short = acronym.fill_null(False).to_numpy() & (level < FRAGMENT)
-            level[short], surprise[short], evidence.similarity[title, short] = SHORTENED, self.unique, 0.7
+            level[short], surprise[short], evidence.similarity[name, short] = SHORTENED, self.unique, 0.7
             respaced = ((left["core"] == right["core"]) & (left["core"] != "")).fill_null(False).to_numpy() & (
-                level < SLIP
+                level < TYPO
             )
-            level[respaced], evidence.similarity[title, respaced] = SLIP, 0.9
-            surprise[level == SLIP], surprise[level == EXACT] = self.unique + CHOSEN_NAME - 1, self.unique + CHOSEN_NAME
-        for at in self.layout.of_kind("code"):
-            found = overlap.codes(title, self.layout.of_kind("identifier"))
+            level[respaced], evidence.similarity[name, respaced] = TYPO, 0.9
+            surprise[level == TYPO], surprise[level == EXACT] = self.unique + CHOSEN_NAME - 1, self.unique + CHOSEN_NAME
+        for at in self.layout.of_kind("model_code"):
+            found = overlap.codes(name, self.layout.of_kind("identifier"))
             evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found
 
     def _generations(self, evidence: Evidence, pairs: Pairs) -> None:
@@ -134,6 +135,14 @@ class Comparer:
             evidence.levels[at, lowered] = np.minimum(evidence.levels[at, lowered], most[known])
             evidence.similarity[at, lowered] /= 2
 
+    def _titles(self, evidence: Evidence, pairs: Pairs) -> None:
+        """Mr and Mrs count as two given names, whether the same initial follows them or none."""
+        left, right = self.profiles.sexes[pairs.left], self.profiles.sexes[pairs.right]
+        opposite = (left != right) & (left * right > 0)
+        for at in self.layout.of_kind("given_name"):
+            evidence.levels[at, opposite], evidence.similarity[at, opposite] = DIFFERENT, 0
+            evidence.surprise[at, opposite] = 0
+
     def _count_once(self, evidence: Evidence) -> None:
         """Two coordinates are one place, and namesakes have similar email addresses."""
         levels, of_kind = evidence.levels, self.layout.of_kind
@@ -144,4 +153,4 @@ class Comparer:
         for email in of_kind("email"):
             echo = namesakes & (levels[email] < EXACT)
             near = levels[email, echo]
-            evidence.surprise[email, echo] = np.select([near == SLIP, near == VARIANT], [6, 3], 0)
+            evidence.surprise[email, echo] = np.select([near == TYPO, near == EQUIVALENT], [6, 3], 0)

@@ -1,4 +1,4 @@
-"""What was learnt about words and values when the model was trained, kept by checksum and never in clear."""
+"""The term frequencies of words and values when the model was trained, kept by checksum and never in clear."""
 
 import io
 import zlib
@@ -10,7 +10,7 @@ import polars as pl
 
 from pgmatch.compare.records import Floats, Ints
 
-WORDS, FILLED = -1, -2  # the spaces of keys beside those of the aspects, which go by position
+WORDS, FILLED = -1, -2  # the spaces of keys beside those of the comparisons, which go by position
 UNSEEN = 100  # entities imagined beside a table's own, so that a word in both rows of two is still rare
 
 
@@ -35,7 +35,7 @@ class Lookup:
 
 
 @dataclass(frozen=True)
-class Counts:
+class TermFrequencies:
     """In how many entities each key stood, and what a word tells, shared or lost, by labels and by guesses."""
 
     holders: Lookup

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmatch.compare.alignment import Aligner, Side
+from pgmatch.compare.levels import DIFFERENT, EQUIVALENT, EXACT, FRAGMENT, HALF, LOOSE, MISSING, TYPO
 from pgmatch.compare.records import Bools, Floats, Ints
-from pgmatch.compare.values import DIFFERENT, EXACT, FRAGMENT, HALF, LOOSE, MISSING, SLIP, VARIANT
 
 STRESS = 1.5  # a word weighs its rarity to this power
 LEANING = 0.6  # towards the better covered side, since a word left out says less than a word replaced
@@ -17,12 +17,12 @@ FRAGMENT_STEPS = (0.45, 0.7)
 
 
 class Overlap:
-    """Every array here is side by aspect by pair, unless it is about both sides."""
+    """Every array here is side by comparison by pair, unless it is about both sides."""
 
-    def __init__(self, aligner: Aligner, sides: tuple[Side, Side], aspects: int, size: int) -> None:
-        self.aligner, self.sides, self.shape = aligner, sides, (2, aspects, size)
+    def __init__(self, aligner: Aligner, sides: tuple[Side, Side], comparisons: int, size: int) -> None:
+        self.aligner, self.sides, self.shape = aligner, sides, (2, comparisons, size)
         self.cell = np.concatenate(
-            [(side.aspect.astype(np.int64) + at * aspects) * size + side.pair for at, side in enumerate(sides)]
+            [(side.comparison.astype(np.int64) + at * comparisons) * size + side.pair for at, side in enumerate(sides)]
         )
         self.found, self.rarity, self.word, self.filler = (
             np.concatenate([getattr(side, name) for side in sides]) for name in ("found", "rarity", "word", "filler")
@@ -57,12 +57,12 @@ class Overlap:
 
     @cached_property
     def shared(self) -> Floats:
-        """Aspect by pair: the rarity of all shared words."""
+        """Comparison by pair: the rarity of all shared words."""
         return np.asarray(self.total(self.rarity * self.found).mean(axis=0))
 
     @cached_property
     def rarest(self) -> Floats:
-        """Aspect by pair: the rarity of the rarest shared word."""
+        """Comparison by pair: the rarity of the rarest shared word."""
         return np.asarray(self.highest(self.rarity * self.found).max(axis=0))
 
     @cached_property
@@ -86,7 +86,7 @@ class Overlap:
         return np.asarray(self.aligner.code[self.word])
 
     def texts(self) -> tuple[Ints, Floats]:
-        """Aspect by pair: level and similarity. A text on one side only counts if it is found elsewhere."""
+        """Comparison by pair: level and similarity. A text on one side only counts if it is found elsewhere."""
         both, clash = (self.weight > 0).all(axis=0), self._clash()
         similarity = self.most**LEANING * self.least ** (1 - LEANING) * np.where(clash, np.float32(CLASH), 1)
         similarity[~both & (self.most < 0.75)] = np.nan
@@ -96,26 +96,26 @@ class Overlap:
         numbered = both & (lost == self.lost_numbers).all(axis=0)  # however common a name is, beside a shop's number
         inside = whole.any(axis=0) & ((self.least >= 0.15) | numbered) & ~clash
         levels[inside] = FRAGMENT + np.searchsorted(FRAGMENT_STEPS, self.least[inside])
-        levels[whole.all(axis=0) & (self.least >= 0.75)] = SLIP
+        levels[whole.all(axis=0) & (self.least >= 0.75)] = TYPO
         levels[both & (self.least > 0.999)] = EXACT
         levels[np.isnan(similarity)] = MISSING
         return levels, similarity
 
     def _clash(self) -> Bools:
-        """Aspect by pair: whether each side has a number, or a choice of one kind, that the other lacks."""
+        """Comparison by pair: whether each side has a number, or a choice of one kind, that the other lacks."""
         slots = np.flatnonzero(self.lost & (self.aligner.choice[self.word] > 0))
         kinds = np.zeros(np.prod(self.shape), np.int32)
         np.bitwise_or.at(kinds, self.cell[slots], self.aligner.choice[self.word[slots]])
         return np.asarray(np.bitwise_and(*kinds.reshape(self.shape)) > 0)
 
-    def codes(self, title: int, identifiers: list[int]) -> tuple[Ints, Floats, Floats]:
-        """Per pair: level, surprise and similarity of the model codes in the title."""
-        found = self.highest(self.found * self.code)[:, title].max(axis=0)
-        surprise = self.highest(self.rarity * self.found * self.code)[:, title].max(axis=0)
-        clash = (self.total((1 - self.found) * self.code)[:, title] >= 0.5).all(axis=0)
-        both = self.total(self.code)[:, [title, *identifiers]].any(axis=1).all(axis=0)
+    def codes(self, name: int, identifiers: list[int]) -> tuple[Ints, Floats, Floats]:
+        """Per pair: level, surprise and similarity of the model codes in the name."""
+        found = self.highest(self.found * self.code)[:, name].max(axis=0)
+        surprise = self.highest(self.rarity * self.found * self.code)[:, name].max(axis=0)
+        clash = (self.total((1 - self.found) * self.code)[:, name] >= 0.5).all(axis=0)
+        both = self.total(self.code)[:, [name, *identifiers]].any(axis=1).all(axis=0)
         rules = [(found >= 0.85) & clash, found == 1, found >= 0.85, found >= 0.5, found > 0, both]
-        levels = np.select(rules, [LOOSE, EXACT, SLIP, VARIANT, HALF, DIFFERENT], MISSING)
+        levels = np.select(rules, [LOOSE, EXACT, TYPO, EQUIVALENT, HALF, DIFFERENT], MISSING)
         return levels, surprise, np.where(levels == MISSING, np.nan, found)
 
 

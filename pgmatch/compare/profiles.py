@@ -1,26 +1,28 @@
-"""Records made ready for comparison: cut into aspects and words, once for all their pairs."""
+"""Records made ready for comparison: cut into comparisons and words, once for all their pairs."""
 
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from pgmatch.compare.comparisons import GENERATIONS, NAME_KINDS, TEXT_KINDS, Layout
-from pgmatch.compare.frequencies import FILLED, WORDS, Counts, checksums
+from pgmatch.compare import person_names
+from pgmatch.compare.comparisons import NAME_KINDS, NUMERIC_KINDS, TEXT_KINDS, Layout
+from pgmatch.compare.frequencies import FILLED, WORDS, TermFrequencies, checksums
 from pgmatch.compare.records import Doubles, Ints, Records
-from pgmatch.compare.values import NUMERIC_KINDS
-from pgmatch.compare.words import FILLERS, Words, legal_forms, split
+from pgmatch.compare.words import STOP_WORDS, Words, legal_forms, split
 
 VALUE_CHARACTERS = 200
-STRAYS = 3  # numbers of a title that may stand for an empty field
+STRAYS = 3  # numbers of a name that may stand for an empty field
 
 
 class Profiles:
     def __init__(self, layout: Layout, records: Records) -> None:
         self.layout, self.records = layout, records
-        self.columns = layout.columns(records)
+        self.columns = _columns(layout, records)
         self.words = Words.of(layout, self.columns)
-        self.whole = [at for at, aspect in enumerate(layout.aspects) if aspect.kind not in (*TEXT_KINDS, "code")]
+        self.whole = [
+            at for at, comparison in enumerate(layout.comparisons) if comparison.kind not in (*TEXT_KINDS, "model_code")
+        ]
         self.numbers = {
             at: self.columns[at].cast(pl.Float64, strict=False).to_numpy() for at in layout.of_kind(*NUMERIC_KINDS)
         }
@@ -33,15 +35,15 @@ class Profiles:
 
     @cached_property
     def firms(self) -> pl.DataFrame | None:
-        """Where the title names an organisation: its legal form, its words' first letters, and the rest of it."""
-        title = self.layout.thing
-        if title is None or self.layout.fields[title].kind != "organisation":
+        """Where the name names an organisation: its legal form, its words' first letters, and the rest of it."""
+        name = self.layout.thing_name
+        if name is None or self.layout.fields[name].kind != "organisation":
             return None
         words, word, forms = split(pl.col("name"), "organisation"), pl.element(), legal_forms()
         form = words.list.filter(word.is_in(list(forms))).list.last()
-        core = words.list.filter(~word.is_in([*FILLERS, *forms]))
+        core = words.list.filter(~word.is_in([*STOP_WORDS, *forms]))
         return (
-            self.columns[title]
+            self.columns[name]
             .to_frame("name")
             .select(
                 form=form,
@@ -54,10 +56,16 @@ class Profiles:
 
     @cached_property
     def numbers_anywhere(self) -> dict[int, Doubles]:
-        """Field by record by reading: its number, or else the title's last numbers in its range. "3 20" may be 3:20."""
-        if self.layout.thing is None or not self.layout.ranges:
+        """Field by record by reading: its number, or else the name's last numbers in its range. "3 20" may be 3:20."""
+        if self.layout.thing_name is None or not self.layout.ranges:
             return {}
-        words = self.columns[self.layout.thing].str.split(" ").to_frame("word").with_row_index("record").explode("word")
+        words = (
+            self.columns[self.layout.thing_name]
+            .str.split(" ")
+            .to_frame("word")
+            .with_row_index("record")
+            .explode("word")
+        )
         word, record = pl.col("word"), pl.col("record")
         number = word.cast(pl.Float64, strict=False)
         clock = word.str.contains(r"^\d\d?$") & word.str.contains(r"^[0-5]\d$").shift(-1) & (record == record.shift(-1))
@@ -75,17 +83,24 @@ class Profiles:
     @cached_property
     def generations(self) -> Ints:
         """For each person: 1 for Sr, 2 for Jr and so on, or 0."""
-        named = [
-            at
-            for at, field in enumerate(self.layout.fields)
-            if field.kind in (*NAME_KINDS, "full_name") and self.layout.title in (None, at)
-        ]
-        suffixes = [at for at, field in enumerate(self.layout.fields) if "suffix" in field.name.lower()]
-        words = [pl.nth(at).str.extract(r" (\w+)$") for at in named] + [pl.nth(at) for at in suffixes]
-        found = pl.coalesce(*(word.replace_strict(GENERATIONS, default=None) for word in words), 0)
-        return self.records.values.cast(pl.String).select(found).to_series().to_numpy()
+        suffixes = [pl.nth(at) for at, field in enumerate(self.layout.fields) if "generation" in field.roles]
+        in_names = map(person_names.generation, self._names(*NAME_KINDS, "full_name"))
+        return self._first_of(*in_names, *map(person_names.generation_of_suffix, suffixes))
 
-    def count(self, groups: Ints) -> Counts:
+    @cached_property
+    def sexes(self) -> Ints:
+        """For each person: what a title such as Mr or Mrs says, or 0."""
+        return self._first_of(*map(person_names.sex, self._names("given_name", "full_name")))
+
+    def _names(self, *kinds: str) -> list[pl.Expr]:
+        """The fields of these kinds that name the record's own person."""
+        fields = enumerate(self.layout.fields)
+        return [pl.nth(at) for at, field in fields if field.kind in kinds and self.layout.name in (None, at)]
+
+    def _first_of(self, *readings: pl.Expr) -> Ints:
+        return self.records.values.cast(pl.String).select(pl.coalesce(*readings, 0)).to_series().to_numpy()
+
+    def count(self, groups: Ints) -> TermFrequencies:
         """Count words and values once per group, so that an entity's own copies do not make its name look common."""
         keys, counts = [checksums(self.words.vocabulary, WORDS)], [self.words.count(groups)]
         for at in self.whole:
@@ -93,4 +108,28 @@ class Profiles:
             tally = held["value"].value_counts()
             keys += [checksums(tally["value"], at), np.array([(FILLED << 32) + at])]
             counts += [tally["count"].to_numpy(), np.array([held["group"].n_unique()])]
-        return Counts.of(keys, counts, pl.Series(groups).n_unique())
+        return TermFrequencies.of(keys, counts, pl.Series(groups).n_unique())
+
+
+def _columns(layout: Layout, records: Records) -> list[pl.Series]:
+    """The values of each comparison but the model codes."""
+    columns = [column.cast(pl.String) for column in records.values]
+    if not layout.people:
+        return columns
+    kinds = [field.kind for field in layout.fields]
+    for at in (at for at, kind in enumerate(kinds) if kind == "given_name"):
+        columns[at] = columns[at].to_frame().select(person_names.without_titles(pl.first())).to_series()
+    # Rows from one system may have their name whole, and those from another in parts.
+    parts = [kinds.index(kind) for kind in NAME_KINDS if kind in kinds]
+    if len(layout.comparisons) > len(layout.fields):
+        whole = columns[layout.comparisons[-1].field]
+        if len(parts) == 2:
+            whole = whole.fill_null(columns[parts[0]] + " " + columns[parts[1]])
+        columns += person_names.given_and_family(whole)
+    elif len(parts) == 2 and (layout.unparted or "full_name" in kinds):
+        given, family = (columns[at] for at in parts)
+        whole = family.fill_null(columns[kinds.index("full_name")]) if "full_name" in kinds else family
+        unparted = given.is_null() & (family.is_null() | pl.Series(np.isin(records.sources, layout.unparted)))
+        for at, part in zip(parts, person_names.given_and_family(whole), strict=True):
+            columns[at] = part.zip_with(unparted, columns[at])
+    return columns

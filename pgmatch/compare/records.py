@@ -15,11 +15,12 @@ Bools = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Field:
-    """A matched column. With no `similarities`, it gets the defaults of its kind."""
+    """A matched column. With no `similarities`, it gets the defaults of its kind. See domain/roles.py for `roles`."""
 
     name: str
     kind: str
     similarities: tuple[str, ...] = ()
+    roles: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

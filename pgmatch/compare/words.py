@@ -11,44 +11,28 @@ from numpy.typing import NDArray
 
 from pgmatch.compare.comparisons import Layout
 from pgmatch.compare.records import Ints
+from pgmatch.domain import languages
+from pgmatch.domain.kinds import with_trait
 
 MOST_WORDS = 64  # of one value
 CHUNK = 50_000  # records; bounds the memory that cutting them takes
-FILLERS = ("the", "of", "and", "for", "in", "at", "on", "with", "by", "de", "la", "der", "und")
-NUMERALS = {
-    word: str(number)
-    for words in ("ii iii iv v vi vii viii ix x xi xii xiii xiv", "two three four five six seven eight nine ten")
-    for number, word in enumerate(words.split(), 2)
-    if len(word) > 1
-}
-SPELLINGS = NUMERALS | {"mens": "men", "womens": "women", "gray": "grey"}
-
-# Each line names the choices of one kind. A text with one of them is about another thing than a text with another.
-CHOICES = (
-    "black white red blue green yellow orange pink purple brown grey silver gold beige navy ivory olive teal bronze",
-    "north south east west",
-    "northern southern eastern western",
-    "small medium large xs xl xxl",
-    "men women boys girls",
-    "aa aaa",
-    "left right",
-    "front rear",
-    "upper lower",
-    "january february march april june july august september october november december",
-)
+STOP_WORDS = languages.words("stop_words")
+SPELLINGS = languages.group_of("spellings")
+FREE_TEXT_KINDS = with_trait("free_text")
 
 
 @cache
 def legal_forms() -> dict[str, str]:
-    """The type of each legal form that is one word once its points are gone."""
+    """The type of each legal form that is one word once its points are gone. One that cleanco lacks is its own type."""
     forms = {term.replace(".", ""): kind for kind, terms in sorted(terms_by_type.items()) for term in terms}
-    return {form: kind for form, kind in forms.items() if form.isalpha()}
+    known = {form: kind for form, kind in forms.items() if form.isalpha()}
+    return {form: form for form in languages.words("legal_forms")} | known
 
 
 def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     """Every index within these ranges, and the number of the range that it is in."""
-    owner = np.repeat(np.arange(len(starts)), lengths)
-    return np.arange(len(owner)) + (starts - np.cumsum(lengths) + lengths)[owner], owner
+    span = np.repeat(np.arange(len(starts)), lengths)
+    return np.arange(len(span)) + (starts - np.cumsum(lengths) + lengths)[span], span
 
 
 def split(value: pl.Expr, kind: str) -> pl.Expr:
@@ -57,7 +41,7 @@ def split(value: pl.Expr, kind: str) -> pl.Expr:
         return value.str.replace_all(" ", "", literal=True).str.split("|")
     if kind == "organisation":  # dotted initials, as in "b v" or "i b m"
         value = value.str.replace_all(r"\b([a-z]) ([a-z])(?: ([a-z]))?(?: ([a-z]))?\b", "$1$2$3$4")
-    if kind in ("organisation", "short_text", "long_text"):
+    if kind in FREE_TEXT_KINDS:
         value = value.str.replace_all(r"\b([\d.]+)([a-z]{1,3})\b", "$1 $2")
         value = value.str.replace_all(r"[\p{Han}\p{Thai}]", " $0 ")
     return value.str.split(" ")
@@ -70,7 +54,7 @@ class Words:
     vocabulary: pl.Series
     starts: Ints
     word: NDArray[np.int32]
-    aspect: NDArray[np.int16]
+    comparison: NDArray[np.int16]
     place: NDArray[np.int8]
     joined: pl.Series  # each record's words in their own order, without spaces
 
@@ -81,14 +65,14 @@ class Words:
         chunks = [_Chunk(layout, frame.slice(start, CHUNK)) for start in range(0, max(size, 1), CHUNK)]
         vocabulary = pl.concat([chunk.vocabulary for chunk in chunks]).unique().sort()
         numbers = [vocabulary.search_sorted(chunk.vocabulary).to_numpy().astype(np.int32) for chunk in chunks]
-        texts = [pl.col(str(at)).fill_null("") for at in layout.precedence if layout.aspects[at].kind != "list"] or [
-            pl.col("0").str.head(0)
-        ]
+        texts = [
+            pl.col(str(at)).fill_null("") for at in layout.precedence if layout.comparisons[at].kind != "list"
+        ] or [pl.col("0").str.head(0)]
         return cls(
             vocabulary,
             np.cumsum(np.concatenate([[0], *(chunk.lengths for chunk in chunks)])),
             np.concatenate([number[chunk.word] for number, chunk in zip(numbers, chunks, strict=True)]),
-            np.concatenate([chunk.aspect for chunk in chunks]),
+            np.concatenate([chunk.comparison for chunk in chunks]),
             np.concatenate([chunk.place for chunk in chunks]),
             frame.select(pl.concat_str(texts, separator="|").str.replace_all(" ", "", literal=True)).to_series(),
         )
@@ -101,7 +85,7 @@ class Words:
 
 class _Chunk:
     def __init__(self, layout: Layout, frame: pl.DataFrame) -> None:
-        lists = frame.select(split(pl.col(str(at)), layout.aspects[at].kind) for at in layout.precedence)
+        lists = frame.select(split(pl.col(str(at)), layout.comparisons[at].kind) for at in layout.precedence)
         stacked = pl.concat([pl.Series([], dtype=pl.List(pl.String)), *lists]).list.head(MOST_WORDS)
         lengths = stacked.list.len().fill_null(0).to_numpy().astype(np.int64)
         place, value = spans(np.zeros(len(lengths), np.int64), lengths)
@@ -115,5 +99,5 @@ class _Chunk:
         keys, first = np.unique(record << 32 | numbers, return_index=True)
         self.lengths = np.bincount(keys >> 32, minlength=len(frame))
         self.word = (keys & 0xFFFFFFFF).astype(np.int32)
-        self.aspect = np.array(layout.precedence, np.int16)[rank[first]]
+        self.comparison = np.array(layout.precedence, np.int16)[rank[first]]
         self.place = place[first].astype(np.int8)

@@ -9,6 +9,7 @@ from psycopg import sql
 
 from pgmatch.database import prerequisites, script
 from pgmatch.database.connection import Connection, Database, describe
+from pgmatch.domain import storage
 from pgmatch.errors import PgmatchError
 
 PACKAGE = Path(__file__).parents[1]
@@ -29,7 +30,8 @@ def revisions() -> list[str]:
 
 @cache
 def checksum() -> str:
-    texts = [script.AS_OWNER, *(path.read_text("utf-8") for path in scripts())]
+    sources = [*scripts(), *storage.files(), PACKAGE / "database/lookups.py"]
+    texts = [script.AS_OWNER, *(path.read_text("utf-8") for path in sources)]
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
@@ -132,7 +134,9 @@ def _load_scripts(connection: Connection) -> None:
         try:
             script.run(connection, path.read_text("utf-8"))
         except psycopg.Error as error:
-            raise PgmatchError(f"Nothing was installed, because sql/{path.parent.name}/{path.name} failed: {describe(error)}") from error
+            raise PgmatchError(
+                f"Nothing was installed, because sql/{path.parent.name}/{path.name} failed: {describe(error)}"
+            ) from error
     connection.execute("SELECT pgmatch._check_locale()")
     connection.execute("GRANT SELECT ON pgmatch.alembic_version TO PUBLIC")
     connection.execute(sql.SQL("COMMENT ON TABLE pgmatch.alembic_version IS {}").format(checksum()))

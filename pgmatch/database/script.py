@@ -28,6 +28,8 @@ def extension_schemas(connection: psycopg.Connection[Any]) -> dict[str, str]:
 
 def run(connection: psycopg.Connection[Any], text: str) -> None:
     """Execute any number of statements. `%` and `:name` mean nothing special in them."""
+    from pgmatch.database import lookups  # only an install needs the domain's data
+
     schemas = extension_schemas(connection)
 
     def schema_of(placeholder: re.Match[str]) -> str:
@@ -35,4 +37,5 @@ def run(connection: psycopg.Connection[Any], text: str) -> None:
             raise PgmatchError(f"The extension {placeholder[1]} is missing. Run `pgmatch install`.")
         return schemas[placeholder[1]]
 
-    connection.execute(re.sub(r"@extschema:(\w+)@", schema_of, text.replace("@as_owner@", AS_OWNER)))
+    text = lookups.fill_in(text.replace("@as_owner@", AS_OWNER))
+    connection.execute(re.sub(r"@extschema:(\w+)@", schema_of, text))

@@ -10,7 +10,7 @@ import numpy as np
 import xgboost
 
 from pgmatch.compare.records import Bools, Floats, Labels
-from pgmatch.learning import word_effects as words
+from pgmatch.learning import logistic, word_effects as words
 from pgmatch.model.features import WORD_EFFECTS, word_effects
 from pgmatch.model.fitted import Calibration, Model, Scorer, Table, probability
 
@@ -46,20 +46,14 @@ def two_sided(same: Bools) -> bool:
 def calibrate(margins: Floats, plain: Floats, offsets: Floats, same: Bools) -> Calibration:
     """Logistic regression of the labels on the mixture's log-odds, held near to leaving them as they are."""
     inputs = np.stack([Calibration()(margins) + offsets, np.ones(len(same))], axis=1)
-    expected, belief = np.array([1.0, 0.0]), np.diag([SLOPE_BELIEF, SHIFT_BELIEF])
-    fitted = expected / 2
-    # Among a few labels, one that flatly denies the model is an exception or a slip. It binds its own pair.
+    # With few labels, an answer that strongly contradicts the model applies to that pair only.
     usual = np.where(same, inputs[:, 0], -inputs[:, 0]) > -DENIAL
     weights = np.where(usual, 1, min(len(same) / FEW_LABELS, 1) ** 2)
-    for _ in range(60):
-        chance = probability(inputs @ fitted)
-        gradient = inputs.T @ (weights * (same - chance)) - belief @ (fitted - expected)
-        step = np.linalg.solve((inputs.T * (weights * chance * (1 - chance))) @ inputs + belief, gradient)
-        fitted += step / max(np.abs(inputs @ step).max(), 1)  # a full step overshoots where the model is sure and wrong
+    slope, shift = logistic.fit(inputs, same, np.array([1.0, 0.0]), [SLOPE_BELIEF, SHIFT_BELIEF], weights)
     floor = min(Calibration().floor, plain[same].min(initial=0)) - 4
     trust = TRUST_BESIDE_MANY if len(same) >= MANY_LABELS else 1.0
     knee = inputs[same & (weights == 1), 0].min(initial=0)
-    return Calibration(max(float(fitted[0]), 0.1), float(fitted[1]), float(floor), float(knee), trust)
+    return Calibration(max(float(slope), 0.1), float(shift), float(floor), float(knee), trust)
 
 
 def boost(scorer: Scorer, guesses: Labels, labels: Labels, offsets: Floats) -> Model:
@@ -86,7 +80,8 @@ def boost(scorer: Scorer, guesses: Labels, labels: Labels, offsets: Floats) -> M
             others = words.from_labels(pair[labelled & ~held], keys[labelled & ~held], labels.same, expected)
             table.values[fold::FOLDS, columns] = word_effects(others, pair[held], keys[held], len(base)).T[fold::FOLDS]
     start = model.calibration.trust * base
-    return replace(model, booster=_trees(table, start, examples.same, weights, count * model.taught))
+    booster = _trees(table, start, examples.same, weights, count * model.taught)
+    return replace(model, booster=booster, features=table.names)
 
 
 def _trees(table: Table, base: Floats, targets: Bools, weights: Floats, labels: int) -> xgboost.Booster:

@@ -11,23 +11,24 @@ from numpy.typing import NDArray
 
 from pgmatch.compare.comparisons import NAME_KINDS, Layout
 from pgmatch.compare.evidence import Comparer, Evidence
+from pgmatch.compare.levels import FRAGMENT, MISSING, TYPO
 from pgmatch.compare.records import Bools, Doubles, Floats, Pairs
-from pgmatch.compare.values import FRAGMENT, MISSING, SLIP
+from pgmatch.domain.kinds import with_trait
 from pgmatch.learning.priors import BY_CHANCE, Prior
 from pgmatch.model.fitted import probability
-from pgmatch.model.mixture import AKIN, NEAR, SAME, Mixture
-from pgmatch.model.rivals import Contest
+from pgmatch.model.mixture import NEAR, SAME, SIMILAR, Mixture
+from pgmatch.model.rivals import RivalContext
 
 ROUNDS = 10
 STRANGERS = 0.003  # odds of any other class
 # The prior counts as so many pairs, plus a share of those seen: no amount of data makes the classes exactly right.
-SHARES_PRIOR, FORMS_PRIOR = (10, 0.1), (20, 0.2)
+SHARES_PRIOR, LEVELS_PRIOR = (10, 0.1), (20, 0.2)
 TINY_PRIOR = 300  # more in a tiny table, where one odd pair would otherwise vouch for itself
 FLUKES = 1  # matches that disagree in some way do not count up to so many, since a lone one vouches only for itself
 CHANCE_PRIOR = 300
-MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the forms of a title may exceed their prior
+MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the level shares of a name may exceed their prior
 MOST_UNLIKE_NAMES = 0.03  # at each level
-LOCAL_KINDS = ("short_text", "category", "phone", "latitude", "longitude")
+LOCAL_KINDS = with_trait("local")
 
 
 def with_chance(prior: Prior, strangers: Evidence) -> Prior:
@@ -39,7 +40,7 @@ def with_chance(prior: Prior, strangers: Evidence) -> Prior:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ComparedPairs:
     """Compared pairs. Each stands for `weights` others; `known` is its label, or NaN."""
 
     pairs: Pairs
@@ -51,14 +52,14 @@ class Lesson:
     def of(cls, comparer: Comparer, pairs: Pairs, weight: Doubles | float, known: Bools | float = np.nan) -> Self:
         return cls(pairs, comparer(pairs), *(np.full(len(pairs), value, np.float32) for value in (weight, known)))
 
-    def __getitem__(self, which: Bools) -> "Lesson":
-        return Lesson(self.pairs[which], self.evidence[which], self.weights[which], self.known[which])
+    def __getitem__(self, which: Bools) -> "ComparedPairs":
+        return ComparedPairs(self.pairs[which], self.evidence[which], self.weights[which], self.known[which])
 
-    def __add__(self, other: "Lesson") -> "Lesson":
+    def __add__(self, other: "ComparedPairs") -> "ComparedPairs":
         weights, known = np.concatenate([(self.weights, self.known), (other.weights, other.known)], axis=1)
-        return Lesson(self.pairs + other.pairs, Evidence.stack([self.evidence, other.evidence]), weights, known)
+        return ComparedPairs(self.pairs + other.pairs, Evidence.stack([self.evidence, other.evidence]), weights, known)
 
-    def telling(self, mixture: Mixture) -> "Lesson":
+    def telling(self, mixture: Mixture) -> "ComparedPairs":
         """Without the pairs that are plainly strangers, which teach nothing."""
         return self[related(mixture, self.evidence) | ~np.isnan(self.known)]
 
@@ -67,16 +68,16 @@ def related(mixture: Mixture, evidence: Evidence) -> Bools:
     return np.asarray(mixture.joint(evidence.levels, mixture.odds(evidence)).sum(axis=0) > STRANGERS)
 
 
-def fit(layout: Layout, prior: Prior, lesson: Lesson, contest: Contest | None = None) -> Mixture:
-    """The candidates of the `contest` are the lesson's first pairs."""
-    mixture, known, weights = prior.mixture, lesson.known, lesson.weights
-    levels, odds = lesson.evidence.levels, mixture.odds(lesson.evidence)
+def fit(layout: Layout, prior: Prior, compared: ComparedPairs, context: RivalContext | None = None) -> Mixture:
+    """The candidates of the `context` are the first of the compared pairs."""
+    mixture, known, weights = prior.mixture, compared.known, compared.weights
+    levels, odds = compared.evidence.levels, mixture.odds(compared.evidence)
     for _ in range(ROUNDS):
         joint = mixture.joint(levels, odds)
         margins = mixture.margins(joint)
-        if contest:
-            contested = slice(len(contest.rivals.candidates))
-            margins[contested] = contest.settle(margins[contested])
+        if context:
+            with_rivals = slice(len(context.rivals.candidates))
+            margins[with_rivals] = context.settle(margins[with_rivals])
         same = np.where(np.isnan(known), probability(margins), known)
         members = mixture.posterior(joint, same * weights, (1 - same) * weights).astype(np.float32)
         mixture = _maximise(layout, prior, mixture, members, levels, odds)
@@ -92,32 +93,32 @@ def _maximise(
         index = level.astype(np.intp)
         pull.append([np.bincount(index, row, MISSING + 1)[:MISSING] for row in members * odd / ratio])
         present.append(np.einsum("kp,p->k", members, (level != MISSING).astype(np.float32)))
-    seen = np.einsum("kas,sal,akl->kasl", mixture.shares, mixture.forms, np.array(pull))
+    seen = np.einsum("kas,sal,akl->kasl", mixture.shares, mixture.level_shares, np.array(pull))
     belief = SHARES_PRIOR[0] + TINY_PRIOR * prior.belief, SHARES_PRIOR[1]
-    compared = np.array(present).T
-    compared[matching] -= np.clip(compared - seen.sum(axis=(2, 3)), 0, FLUKES)[matching]
-    shares = _shrunk(seen.sum(axis=3), compared[..., None], start.shares, belief)
+    present_pairs = np.array(present).T
+    present_pairs[matching] -= np.clip(present_pairs - seen.sum(axis=(2, 3)), 0, FLUKES)[matching]
+    shares = _shrunk(seen.sum(axis=3), present_pairs[..., None], start.shares, belief)
     shares[prior.fixed, SAME] = start.shares[prior.fixed, SAME]
-    shares[0, :, SAME] = np.maximum(shares[0, :, SAME], prior.least_kept)
+    shares[0, :, SAME] = np.maximum(shares[0, :, SAME], prior.least_m)
     shares /= np.maximum(shares.sum(axis=2, keepdims=True) / 0.9999, 1)
-    looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, AKIN].sum(axis=0)])
+    looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, SIMILAR].sum(axis=0)])
     looks[SAME, :, :FRAGMENT] = np.maximum(looks[SAME, :, :FRAGMENT] - FLUKES, 0)
-    forms = start.forms.copy()
-    forms[:NEAR] = _shrunk(looks, looks.sum(axis=2, keepdims=True), start.forms[:NEAR], FORMS_PRIOR)
+    level_shares = start.level_shares.copy()
+    level_shares[:NEAR] = _shrunk(looks, looks.sum(axis=2, keepdims=True), start.level_shares[:NEAR], LEVELS_PRIOR)
     for at in layout.of_kind(*NAME_KINDS):  # nor may names that are only alike become the usual way of agreeing
-        forms[SAME, at, :FRAGMENT] = np.minimum(forms[SAME, at, :FRAGMENT], MOST_UNLIKE_NAMES)
+        level_shares[SAME, at, :FRAGMENT] = np.minimum(level_shares[SAME, at, :FRAGMENT], MOST_UNLIKE_NAMES)
     if not layout.people:  # nor may the next size up
-        forms[SAME, start.unequal.any(axis=0)] = start.forms[SAME, start.unequal.any(axis=0)]
-    if layout.thing is not None:
-        _keep_titles_apart(forms[:, layout.thing], start.forms[:, layout.thing])
+        level_shares[SAME, start.unequal.any(axis=0)] = start.level_shares[SAME, start.unequal.any(axis=0)]
+    if layout.thing_name is not None:
+        _keep_names_apart(level_shares[:, layout.thing_name], start.level_shares[:, layout.thing_name])
     sizes = members.sum(axis=1, dtype=np.float64)
     if matching.sum() > 1:  # people who moved differ from the rest only in where they live
-        tied = ~prior.fixed[1] & np.array([aspect.kind not in LOCAL_KINDS for aspect in layout.aspects])
+        tied = ~prior.fixed[1] & np.array([comparison.kind not in LOCAL_KINDS for comparison in layout.comparisons])
         shares[1, tied] = shares[0, tied]
     for at, other, most in prior.limits:
         sizes[at] = min(sizes[at], sizes[other] * most)
     weights = np.maximum(sizes / prior.pairs + prior.belief * start.weights, prior.least_weights)
-    return replace(mixture, shares=shares, forms=forms, weights=weights)
+    return replace(mixture, shares=shares, level_shares=level_shares, weights=weights)
 
 
 def _shrunk(seen: Doubles, total: Doubles, expected: Doubles, belief: tuple[float, float]) -> Doubles:
@@ -125,9 +126,11 @@ def _shrunk(seen: Doubles, total: Doubles, expected: Doubles, belief: tuple[floa
     return (seen + strength * expected) / (total + strength)
 
 
-def _keep_titles_apart(forms: Doubles, expected: Doubles) -> None:
-    """Nothing but its title may tell a duplicate from a variant, so neither class may drift into the other."""
-    forms[SAME, :FRAGMENT] = np.minimum(forms[SAME, :FRAGMENT], expected[SAME, :FRAGMENT] * MOST_REPLACED)
-    forms[AKIN, FRAGMENT:] = np.minimum(forms[AKIN, FRAGMENT:], expected[AKIN, FRAGMENT:] * MOST_INSIDE)
-    forms[AKIN, SLIP:] = expected[AKIN, SLIP:]
-    forms /= forms.sum(axis=1, keepdims=True)
+def _keep_names_apart(level_shares: Doubles, expected: Doubles) -> None:
+    """Nothing but its name may tell a duplicate from a variant, so neither class may drift into the other."""
+    level_shares[SAME, :FRAGMENT] = np.minimum(level_shares[SAME, :FRAGMENT], expected[SAME, :FRAGMENT] * MOST_REPLACED)
+    level_shares[SIMILAR, FRAGMENT:] = np.minimum(
+        level_shares[SIMILAR, FRAGMENT:], expected[SIMILAR, FRAGMENT:] * MOST_INSIDE
+    )
+    level_shares[SIMILAR, TYPO:] = expected[SIMILAR, TYPO:]
+    level_shares /= level_shares.sum(axis=1, keepdims=True)

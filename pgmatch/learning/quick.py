@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
 from pgmatch.compare.records import Floats, Ints, Pairs
+from pgmatch.learning import logistic
 
 LEVELS = 10  # as in sql/60_live/quick_score.sql: 0 is missing, 1 equal, 2 one edit apart
 COMPARISONS = 80_000  # of fields, in SQL, for one fit
@@ -26,17 +26,7 @@ def fit(levels: Ints, scores: Floats, prior: Floats) -> Floats:
     rows, fields = np.nonzero(levels)
     cells = (np.ones(len(rows)), (rows, fields * LEVELS + levels[rows, fields] - 1))
     design = sparse.hstack([np.ones((len(levels), 1)), sparse.coo_array(cells, (len(levels), len(prior) - 1))]).tocsr()
-    weights = prior.astype(np.float64)
-    for _ in range(30):
-        fitted = expit(design @ weights)
-        gradient = design.T @ (fitted - targets) + PULL * (weights - prior)
-        curvature = (design.T @ design.multiply((fitted * (1 - fitted))[:, None])).toarray() + PULL * np.eye(len(prior))
-        step = np.linalg.solve(curvature, gradient)
-        largest = np.abs(step).max()
-        weights -= step / max(largest / 2, 1)  # a full Newton step overshoots far from the optimum
-        if largest < 0.01:
-            break
-    return weights.astype(np.float32)
+    return logistic.fit(design, targets, prior.astype(np.float64), PULL).astype(np.float32)
 
 
 def _copies(levels: Ints) -> Ints:

@@ -6,8 +6,8 @@ import numpy as np
 
 from pgmatch.compare.evidence import Comparer
 from pgmatch.compare.records import Bools, Doubles, Floats, Ints, Pairs, Records
-from pgmatch.learning.fitting import Lesson
-from pgmatch.model.rivals import FLOOR, Contest, Rivals
+from pgmatch.learning.fitting import ComparedPairs
+from pgmatch.model.rivals import FLOOR, RivalContext, Rivals
 
 ALL_COVERED = 0.94  # the share of best candidates that beat the typical runner-up when every record has a partner
 ONE_STYLE = 0.02  # relatives stand out a little more within a source, where they are written alike
@@ -20,20 +20,20 @@ MUCH_LARGER = 4
 
 
 @dataclass(frozen=True)
-class Control:
+class SameSourcePairs:
     """The candidates that some records, the `asked`, have in their own source, where few have a partner."""
 
     records: Records
     candidates: Pairs
     asked: Bools
 
-    def lesson(self, comparer: Comparer, sizes: Doubles) -> Lesson:
+    def compared(self, comparer: Comparer, sizes: Doubles) -> ComparedPairs:
         """These pairs as non-matches, each standing for as many as would lie across sources of these sizes."""
         sources, sizes = self.records.sources, np.maximum(sizes, 1)
         seen = 1 - (1 - np.bincount(sources[self.asked], minlength=len(sizes)) / sizes) ** 2
         across = np.minimum(2 * (sizes.sum() - sizes) / sizes, MOST_ACROSS) / len(np.unique(sources))
         source = sources[self.candidates.left]
-        return Lesson.of(comparer, self.candidates, across[source] / seen[source], 0)
+        return ComparedPairs.of(comparer, self.candidates, across[source] / seen[source], 0)
 
     def ahead(self, closeness: Floats) -> float:
         """The share of best candidates that beat the typical runner-up, by being a relative or by chance."""
@@ -66,7 +66,7 @@ def duplicate_free(
     present = frozenset(np.flatnonzero(sizes).tolist())
     repeats = {}
     for source in sorted(present):
-        won = Contest(rivals, closeness, present - {source}, covered).settle(margins) > 0
+        won = RivalContext(rivals, closeness, present - {source}, covered).settle(margins) > 0
         found, sure = (rivals.candidates[won & (margins > bar)] for bar in (0, SURE))
         if _repeats(sure, sources, source, complete) <= SURE_REPEATS:
             repeats[source] = _repeats((found + same).distinct(), sources, source, complete)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from pgmatch.compare.levels import MISSING, TYPO
 from pgmatch.compare.records import Floats, Ints, Pairs
-from pgmatch.compare.values import MISSING, SLIP
 from pgmatch.learning.sampling import Sample
 from pgmatch.model.fitted import Scorer
 
@@ -23,7 +23,7 @@ def summarise(
     step = len(pairs) // EXAMINED + 1
     levels = scorer.comparer(pairs[::step]).levels
     # With one field to go by, nothing in the table can show whether a word more or less makes another entity.
-    unproven = likely[::step] & ((levels != MISSING).sum(axis=0) == 1) & (levels.min(axis=0) < SLIP)
+    unproven = likely[::step] & ((levels != MISSING).sum(axis=0) == 1) & (levels.min(axis=0) < TYPO)
     doubts = doubtful.sum() + (unproven & ~doubtful[::step]).sum() * step
     matched = np.bincount(groups)[groups] > 1
     tolerated = max(MOST_DOUBT * likely.sum(), NEGLIGIBLE * sample.complete.sum())

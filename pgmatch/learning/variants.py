@@ -3,28 +3,16 @@
 Left to itself, the mixture would take each family of variants for one entity whose records disagree in such a field.
 """
 
-import re
-
 import numpy as np
 import polars as pl
 
 from pgmatch.compare.comparisons import Layout
-from pgmatch.compare.records import Field, Records
-from pgmatch.compare.values import EXACT, FRAGMENT, MISSING, VARIANT
-from pgmatch.learning.fitting import Lesson
+from pgmatch.compare.levels import EQUIVALENT, EXACT, FRAGMENT, MISSING
+from pgmatch.compare.records import Records
+from pgmatch.domain.kinds import kinds
+from pgmatch.learning.fitting import ComparedPairs
 
-KINDS = ("category", "number", "date", "short_text", "boolean")
-VARIANT_HEADINGS = re.compile(
-    r"\b(variant|size|colou?r|flavou?r|scent|strength|dos(ag)?e|vintage|edition|trim|apt|apartment|flat|suite|"
-    r"gr(o|ö|oe)(ss|ß)e|farbe|jahrgang|taille|couleur|mill[eé]sime|talla|taglia|colore|maat|kleur)\b"
-)
-REGISTRY_HEADINGS = re.compile(r"\b(vat|tax ?id|ein|duns|lei|abn|siren|siret|cnpj|kvk|isbn|ean|upc|gtin|vin)\b")
-# These change from one record of a thing to the next.
-PASSING_HEADINGS = re.compile(
-    r"\b(price|cost|msrp|preis|prix|precio|amount|total|balance|stock|qty|quantity|count|rating|score|reviews|"
-    r"status|active|available|source|system|channel|store|shop|site|seller|supplier|vendor|warehouse|location|"
-    r"added|listed|posted|ordered|last|since|expires|expiry)\b"
-)
+KINDS = tuple(name for name, kind in kinds().items() if "variant" in kind.roles)
 NUMBERING = r" (\d+|ii|iii|iv)$"  # of a sequel or a volume
 FEWEST_NAMESAKES = 20  # records
 LEAST_NAMESAKES = 0.1  # their share, with several sources: a few say little of how another source writes the field
@@ -37,20 +25,20 @@ MOST_FIELDS = 4
 OVERRULING_LABELS = 3
 
 
-def defining(layout: Layout, records: Records, lesson: Lesson) -> list[int]:
+def defining(layout: Layout, records: Records, compared: ComparedPairs) -> list[int]:
     """The fields in which two records of one entity hardly ever differ, though they share a name with many that do."""
     if layout.people:
         return []
     name, sources = layout.naming, pl.Series(records.sources)
     values = records.values.with_columns(pl.nth(name).cast(pl.String).str.replace_all(NUMBERING, ""))
-    usable = [at for at in layout.of_kind(*KINDS, "year", "identifier") if at != name and not _overruled(lesson, at)]
+    usable = [at for at in layout.of_kind(*KINDS, "identifier") if at != name and not _overruled(compared, at)]
     usable = [at for at in usable if _comparable(values[:, at], sources)]
-    # An identifier under any other heading may be given to each row anew. A firm's size changes.
-    registries = [at for at in usable if _headed(layout.fields[at], ("identifier",), REGISTRY_HEADINGS)]
-    kinds = () if layout.fields[name].kind == "organisation" else KINDS
-    found = [at for at in usable if _headed(layout.fields[at], kinds, VARIANT_HEADINGS)]
+    # Any other identifier may be given to each row anew.
+    registries = [at for at in usable if "registry" in layout.fields[at].roles]
+    of_firms = layout.fields[name].kind == "organisation"  # a firm's size changes
+    found = [at for at in usable if "variant" in layout.fields[at].roles and not of_firms]
     others = [at for at in usable if at not in found and _could_vary(layout, values[:, at], at)]
-    others = [at for at in others if sources.n_unique() > 1 or _copied(values[:, name], lesson, name, at)]
+    others = [at for at in others if sources.n_unique() > 1 or _copied(values[:, name], compared, name, at)]
     while others:
         agreement = [_agreement(values, sources, [name, *found], at) for at in others]
         if min(agreement) >= MOST_AGREEMENT:
@@ -59,9 +47,9 @@ def defining(layout: Layout, records: Records, lesson: Lesson) -> list[int]:
     return (found + registries)[:MOST_FIELDS]
 
 
-def _overruled(lesson: Lesson, field: int) -> bool:
+def _overruled(compared: ComparedPairs, field: int) -> bool:
     """Whether labels show that records which differ in the field are often one entity."""
-    known = lesson.known[lesson.evidence.levels[field] < VARIANT]
+    known = compared.known[compared.evidence.levels[field] < EQUIVALENT]
     return bool((known == 1).sum() >= max(OVERRULING_LABELS, (known == 0).sum() / 4))
 
 
@@ -74,11 +62,6 @@ def _comparable(column: pl.Series, sources: pl.Series) -> bool:
     return bool((shared["shared"] >= LEAST_SHARED).any())
 
 
-def _headed(field: Field, kinds: tuple[str, ...], headings: re.Pattern[str]) -> bool:
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", field.name).lower()
-    return field.kind in kinds and bool(headings.search(words))
-
-
 def _could_vary(layout: Layout, column: pl.Series, at: int) -> bool:
     """Whether the table may show that this field makes variants."""
     field, named = layout.fields[at], layout.fields[layout.naming].kind
@@ -87,7 +70,7 @@ def _could_vary(layout: Layout, column: pl.Series, at: int) -> bool:
     # Rows that repeat a firm, a contact or an identifier are its orders or visits, as are dated rows of an address.
     if named in ("organisation", "identifier") or layout.of_kind("email", "phone"):
         return False
-    if field.kind not in KINDS or _headed(field, KINDS, PASSING_HEADINGS):
+    if field.kind not in KINDS or "changing" in field.roles:
         return False
     if field.kind == "date":
         return named != "address"
@@ -101,10 +84,10 @@ def _births(dates: pl.Series) -> bool:
     return (years.quantile(0.75) or 0) - (years.quantile(0.25) or 0) >= BIRTH_YEARS
 
 
-def _copied(names: pl.Series, lesson: Lesson, name: int, field: int) -> bool:
+def _copied(names: pl.Series, compared: ComparedPairs, name: int, field: int) -> bool:
     """Variants get their name by copying. Duplicates from two systems, which also always differ somewhere, do not."""
-    levels, close = lesson.evidence.levels, lesson.evidence.closeness > CLOSE
-    pairs = lesson.pairs[close & (levels[field] < EXACT) & (levels[name] >= FRAGMENT) & (levels[name] != MISSING)]
+    levels, close = compared.evidence.levels, compared.evidence.closeness > CLOSE
+    pairs = compared.pairs[close & (levels[field] < EXACT) & (levels[name] >= FRAGMENT) & (levels[name] != MISSING)]
     return bool((names.gather(pairs.left) == names.gather(pairs.right)).sum() >= LEAST_EXACT * len(pairs))
 
 

@@ -1,6 +1,6 @@
 """The columns that the booster sees. None depends on which record is on the left, unless their sources differ."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,20 +10,21 @@ from rapidfuzz.distance import Prefix
 
 from pgmatch.compare.comparisons import TEXT_KINDS
 from pgmatch.compare.evidence import Comparer, Evidence
-from pgmatch.compare.frequencies import Counts, Lookup
+from pgmatch.compare.frequencies import Lookup, TermFrequencies
+from pgmatch.compare.kinds.numbers import relative_gap
+from pgmatch.compare.levels import MISSING
 from pgmatch.compare.overlap import Overlap, share
-from pgmatch.compare.records import Bools, Floats, Ints, Pairs
+from pgmatch.compare.records import Bools, Field, Floats, Ints, Pairs
 from pgmatch.compare.similarities import MENU, measure, scored
-from pgmatch.compare.values import MISSING, relative_gap
 from pgmatch.model.rivals import Standing
 
 RECORD = -1  # in place of a field
 RISING, FALLING, FREE = 1, -1, 0
 WORD_EFFECTS = ("effect of lost words", "effect of shared words", "worst lost word")
-TITLE_SCORERS = {"ratio": fuzz.ratio, "sorted ratio": fuzz.token_sort_ratio, "prefix": Prefix.similarity}
+NAME_SCORERS = {"ratio": fuzz.ratio, "sorted ratio": fuzz.token_sort_ratio, "prefix": Prefix.similarity}
 RECORD_SCORERS = {"sorted ratio": fuzz.token_sort_ratio, "set ratio": fuzz.token_set_ratio}
-TITLE_CHARACTERS = 120
-HEAD_WORDS = 4  # the weight of a title's words halves over so many
+NAME_CHARACTERS = 120
+HEAD_WORDS = 4  # the weight of a name's words halves over so many
 
 
 class Feature(NamedTuple):
@@ -32,12 +33,16 @@ class Feature(NamedTuple):
     direction: int  # how a score may change as it rises
     values: Floats
 
+    def full_name(self, fields: Sequence[Field]) -> str:
+        """The name under which a model stores it."""
+        return self.name if self.field == RECORD else f"{self.name} [{fields[self.field].name}]"
+
 
 def basic_features(comparer: Comparer, pairs: Pairs, evidence: Evidence) -> Iterator[Feature]:
     """Those that cost nothing more."""
     layout = comparer.layout
-    for at, aspect in enumerate(layout.aspects):
-        field, kind = aspect.field, aspect.kind
+    for at, comparison in enumerate(layout.comparisons):
+        field, kind = comparison.field, comparison.kind
         if chosen := layout.fields[field].similarities:
             measured = zip(chosen, comparer.chosen(field, pairs), strict=True)
             yield from (Feature(field, name, RISING, values) for name, values in measured)
@@ -56,7 +61,7 @@ def context_features(comparer: Comparer, pairs: Pairs, standing: Standing) -> It
         yield from _by_source(RECORD, name, RISING, leads, _order(comparer, pairs))
 
 
-def detailed_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, counts: Counts) -> Iterator[Feature]:
+def detailed_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, counts: TermFrequencies) -> Iterator[Feature]:
     """Those that take labels to make sense of."""
     layout, profiles, order = comparer.layout, comparer.profiles, _order(comparer, pairs)
     lost, ends = overlap.rarity * (1 - overlap.found), np.stack([pairs.left, pairs.right])
@@ -70,9 +75,9 @@ def detailed_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, counts
             yield from _either(at, "cover", RISING, overlap.cover[:, at])
         if field.kind in TEXT_KINDS:
             yield from _either(at, "rarest lost word", FALLING, rarest_lost[:, at])
-        if at == layout.thing:
+        if at == layout.thing_name:
             yield from _by_source(at, "cover", RISING, overlap.cover[:, at], order)
-            yield from _title_features(comparer, pairs, overlap, at)
+            yield from _name_features(comparer, pairs, overlap, at)
     codes = overlap.highest(overlap.rarity * overlap.found * overlap.code)
     yield Feature(RECORD, "rarest shared code", RISING, codes.max(axis=(0, 1)))
     yield Feature(RECORD, "shared words", RISING, overlap.shared.sum(axis=0))
@@ -125,30 +130,30 @@ def _by_source(field: int, name: str, direction: int, sides: Floats, order: Ints
     yield Feature(field, f"second {name}", direction, second)
 
 
-def _title_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, title: int) -> Iterator[Feature]:
-    words, found = overlap.total(overlap.found >= 0)[:, title], overlap.total(overlap.found)[:, title]
+def _name_features(comparer: Comparer, pairs: Pairs, overlap: Overlap, name: int) -> Iterator[Feature]:
+    words, found = overlap.total(overlap.found >= 0)[:, name], overlap.total(overlap.found)[:, name]
     early = np.exp2(-overlap.place.astype(np.float32) / HEAD_WORDS)
     head = overlap.rarity * early
-    head_cover = share(overlap.total(head * overlap.found), overlap.total(head))[:, title]
-    yield Feature(title, "rarest shared word", RISING, overlap.rarest[title])
-    yield from _either(title, "cover of the first words", RISING, head_cover)
-    for name, lost in (("word", early * (overlap.lost & ~overlap.filler)), ("rare word", head * (1 - overlap.found))):
-        yield from _either(title, f"earliest lost {name}", FALLING, overlap.highest(lost.astype(np.float32))[:, title])
-    yield from _either(title, "share of words", RISING, share(found, words))
-    yield from _either(title, "lost words", FALLING, words - found)
-    yield from _either(title, "lost numbers", FALLING, overlap.lost_numbers[:, title])
-    yield from _either(title, "lost codes", FALLING, overlap.total((1 - overlap.found) * overlap.code)[:, title])
-    yield from _either(title, "shared numbers", RISING, overlap.found_numbers[:, title])
-    column = comparer.profiles.columns[title]
-    texts = [column.gather(side).str.head(TITLE_CHARACTERS) for side in (pairs.left, pairs.right)]
-    for name, scorer in TITLE_SCORERS.items():
-        yield Feature(title, name, RISING, measure(partial(scored, scorer), *texts))
+    head_cover = share(overlap.total(head * overlap.found), overlap.total(head))[:, name]
+    yield Feature(name, "rarest shared word", RISING, overlap.rarest[name])
+    yield from _either(name, "cover of the first words", RISING, head_cover)
+    for what, lost in (("word", early * (overlap.lost & ~overlap.filler)), ("rare word", head * (1 - overlap.found))):
+        yield from _either(name, f"earliest lost {what}", FALLING, overlap.highest(lost.astype(np.float32))[:, name])
+    yield from _either(name, "share of words", RISING, share(found, words))
+    yield from _either(name, "lost words", FALLING, words - found)
+    yield from _either(name, "lost numbers", FALLING, overlap.lost_numbers[:, name])
+    yield from _either(name, "lost codes", FALLING, overlap.total((1 - overlap.found) * overlap.code)[:, name])
+    yield from _either(name, "shared numbers", RISING, overlap.found_numbers[:, name])
+    column = comparer.profiles.columns[name]
+    texts = [column.gather(side).str.head(NAME_CHARACTERS) for side in (pairs.left, pairs.right)]
+    for what, scorer in NAME_SCORERS.items():
+        yield Feature(name, what, RISING, measure(partial(scored, scorer), *texts))
     if (firms := comparer.profiles.firms) is not None:
         left, right = firms[pairs.left], firms[pairs.right]
         form, kind = ((left[part] == right[part]).cast(float).to_numpy() for part in ("form", "type"))
-        yield Feature(title, "legal form", RISING, form + kind)  # different, of one type, or the same
-        for name in ("levenshtein", "jaro_winkler"):
-            yield Feature(title, f"{name} without legal form", RISING, measure(MENU[name], left["core"], right["core"]))
+        yield Feature(name, "legal form", RISING, form + kind)  # different, of one type, or the same
+        for what in ("levenshtein", "jaro_winkler"):
+            yield Feature(name, f"{what} without legal form", RISING, measure(MENU[what], left["core"], right["core"]))
 
 
 def _cosine(embeddings: Floats | None, pairs: Pairs) -> Floats:

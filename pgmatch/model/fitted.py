@@ -1,6 +1,6 @@
 """A trained model, with everything table-wide frozen in it, and the scoring of pairs with it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -9,14 +9,15 @@ import xgboost
 
 from pgmatch.compare.comparisons import Layout
 from pgmatch.compare.evidence import Comparer, Evidence
-from pgmatch.compare.frequencies import Counts, Lookup
+from pgmatch.compare.frequencies import Lookup, TermFrequencies
 from pgmatch.compare.overlap import Overlap
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Field, Floats, Pairs, Records
 from pgmatch.compare.similarities import MENU, measure
+from pgmatch.errors import PgmatchError
 from pgmatch.model.features import RECORD, RISING, Feature, basic_features, context_features, detailed_features
 from pgmatch.model.mixture import Mixture
-from pgmatch.model.rivals import Contest, Rivals
+from pgmatch.model.rivals import RivalContext, Rivals
 
 SURE = 10  # log-odds beyond this are flattened, so that labels can still overturn them and scores stay in order
 
@@ -47,7 +48,6 @@ class Explanation:
 class Table:
     """A row of `values` per pair and a column per feature, with the pairs' log-odds before calibration."""
 
-    fields: tuple[int, ...]
     names: tuple[str, ...]
     directions: tuple[int, ...]
     values: Floats
@@ -78,11 +78,12 @@ class Calibration:
 class Model:
     """`coverage` is the share of records with a partner in another source, or None if rivals do not count.
 
-    A model that was `taught` by labels of both kinds computes more features.
+    A model that was `taught` by labels of both kinds computes more features. `features` names the booster's
+    columns, in order.
     """
 
     layout: Layout
-    counts: Counts
+    counts: TermFrequencies
     mixture: Mixture
     duplicate_free: frozenset[int]
     coverage: float | None
@@ -91,6 +92,7 @@ class Model:
     summary: dict[str, Any]
     threshold: float = 0.5
     taught: bool = False
+    features: tuple[str, ...] = ()
 
     @property
     def fields(self) -> list[Field]:
@@ -110,6 +112,7 @@ class Model:
             "summary": self.summary,
             "threshold": self.threshold,
             "taught": self.taught,
+            "features": list(self.features),
         }
         return settings, bytes(self.booster.save_raw("ubj")), self.counts.dump()
 
@@ -117,7 +120,7 @@ class Model:
     def load(cls, settings: dict[str, Any], booster: bytes, counts: bytes) -> Self:
         return cls(
             Layout.load(settings["layout"]),
-            Counts.load(counts),
+            TermFrequencies.load(counts),
             Mixture.load(settings["mixture"]),
             frozenset(settings["duplicate_free"]),
             settings["coverage"],
@@ -126,7 +129,19 @@ class Model:
             settings["summary"],
             settings["threshold"],
             settings["taught"],
+            tuple(settings["features"]),
         )
+
+    def select(self, computed: Iterable[Feature]) -> list[Feature]:
+        """The features that the booster was trained on, in the order of its columns."""
+        by_name = {feature.full_name(self.layout.fields): feature for feature in computed}
+        if missing := [name for name in self.features if name not in by_name]:
+            problem = f'needs the feature "{missing[0]}", which this version of pgmatch does not compute'
+        elif len(self.features) != self.booster.num_features():
+            problem = f"names {len(self.features)} features, but its booster has {self.booster.num_features()}"
+        else:
+            return [by_name[name] for name in self.features]
+        raise PgmatchError(f"The stored model {problem}. Train it again with pgmatch.retrain().")
 
 
 def probability(margins: Floats) -> Floats:
@@ -137,14 +152,14 @@ class Scorer:
     """Scores any pairs among some records. Rivals come from the candidates that it was made with."""
 
     def __init__(self, model: Model, comparer: Comparer, candidates: Pairs) -> None:
-        self.model, self.comparer, self.contest = model, comparer, None
+        self.model, self.comparer, self.context = model, comparer, None
         self.known = [Lookup(), Lookup()]
         if model.coverage is not None:
             candidates = candidates.distinct()
             closeness, margins = np.concatenate(comparer.in_batches(self._alone, candidates), axis=1)
             rivals = Rivals(comparer.profiles.records.sources, candidates)
-            self.contest = Contest(rivals, closeness, model.duplicate_free, model.coverage)
-            self.known = [Lookup(candidates.codes(), values) for values in (self.contest.settle(margins), margins)]
+            self.context = RivalContext(rivals, closeness, model.duplicate_free, model.coverage)
+            self.known = [Lookup(candidates.codes(), values) for values in (self.context.settle(margins), margins)]
 
     def __call__(self, pairs: Pairs) -> Floats:
         """The probability that each pair is one entity."""
@@ -163,7 +178,7 @@ class Scorer:
         margins, hopeful, features = self._batch(batch, calibration.floor)
         margins = calibration(margins)
         if hopeful.any():
-            table = np.stack([feature.values for feature in features], axis=1, dtype=np.float32)
+            table = np.stack([feature.values for feature in self.model.select(features)], axis=1, dtype=np.float32)
             margins[hopeful] = self.model.booster.inplace_predict(
                 table, predict_type="margin", base_margin=calibration.trust * margins[hopeful], validate_features=False
             )
@@ -184,7 +199,7 @@ class Scorer:
         return settled, plain
 
     def _in_context(self, pairs: Pairs, evidence: Evidence, plain: Floats) -> Floats:
-        return plain if self.contest is None else self.contest.standing(pairs, evidence.closeness, plain).margins
+        return plain if self.context is None else self.context.standing(pairs, evidence.closeness, plain).margins
 
     def features(self, pairs: Pairs) -> Table:
         """What the booster sees of these pairs."""
@@ -194,8 +209,9 @@ class Scorer:
 
     def _table(self, batch: Pairs) -> Table:
         margins, _, features = self._batch(batch, -np.inf)
-        fields, names, directions, columns = zip(*features, strict=True)
-        return Table(fields, names, directions, np.stack(columns, axis=1, dtype=np.float32), margins)
+        named = {feature.full_name(self.model.layout.fields): feature for feature in features}
+        _, _, directions, columns = zip(*named.values(), strict=True)
+        return Table(tuple(named), directions, np.stack(columns, axis=1, dtype=np.float32), margins)
 
     def _batch(self, pairs: Pairs, floor: float) -> tuple[Floats, Bools, Iterator[Feature]]:
         """For one batch: the log-odds before boosting, which pairs are above the floor, and their features."""
@@ -212,28 +228,30 @@ class Scorer:
         yield from basic_features(self.comparer, pairs, evidence)
         if self.model.taught:
             yield from detailed_features(self.comparer, pairs, overlap.of_pairs(hopeful), self.model.counts)
-        if self.contest is not None:
-            yield from context_features(self.comparer, pairs, self.contest.standing(pairs, evidence.closeness, plain))
+        if self.context is not None:
+            yield from context_features(self.comparer, pairs, self.context.standing(pairs, evidence.closeness, plain))
 
     def explain(self, pairs: Pairs) -> Explanation:
         """Each field's similarity, and what the mixture and the booster together make of it."""
         model, evidence = self.model, self.comparer(pairs)
-        aspects = np.array([aspect.field for aspect in model.layout.aspects])
+        comparisons = np.array([comparison.field for comparison in model.layout.comparisons])
         fields = np.arange(len(model.layout.fields))
-        contributions = model.calibration.slope * model.mixture.contributions(evidence).T @ (aspects[:, None] == fields)
+        contributions = (
+            model.calibration.slope * model.mixture.contributions(evidence).T @ (comparisons[:, None] == fields)
+        )
         if len(pairs):
             _, hopeful, features = self._batch(pairs, model.calibration.floor)
-            owners, _, _, columns = zip(*features, strict=True)
+            feature_fields, _, _, columns = zip(*model.select(features), strict=True)
             if hopeful.any():
                 shares = model.booster.predict(xgboost.DMatrix(np.stack(columns, axis=1)), pred_contribs=True)
                 contributions[hopeful] *= model.calibration.trust
-                contributions[hopeful] += shares[:, :-1] @ (np.array(owners)[:, None] == fields)
+                contributions[hopeful] += shares[:, :-1] @ (np.array(feature_fields)[:, None] == fields)
         # A text whose every word counted for an earlier field has no similarity of its own.
         similarities = evidence.similarity[: len(fields)].copy()
         for at in fields:
             column = self.comparer.profiles.columns[at]
             ratio = measure(MENU["levenshtein"], column.gather(pairs.left), column.gather(pairs.right))
             similarities[at] = np.where(
-                np.isnan(similarities[at]) | (model.layout.people & (at == model.layout.title)), ratio, similarities[at]
+                np.isnan(similarities[at]) | (model.layout.people & (at == model.layout.name)), ratio, similarities[at]
             )
         return Explanation(similarities.T, contributions.astype(np.float32))

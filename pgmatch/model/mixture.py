@@ -1,7 +1,8 @@
 """A generative account of pairs, which needs no labels: each is one entity, two related ones, or two strangers.
 
-In a class of pairs, each aspect is in one state: the same but for noise, akin, a near variant, or left to chance.
-Relatives, neighbours and variants of a product are classes of their own, so what they share is no sign of a match.
+In a latent class, each comparison is in one state: the same but for noise, similar, near, or left to chance.
+Relatives, neighbours and variants of a product are latent classes of their own, so what they share is no sign of a
+match. The classes of each entity type are in pgmatch/domain/entities.
 """
 
 from collections.abc import Iterator
@@ -13,37 +14,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmatch.compare.evidence import Evidence
+from pgmatch.compare.levels import EQUIVALENT, EXACT, MISSING, TYPO
 from pgmatch.compare.records import Bools, Doubles, Floats
-from pgmatch.compare.values import EXACT, MISSING, SLIP, VARIANT
 
-SAME, AKIN, NEAR = range(3)
+SAME, SIMILAR, NEAR = range(3)
 RULED_OUT = 1e-3
-MOST_NATS = 600  # over all aspects, which a double can still raise e to
+MOST_NATS = 600  # over all comparisons, which a double can still raise e to
 
 
 @dataclass(frozen=True)
 class Mixture:
     matching: Bools  # per class: whether its pairs are one entity
     weights: Doubles  # per class: its pairs for each pair of strangers
-    shares: Doubles  # class by aspect by state; the rest is left to chance
-    unequal: Bools  # class by aspect: whether it is equal only by being the same, and never by chance
-    forms: Doubles  # state by aspect by level: how that state looks
-    chance: Doubles  # aspect by level: its surprise between strangers
-    textual: Bools  # per aspect: whether its surprise is that of just the words that agree
-    naming: Bools  # per aspect: whether it is part of a variant's full name, in a table that has variants
-    ceiling: Doubles  # per aspect: the most surprise that it can bring
+    shares: Doubles  # class by comparison by state; the rest is left to chance
+    unequal: Bools  # class by comparison: whether it is equal only by being the same, and never by chance
+    level_shares: Doubles  # state by comparison by level: how often that state shows as each level
+    chance: Doubles  # comparison by level: minus the log of its u probability, which is its share between strangers
+    textual: Bools  # per comparison: whether its surprise is that of just the words that agree
+    naming: Bools  # per comparison: whether it is part of a variant's full name, in a table that has variants
+    ceiling: Doubles  # per comparison: the most surprise that it can bring
 
     def odds(self, evidence: Evidence) -> Floats:
-        """Aspect by pair: one over the chance that strangers agree as these do."""
+        """Comparison by pair: one over the chance that strangers agree as these do."""
         levels, value = evidence.levels, evidence.surprise
         chance = np.take_along_axis(self.chance.astype(np.float32), levels, axis=1)
-        near = np.minimum(value, np.where(levels >= VARIANT, (value + chance) / 2, chance))
+        near = np.minimum(value, np.where(levels >= EQUIVALENT, (value + chance) / 2, chance))
         surprise = np.where(self.textual[:, None] | (levels == EXACT), value, near)
         ceiling = np.minimum(self.ceiling, MOST_NATS / len(levels)).astype(np.float32)
         return np.asarray(np.exp(np.minimum(surprise, ceiling[:, None])))
 
     def ratios(self, levels: NDArray[np.int8], odds: Floats) -> Iterator[Floats]:
-        """For each aspect, class by pair: how much likelier it is in that class than between strangers."""
+        """For each comparison, class by pair: how much likelier it is in that class than between strangers."""
         for agreeing, rest, level, odd in zip(*self._tables, levels, odds, strict=True):
             index = level.astype(np.intp)
             yield agreeing.take(index, axis=1) * odd + rest.take(index, axis=1)
@@ -54,7 +55,7 @@ class Mixture:
         for ratio in self.ratios(levels, odds):
             joint *= ratio
         if self.naming.any():  # each name is common there, but whatever shares it and differs nowhere is no stranger
-            joint[:, (levels >= SLIP).all(axis=0) & (levels[self.naming] != MISSING).all(axis=0)] /= RULED_OUT
+            joint[:, (levels >= TYPO).all(axis=0) & (levels[self.naming] != MISSING).all(axis=0)] /= RULED_OUT
         return joint
 
     def margins(self, joint: Doubles) -> Floats:
@@ -71,7 +72,7 @@ class Mixture:
         return np.asarray(joint * np.where(self.matching[:, None], same / yes, different / no))
 
     def contributions(self, evidence: Evidence) -> Floats:
-        """Aspect by pair: the log-odds that it adds for one entity, against the likeliest accounts of two."""
+        """Comparison by pair: the log-odds that it adds for one entity, against the likeliest accounts of two."""
         odds = self.odds(evidence)
         sides = self.posterior(self.joint(evidence.levels, odds), 1, -1)
         ratios = self.ratios(evidence.levels, odds)
@@ -80,9 +81,9 @@ class Mixture:
     @cached_property
     def _tables(self) -> tuple[Floats, Floats]:
         agreeing, rest = np.zeros((2, self.shares.shape[1], len(self.weights), MISSING + 1), np.float32)
-        agreeing[..., :MISSING] = np.einsum("kas,sal->akl", self.shares, self.forms)
+        agreeing[..., :MISSING] = np.einsum("kas,sal->akl", self.shares, self.level_shares)
         rest[..., :MISSING], rest[..., MISSING] = 1 - self.shares.sum(axis=2).T[..., None], 1
-        copied = (self.shares[..., SAME] * self.forms[SAME, :, EXACT]).T
+        copied = (self.shares[..., SAME] * self.level_shares[SAME, :, EXACT]).T
         agreeing[self.unequal.T, EXACT], rest[self.unequal.T, EXACT] = copied[self.unequal.T], RULED_OUT
         return agreeing, rest
 

@@ -15,7 +15,7 @@ TOLERANCE = 1e-4
 
 
 class Rivals:
-    """Arrays here are end by pair: the contest at the left record, then the one at the right."""
+    """Arrays here are end by pair: the rivals of the left record, then those of the right."""
 
     def __init__(self, sources: Ints, candidates: Pairs) -> None:
         self.sources, self.candidates = sources, candidates
@@ -49,14 +49,14 @@ class Rivals:
 
 @dataclass(frozen=True)
 class Standing:
-    """How a pair fares in its contests; `margins` are its log-odds after them."""
+    """How a pair fares against its rivals; `margins` are its log-odds among them."""
 
     margins: Floats
     closeness_leads: Floats
     margin_leads: Floats
 
 
-class Contest:
+class RivalContext:
     """Log-odds in context.
 
     Where many records have a partner, as `coverage` tells, a candidate that is well ahead of the rest is likely to

@@ -88,7 +88,8 @@ class Matcher:
     def fields(self) -> list[Field]:
         chosen = self.options.get("similarities", {})
         named = zip(self.setup["fields"], self.setup["kinds"], strict=True)
-        return [Field(name, kind, tuple(chosen.get(name, ()))) for name, kind in named]
+        roles = self.setup["roles"]
+        return [Field(name, kind, tuple(chosen.get(name, ())), tuple(roles.get(name, ()))) for name, kind in named]
 
     @property
     def rules(self) -> Rules:

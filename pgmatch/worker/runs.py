@@ -9,7 +9,7 @@ from pgmatch.cluster.implied import with_implied
 from pgmatch.compare.records import Floats, Labels, Pairs, Records
 from pgmatch.learning import quick
 from pgmatch.learning.contradictions import contradicted
-from pgmatch.learning.sources import Control
+from pgmatch.learning.sources import SameSourcePairs
 from pgmatch.learning.training import train
 from pgmatch.model.fitted import Model
 from pgmatch.model.methods import AnyScorer, Method
@@ -95,13 +95,13 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
     return around, scorer
 
 
-def _control(matcher: Matcher, records: Records) -> Control:
+def _control(matcher: Matcher, records: Records) -> SameSourcePairs:
     rng, sources = np.random.default_rng(0), range(1, len(matcher.setup["sources"]) + 1)
     asked = distinct(*(rng.permutation(records.ids[records.sources == at])[:CONTROL_RECORDS] for at in sources))
     lefts, rights = matcher.call("own_candidates", matcher.build, asked)
     found = matcher.records(distinct(asked, rights))
     pairs = Pairs.between(found.positions(lefts), found.positions(rights))
-    return Control(found, pairs.distinct(), np.isin(found.ids, asked))
+    return SameSourcePairs(found, pairs.distinct(), np.isin(found.ids, asked))
 
 
 def _quick_weights(matcher: Matcher, around: Neighbourhood, model: Model | Method, scorer: AnyScorer) -> Floats:

@@ -41,15 +41,7 @@ END;
 
 CREATE OR REPLACE FUNCTION pgmatch._normalise_is_placeholder(words text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN words COLLATE "C" IN (
-    '', 'n a', 'na', 'nan', 'nil', 'null', 'none', 'blank', 'empty', 'missing', 'undefined', 'unknown', 'unk', 'unkown',
-    'unspecified', 'unavailable', 'not available', 'not applicable', 'not known', 'not given', 'not provided',
-    'not specified', 'not set', 'not listed', 'no data', 'no name', 'no address', 'no email', 'no phone', 'no value',
-    'tbd', 'tba', 'tbc', 'xxx', 'xxxx', 'xxxxx', 'redacted', 'withheld', 'fnu', 'lnu', 'deleted', 'deleted user',
-    'removed', 'erased', 'anonymous', 'anonymised', 'anonymized',
-    'unbekannt', 'keine angabe', 'inconnu', 'inconnue', 'non renseigne', 'desconocido', 'desconhecido', 'sin datos',
-    'sconosciuto', 'onbekend'
-);
+RETURN words COLLATE "C" = ANY (''::text || @words:placeholders@);
 
 CREATE OR REPLACE FUNCTION pgmatch._normalise_words(value text, is_person boolean DEFAULT false) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -77,7 +69,7 @@ BEGIN
         words := array_to_string(array_remove(string_to_array(words, ' '), ''), ' ');
     END IF;
     RETURN CASE
-        WHEN is_person AND words IN ('na', 'nan', 'nil', 'blank') AND value <> 'NaN' THEN words
+        WHEN is_person AND words = ANY (@words:names_like_placeholders@) AND value <> 'NaN' THEN words
         WHEN pgmatch._normalise_is_placeholder(words) THEN NULL
         -- What COPY and spreadsheets leave in place of a value.
         WHEN value IN (E'\\N', '#NAME?', '#VALUE!', '#REF!', '#DIV/0!', '#NUM!', '#ERROR!') THEN NULL
@@ -86,19 +78,30 @@ BEGIN
 END
 $$;
 
+-- True when lower-casing is all that the value's words need.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_is_plain(value text) RETURNS boolean
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN value COLLATE "C" ~ '^[A-Za-z0-9]+(?: [A-Za-z0-9]+)*$'
+    AND NOT pgmatch._normalise_is_placeholder(lower(value COLLATE "C"));
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_text(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN pgmatch._normalise_is_plain(value) THEN lower(value COLLATE "C")
+    ELSE pgmatch._normalise_words(value COLLATE "C")
+END;
+
 -- A title goes only when a spelled-out given name follows it: Mr J Roth is not Mrs J Roth.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_has_title(name text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN split_part(name COLLATE "C", ' ', 1) IN (
-    'mr', 'mrs', 'ms', 'miss', 'mx', 'dr', 'prof', 'professor', 'sir', 'dame', 'rev',
-    'capt', 'hon', 'herr', 'frau', 'med', 'dipl', 'ing', 'mag', 'mme', 'mlle', 'sra', 'srta', 'dott', 'shri', 'smt'
-);
+RETURN split_part(name COLLATE "C", ' ', 1) = ANY (@domain:titles@);
 
+-- Puts the given name first. Only pgmatch/compare/person_names.py cuts the result into its parts.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_person(kind text, value text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
     name text := pgmatch._normalise_words(value, true);
-    suffixes constant text[] := '{jr, sr, ii, iii, iv, md, m d, phd, ph d, dds, dvm, esq, cpa, rn, mba, ceo, inc, llc, ltd}';
+    suffixes constant text[] := @domain:name_suffixes@;
     given text;
     suffix text;
 BEGIN
@@ -120,24 +123,18 @@ BEGIN
 END
 $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_person(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN pgmatch._normalise_is_plain(value)
+        AND (kind = 'family_name' OR NOT pgmatch._normalise_has_title(lower(value COLLATE "C")))
+        THEN lower(value COLLATE "C")
+    ELSE pgmatch._normalise_person(kind, value COLLATE "C")
+END;
+
 CREATE OR REPLACE FUNCTION pgmatch._normalise_street_word(word text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN coalesce('{
-    "street": "st", "str": "st", "strasse": "st", "saint": "st", "avenue": "ave", "av": "ave", "avenida": "ave",
-    "avda": "ave", "road": "rd", "drive": "dr", "drv": "dr", "lane": "ln", "court": "ct", "crt": "ct", "place": "pl",
-    "platz": "pl", "boulevard": "blvd", "blv": "blvd", "boul": "blvd", "bd": "blvd", "bvd": "blvd", "circle": "cir",
-    "circuit": "cct", "crescent": "cres", "close": "cl", "terrace": "ter", "terr": "ter", "tce": "ter", "square": "sq",
-    "highway": "hwy", "parkway": "pkwy", "pky": "pkwy", "freeway": "fwy", "expressway": "expy", "turnpike": "tpke",
-    "route": "rte", "trail": "trl", "alley": "aly", "plaza": "plz", "parade": "pde", "gardens": "gdns", "grove": "grv",
-    "heights": "hts", "mount": "mt", "fort": "ft", "center": "ctr", "centre": "ctr", "crossing": "xing", "wy": "way",
-    "chemin": "ch", "impasse": "imp", "faubourg": "fbg", "carretera": "ctra", "piazza": "pza",
-    "north": "n", "south": "s", "east": "e", "west": "w",
-    "northeast": "ne", "northwest": "nw", "southeast": "se", "southwest": "sw",
-    "apartment": "apt", "suite": "ste", "floor": "fl", "flr": "fl", "building": "bldg", "room": "rm",
-    "department": "dept", "first": "1st", "second": "2nd", "third": "3rd", "fourth": "4th", "fifth": "5th",
-    "sixth": "6th", "seventh": "7th", "eighth": "8th", "ninth": "9th", "tenth": "10th", "eleventh": "11th",
-    "twelfth": "12th"
-}'::jsonb ->> word, word);
+RETURN coalesce(@domain:street_words@ ->> word, word);
 
 CREATE OR REPLACE FUNCTION pgmatch._normalise_address(words text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -148,7 +145,7 @@ DECLARE
 BEGIN
     FOREACH word IN ARRAY string_to_array(words, ' ') LOOP
         -- Apt 2D, Unit 2D and #2D are one door. Flat Rock Road keeps its name.
-        IF previous IN ('apt', 'unit', 'flat', 'ste') AND (length(word) = 1 OR word ~ '[0-9]') THEN
+        IF previous = ANY (@words:unit_words@) AND (length(word) = 1 OR word ~ '[0-9]') THEN
             address := left(address, -1 - length(previous));
         END IF;
         previous := pgmatch._normalise_street_word(word);
@@ -158,6 +155,10 @@ BEGIN
     RETURN left(replace(replace(address, 'strasse ', 'str '), 'p o box ', 'po box '), -1);
 END
 $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_address(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN pgmatch._normalise_address(pgmatch._normalise_as_text(kind, style, value));
 
 -- Arrays are read in PostgreSQL's and JSON's text forms, even when cut short. The style of other text is its separator.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_list(style text, value text) RETURNS text
@@ -180,3 +181,11 @@ BEGIN
     RETURN list;
 END
 $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_list(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN pgmatch._normalise_list(style, value COLLATE "C");
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_boolean(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN @domain:booleans@ ->> btrim(pgmatch._normalise_case(value));

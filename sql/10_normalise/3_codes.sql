@@ -26,6 +26,13 @@ BEGIN
 END
 $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_code(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN value COLLATE "C" ~ '^[0-9]{1,6}$' AND ltrim(value, '09') COLLATE "C" <> '' THEN value COLLATE "C"
+    ELSE pgmatch._normalise_code(kind, value COLLATE "C")
+END;
+
 CREATE OR REPLACE FUNCTION pgmatch._normalise_phone(value text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
@@ -60,17 +67,20 @@ BEGIN
 END
 $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_phone(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN value COLLATE "C" ~ '^[(]?[2-9][0-9][0-9][-) .]*[0-9]{3}[- .]?[0-9]{4}$'
+        AND right(value COLLATE "C", 4)
+            NOT IN ('1111', '2222', '3333', '4444', '5555', '6666', '7777', '8888', '9999')
+        THEN translate(value COLLATE "C", '-() .', '')
+    WHEN ltrim(value COLLATE "C", '0-() ') <> '' THEN pgmatch._normalise_phone(value COLLATE "C")
+END;
+
 CREATE OR REPLACE FUNCTION pgmatch._normalise_is_nobody(mailbox text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN mailbox COLLATE "C" IN (
-    'noemail', 'no-email', 'no_email', 'no.email', 'nomail', 'no-mail', 'noreply', 'no-reply', 'no_reply', 'donotreply',
-    'do-not-reply', 'none', 'null', 'nobody', 'unknown', 'n/a', 'notprovided', 'noaddress', 'missing', 'declined',
-    'refused', 'dummy', 'fake', 'placeholder', 'test', 'xxx', 'asdf'
--- These are numbered where the column must be unique.
-) OR rtrim(mailbox COLLATE "C", '0123456789-_+.') IN (
-    'noemail', 'deleted', 'deleteduser', 'deleted-user', 'deleted_user', 'removed', 'erased', 'redacted', 'anonymous',
-    'anonymised', 'anonymized'
-);
+RETURN mailbox COLLATE "C" = ANY (@words:placeholder_mailboxes@)
+    OR rtrim(mailbox COLLATE "C", '0123456789-_+.') = ANY (@words:numbered_mailboxes@);
 
 CREATE OR REPLACE FUNCTION pgmatch._normalise_email(value text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -88,3 +98,12 @@ BEGIN
     END;
 END
 $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_email(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN value COLLATE "C" ~ '^[A-Za-z0-9][-+._A-Za-z0-9]{2,}@[-.A-Za-z0-9]+$'
+        AND NOT pgmatch._normalise_is_nobody(split_part(lower(value COLLATE "C"), '@', 1))
+        THEN lower(value COLLATE "C")
+    WHEN lower(value COLLATE "C") <> 'n/a' THEN pgmatch._normalise_email(value COLLATE "C")
+END;

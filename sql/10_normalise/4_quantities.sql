@@ -2,12 +2,7 @@
 
 CREATE OR REPLACE FUNCTION pgmatch._normalise_month(word text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN '{
-    "jan": 1, "ene": 1, "gen": 1, "feb": 2, "fev": 2, "mar": 3, "mae": 3, "maa": 3, "mrt": 3, "mrz": 3, "apr": 4,
-    "avr": 4, "abr": 4, "may": 5, "mai": 5, "mag": 5, "mei": 5, "jun": 6, "giu": 6, "juin": 6, "jul": 7, "lug": 7,
-    "juil": 7, "aug": 8, "aou": 8, "ago": 8, "sep": 9, "set": 9, "oct": 10, "okt": 10, "ott": 10, "out": 10, "nov": 11,
-    "dec": 12, "dez": 12, "dic": 12
-}'::jsonb ->> left(word, CASE WHEN word LIKE 'jui%' THEN 4 ELSE 3 END);
+RETURN coalesce(@domain:months@ ->> left(word, 4), @domain:months@ ->> left(word, 3));
 
 -- YYYY-MM-DD, or NULL when the value is no day of the calendar. The style decides only what the value leaves open.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_day(style text, value text) RETURNS text
@@ -90,6 +85,24 @@ BEGIN
 END
 $$;
 
+-- The two halves of an ISO date. The planner turns these into hash tables, which are quicker than a pattern.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_years() RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT generate_series(1900, 2050)::text);
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_days() RETURNS text[]
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN ARRAY(SELECT to_char(generate_series(timestamp '2001-01-01', '2001-12-31', '1 day'), '-MM-DD'));
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_date(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN pgmatch._normalise_is_no_date(value) THEN NULL
+    WHEN left(value COLLATE "C", -6) = ANY (pgmatch._normalise_years())
+        AND right(value COLLATE "C", 6) = ANY (pgmatch._normalise_days()) THEN value COLLATE "C"
+    ELSE pgmatch._normalise_date(style, value COLLATE "C")
+END;
+
 -- The one number in a value, whatever currency or unit surrounds it. A duration such as 3:20 counts in seconds.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_number(style text, value text) RETURNS numeric
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
@@ -143,6 +156,13 @@ BEGIN
 END
 $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_number(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN value COLLATE "C" ~ '^[1-9][0-9]{0,17}(?:[.][0-9]?[1-9])?$' THEN value COLLATE "C"
+    ELSE pgmatch._normalise_number(style, value COLLATE "C")::text
+END;
+
 -- Decimal degrees, or degrees, minutes and seconds. Zero is what a failed geocoder writes.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_coordinate(bound int, value text) RETURNS numeric
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
@@ -162,3 +182,7 @@ BEGIN
     RETURN CASE WHEN abs(degrees) <= bound THEN nullif(trim_scale(round(degrees, 7)), 0) END;
 END
 $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_coordinate(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN pgmatch._normalise_coordinate(CASE kind WHEN 'latitude' THEN 90 ELSE 180 END, value COLLATE "C")::text;

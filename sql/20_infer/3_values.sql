@@ -71,8 +71,9 @@ CREATE TYPE pgmatch._infer_shapes AS (
     filled bigint, different bigint, words float8, length float8, lowest bigint, highest bigint, separator text,
     -- The share of the values that have each shape.
     separated float8, digits float8, whole float8, serial float8, number float8, date float8, boolean float8,
-    email float8, url float8, uuid float8, secret float8, file float8, phone float8, postcode float8, code float8,
+    url float8, uuid float8, secret float8, file float8, phone float8, postcode float8, code float8,
     address float8, organisation float8, given float8, family float8, name_like float8, arrays float8, objects float8,
+    patterns jsonb,  -- the same for each kind that has a pattern
     -- How many values speak for each reading of dates and numbers.
     day_first bigint, month_first bigint, year_last bigint, dotted bigint, comma bigint, point bigint, marked bigint
 );
@@ -80,6 +81,8 @@ CREATE TYPE pgmatch._infer_shapes AS (
 -- Placeholders are not counted.
 CREATE OR REPLACE FUNCTION pgmatch._infer_profile(sample text[]) RETURNS pgmatch._infer_shapes
 LANGUAGE plpgsql IMMUTABLE SET plan_cache_mode = force_generic_plan AS $body$
+DECLARE
+    joined_street constant text := '[a-z](?:' || array_to_string(@words:street_endings@, '|') || ') [0-9]';
 BEGIN RETURN (
     WITH cleaned AS MATERIALIZED (
         SELECT pgmatch._normalise_whole(value) AS value, pgmatch._normalise('short_text', NULL, value) AS text,
@@ -95,7 +98,7 @@ BEGIN RETURN (
         SELECT *,
             ARRAY(
                 SELECT coalesce(classes ->> word, classes ->> pgmatch._normalise_street_word(word), '')
-                FROM unnest(words[:8]) AS word, pgmatch._infer_word_classes() AS classes
+                FROM unnest(words[:8]) AS word, (SELECT @domain:word_classes@) AS vocabulary (classes)
             ) AS classes,
             CASE WHEN is_short THEN regexp_match(text, '^([0-3]?[0-9])[ .]([0-3]?[0-9])[ .][0-9]{2}')::int[] END
                 AS day_and_month,
@@ -120,7 +123,6 @@ BEGIN RETURN (
             avg(is_number::int) AS number,
             avg((is_date IS TRUE)::int) AS date,
             avg((pgmatch._normalise('boolean', NULL, text) IS NOT NULL)::int) AS boolean,
-            avg((value LIKE '%_@_%._%' AND strpos(value, ' ') = 0)::int) AS email,
             avg((value LIKE 'http%://%' OR value LIKE 'www.%')::int) AS url,
             avg((value LIKE '________-____-____-____-____________')::int) AS uuid,
             avg((value LIKE ANY ('{$2_$%,$argon2%,$scrypt$%,pbkdf2%,eyJ%.%.%}'))::int) AS secret,
@@ -134,7 +136,7 @@ BEGIN RETURN (
             ))::int) AS postcode,
             avg((has_digit AND strpos(value, ' ') = 0)::int) AS code,
             avg((has_digit AND (
-                'street' = ANY (classes) OR text ~ '[a-z](?:strasse|str|weg|platz|straat|laan|gatan) [0-9]'
+                'street' = ANY (classes) OR text ~ joined_street
             ))::int) AS address,
             avg(('organisation' = ANY (classes))::int) AS organisation,
             avg((NOT has_digit AND cardinality(words) <= 4 AND 'given' = ANY (classes))::int) AS given,
@@ -142,6 +144,8 @@ BEGIN RETURN (
             avg((NOT has_digit AND cardinality(words) BETWEEN 2 AND 3)::int) AS name_like,
             avg((value LIKE ANY (ARRAY['[%]', '["%', '{%}']) AND value NOT LIKE '%{"%":%')::int) AS arrays,
             avg((value LIKE ANY (ARRAY['{"%":%', '[{"%":%']))::int) AS objects,
+            (SELECT jsonb_object_agg(kind, (SELECT avg((s.value ~ pattern)::int) FROM split s))
+             FROM jsonb_each_text(@domain:patterns@) AS known (kind, pattern)) AS patterns,
             count(*) FILTER (WHERE day_and_month[1] > 12 AND day_and_month[2] <= 12) AS day_first,
             count(*) FILTER (WHERE day_and_month[1] <= 12 AND day_and_month[2] > 12) AS month_first,
             count(day_and_month) AS year_last,

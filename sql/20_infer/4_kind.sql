@@ -39,12 +39,15 @@ LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     is_text constant boolean := type = 'text' AND (p.number < 0.8) IS NOT FALSE;
     repeats constant boolean := p.filled >= 20 AND p.different <= least(30, p.filled / 4);
+    patterned constant text := (
+        SELECT kind FROM jsonb_each_text(p.patterns) AS shares (kind, share)
+        WHERE share::float8 >= 0.6 ORDER BY share::float8 DESC, kind LIMIT 1);
 BEGIN
     RETURN coalesce(
         CASE
             WHEN type IN ('boolean', 'date', 'list', 'category', 'identifier') THEN ARRAY[type, 'column type']
             WHEN p.arrays >= 0.8 THEN ARRAY['list', 'values are arrays']
-            WHEN p.email >= 0.6 THEN ARRAY['email', 'values look like email addresses']
+            WHEN patterned IS NOT NULL THEN ARRAY[patterned, 'values look like ' || (@domain:plurals@ ->> patterned)]
             WHEN p.url >= 0.6 THEN ARRAY['short_text', 'values look like web addresses']
             WHEN p.boolean >= 0.98 AND (
                 coalesce(hint, 'category') = 'category' AND p.different > 1
@@ -52,7 +55,8 @@ BEGIN
             ) THEN ARRAY['boolean', 'values are yes or no']
 
             WHEN hint IN ('phone', 'postcode') AND (p.digits >= 0.5) IS NOT FALSE
-                OR hint = 'email' AND is_text AND (p.email >= 0.2) IS NOT FALSE THEN ARRAY[hint, 'column name']
+                OR hint = 'email' AND is_text AND ((p.patterns ->> 'email')::float8 >= 0.2) IS NOT FALSE
+                THEN ARRAY[hint, 'column name']
             WHEN hint IN ('latitude', 'longitude') AND (p.digits >= 0.8 AND (p.whole < 1 OR p.highest = 0)) IS NOT FALSE
                 THEN ARRAY[hint, 'column name']
             WHEN hint IN ('date', 'birth') AND (p.date >= 0.3) IS NOT FALSE THEN ARRAY['date', 'column name']
@@ -79,7 +83,7 @@ BEGIN
             WHEN type = 'number' THEN ARRAY['number', 'column type']
             WHEN NOT is_text AND p.number >= 0.8 THEN ARRAY['number', 'values look like numbers']
 
-            WHEN hint IN ('given_name', 'family_name', 'address', 'organisation') THEN ARRAY[hint, 'column name']
+            WHEN hint = ANY (@kinds:heading_decides@) THEN ARRAY[hint, 'column name']
             WHEN p.separated >= 0.3 AND p.separator <> ',' AND hint IS DISTINCT FROM 'long_text'
                 OR p.separated >= 0.5 AND hint = 'category' THEN ARRAY['list', 'values are separated items']
             WHEN hint = 'list' AND (p.separated >= 0.1) IS NOT FALSE THEN ARRAY['list', 'column name']

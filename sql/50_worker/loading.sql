@@ -7,7 +7,7 @@ LANGUAGE sql STABLE @as_owner@ AS $$
     SELECT pgmatch._admit(matcher_id, 'read');
     SELECT jsonb_build_object(
         'id', m.id, 'name', m.name, 'options', m.options, 'build', b.number, 'fields', b.fields, 'kinds', b.kinds,
-        'schema', pgmatch._schema(m.id, b.number), 'run', r.id, 'action', r.action,
+        'roles', b.roles, 'schema', pgmatch._schema(m.id, b.number), 'run', r.id, 'action', r.action,
         'loaded', m.model IS NOT NULL, 'version', v.version, 'trained_at', v.trained_at,
         'threshold', pgmatch._chosen_threshold(m.options), 'silent', r.silent, 'reference', pgmatch._reference(m.id),
         'vectors', b.vectors, 'embedding_model', b.embedding_model, 'forcing', b.forcing, 'forbidding', b.forbidding,

@@ -40,9 +40,10 @@ BEGIN
         FROM pgmatch._infer_fields(source, owner.fields, known) i;
     END LOOP;
     kind_list := ARRAY(SELECT known ->> name FROM unnest(owner.fields) name);
-    INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights, forcing, forbidding, embedding_model)
+    INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights, forcing, forbidding, embedding_model, roles)
     VALUES (owner.id, number, owner.fields, kind_list, read_as, pgmatch._prior_weights(kind_list),
-            pgmatch._trusted_to(owner, 'force'), pgmatch._trusted_to(owner, 'forbid'), owner.options ->> 'embedding_model');
+            pgmatch._trusted_to(owner, 'force'), pgmatch._trusted_to(owner, 'forbid'), owner.options ->> 'embedding_model',
+            pgmatch._infer_roles(owner.fields, kind_list));
     PERFORM pgmatch._create_tables(owner.id, number,
                                    '{records,identities,staged,covered,pairs,scored}' || pgmatch._build_tables());
     RETURN number;

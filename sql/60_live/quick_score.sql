@@ -12,7 +12,7 @@ BEGIN
         RETURN 0;
     ELSIF a = b THEN
         RETURN 1;
-    ELSIF kind IN ('boolean', 'number', 'latitude', 'longitude') THEN
+    ELSIF kind = ANY (@kinds:exact@) THEN
         RETURN 10;
     END IF;
     -- levenshtein refuses long values.
@@ -20,9 +20,9 @@ BEGIN
         edits := pgmatch._edits(a, b, 2);
     END IF;
     -- Siblings and not typos: Fund 12 and Fund 13, sizes S and XL, codes that differ only at the end.
-    IF kind IN ('organisation', 'short_text', 'long_text') AND left(a, 2) = left(b, 2)
+    IF kind = ANY (@kinds:free_text@) AND left(a, 2) = left(b, 2)
        AND regexp_replace(a, sibling, '#', 'g') = regexp_replace(b, sibling, '#', 'g')
-       OR kind = 'identifier' AND edits <= 2 AND left(a, -1) = left(b, length(a) - 1) THEN
+       OR kind = ANY (@kinds:serial@) AND edits <= 2 AND left(a, -1) = left(b, length(a) - 1) THEN
         RETURN 4;
     ELSIF edits = 1 AND length(a) > 2 THEN
         RETURN 2;
@@ -32,7 +32,7 @@ BEGIN
         RETURN 5;  -- swapped fields
     ELSIF starts_with(a, b) OR starts_with(b, a) THEN
         RETURN 6;
-    ELSIF kind IN ('date', 'phone', 'postcode') THEN
+    ELSIF kind = ANY (@kinds:fixed_format@) THEN
         RETURN 10;
     END IF;
     a := left(a, 200);
@@ -41,26 +41,25 @@ BEGIN
     RETURN CASE WHEN alike >= 0.7 THEN 7 WHEN alike >= 0.45 THEN 8 WHEN alike >= 0.2 THEN 9 ELSE 10 END;
 END $$;
 
--- The weights before any model exists, and what a fit is drawn towards: the log-odds that a field of each kind adds
--- when it agrees and when it differs, with each level part of the way between. A text after the field that names the
--- row is a brand or a city, and says little. So does an identifier that is only alike, as those of neighbours are.
+-- The weights before any model exists, and what a fit is drawn towards. Each kind has a match weight for agreeing and
+-- one for differing, and each level lies part of the way between them.
 CREATE OR REPLACE FUNCTION pgmatch._prior_weights(kinds text[]) RETURNS real[]
 LANGUAGE sql IMMUTABLE AS $$
     WITH field AS (
-        SELECT position, kind, coalesce(agree, 0.5) AS agree, coalesce(differ, -0.7) AS differ
-        FROM (SELECT position, CASE WHEN kind IN ('organisation', 'short_text') AND (
-                         kinds && '{given_name,full_name}' OR kinds[:position - 1] && '{organisation,short_text}')
-                     THEN 'further_text' ELSE kind END AS kind
-              FROM unnest(kinds) WITH ORDINALITY k(kind, position)) k LEFT JOIN (VALUES
-            ('given_name', 3.5, -6), ('family_name', 4, -3), ('full_name', 7.5, -7), ('organisation', 8, -6),
-            ('address', 3, -1.5), ('postcode', 1.5, -1), ('phone', 3, -1), ('email', 7, -1), ('identifier', 7, -3),
-            ('date', 4, -4), ('short_text', 7, -4), ('long_text', 6, -2), ('list', 2, -0.5),
-            ('further_text', 2, -2)
-        ) v(kind, agree, differ) USING (kind))
+        SELECT position,
+               CASE WHEN is_further_text THEN 2 ELSE (@domain:match_weights@ -> kind ->> 0)::numeric END AS agree,
+               CASE WHEN is_further_text THEN -2 ELSE (@domain:match_weights@ -> kind ->> 1)::numeric END AS differ,
+               -- A serial number that is only alike says little, as those of neighbours are alike too.
+               CASE WHEN kind = ANY (@kinds:serial@) THEN '{1, 0.5, 0.3, 0, 0.8, 0.4, 0.1, 0, 0, 0}'::real[]
+                    ELSE '{1, 0.88, 0.82, 0.2, 0.8, 0.65, 0.7, 0.45, 0.2, 0}' END AS shares
+        FROM unnest(kinds) WITH ORDINALITY k(kind, position),
+             -- A text beside the field that names the row is a brand or a city, and says little.
+             LATERAL (SELECT kind = ANY (@kinds:names_things@)
+                             AND (kinds && @kinds:person@ OR kinds[:position - 1] && @kinds:names_things@)
+             ) f(is_further_text))
     SELECT -least(6.5, 0.6 * (SELECT sum(agree) FROM field))::real || ARRAY(
         SELECT (share * agree + (1 - share) * differ)::real
-        FROM field, unnest(CASE kind WHEN 'identifier' THEN '{1, 0.5, 0.3, 0, 0.8, 0.4, 0.1, 0, 0, 0}'
-                           ELSE '{1, 0.88, 0.82, 0.2, 0.8, 0.65, 0.7, 0.45, 0.2, 0}'::real[] END) WITH ORDINALITY l(share, level)
+        FROM field, unnest(shares) WITH ORDINALITY l(share, level)
         ORDER BY position, level)
 $$;
 

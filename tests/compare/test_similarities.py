@@ -43,7 +43,7 @@ def test_chosen_similarities_replace_those_of_the_kind():
     assert table.groups().tolist() == [0, 0, 0]
     assert table.groups(model).tolist() == [0, 0, 2]
     features = model.scorer(table.records, table.candidates).features(pairs_of((0, 2)))
-    assert [name for name, field in zip(features.names, features.fields, strict=True) if field == 0] == ["exact"]
+    assert [name for name in features.names if name.endswith("[name]")] == ["exact [name]"]
 
 
 def test_an_unknown_similarity_is_refused_with_the_menu():

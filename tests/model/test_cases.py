@@ -141,3 +141,12 @@ def test_birth_dates_tell_a_household_apart_when_its_name_columns_are_not_known(
 def test_one_firm_makes_up_most_of_the_table():
     groups = Table(FIRMS, [("alder mills ltd",)] * 3000 + Maker(1).firms(100)).groups()
     assert groups.tolist() == [0] * 3000 + list(range(3000, 3100))
+
+
+@pytest.mark.parametrize("names", [("mr j", "mrs j"), ("herr j", "herr p"), ("herr j", "frau"), ("dr j", "dr p")])
+def test_a_title_tells_a_couple_apart_and_is_no_given_name(names):
+    home = {"street": "address", "postcode": "postcode"}
+    whole = Table({"name": "full_name"} | home, [(f"{name} roth", *HOME) for name in (*names, names[0])])
+    parted = Table({"given": "given_name", "family": "family_name"} | home, [(name, "roth", *HOME) for name in names])
+    assert whole.groups().tolist() == [0, 1, 0]
+    assert parted.groups().tolist() == [0, 1]

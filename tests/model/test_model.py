@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgmatch.compare.comparisons import Layout
 from pgmatch.compare.frequencies import checksums
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Labels, Pairs
+from pgmatch.errors import PgmatchError
+from pgmatch.learning.describing import describe
 from pgmatch.learning.training import train
-from pgmatch.model.fitted import Model, Rules
+from pgmatch.model.fitted import Model, Rules, Scorer
 from tests.tables import FIRMS, PEOPLE, PRODUCTS, Maker, Table, labels_of, pairs_of
 
 KINDS = "given_name family_name full_name organisation address postcode phone email identifier date number"
@@ -39,6 +40,21 @@ def test_a_loaded_model_scores_the_same_and_holds_no_value_in_clear(trained):
     np.testing.assert_array_equal(scores(table, Model.load(json.loads(text), booster, counts)), scores(table, model))
     words = {word.encode() for row in table.rows for word in row[0].split() if len(word) > 5}
     assert not any(word in text.encode() + booster + counts for word in words)
+
+
+def test_features_are_found_by_name_in_whatever_order_they_are_computed(trained, monkeypatch):
+    table, model = trained
+    expected, computed = scores(table, model), Scorer._features
+    monkeypatch.setattr(Scorer, "_features", lambda *arguments: list(computed(*arguments))[::-1])
+    np.testing.assert_array_equal(scores(table, model), expected)
+
+
+def test_a_model_whose_features_do_not_fit_is_refused(trained):
+    table, model = trained
+    with pytest.raises(PgmatchError, match='needs the feature "star sign"'):
+        scores(table, replace(model, features=("star sign", *model.features[1:])))
+    with pytest.raises(PgmatchError, match="but its booster has"):
+        scores(table, replace(model, features=model.features[1:]))
 
 
 def test_checksums_are_those_that_stored_models_hold():
@@ -139,7 +155,7 @@ def test_a_number_is_read_from_the_title_where_its_own_field_is_empty():
         ("song 7", None),
     ]
     table = Table({"title": "short_text", "length": "number"}, rows)
-    readings = Profiles(Layout.infer(table.fields, table.records), table.records).numbers_anywhere[1]
+    readings = Profiles(describe(table.fields, table.records), table.records).numbers_anywhere[1]
     assert set(readings[0]) == {120}
     assert 200 in readings[-2]
     assert np.isnan(readings[-1]).all()

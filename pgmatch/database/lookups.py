@@ -1,0 +1,89 @@
+"""The data of pgmatch.domain as SQL constants, which take the place of placeholders in the scripts at install.
+
+    @kinds:contact@     the kinds that have a trait, as text[]
+    @words:yes@         one of the languages' lists, as text[]
+    @domain:months@     one of the other lookups below
+
+A constant leaves its function immutable and free to inline, and the planner makes a hash table of a long array.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from psycopg import sql
+
+from pgmatch.domain import headings, languages, storage
+from pgmatch.domain.kinds import Kind, compared_as, kinds, with_trait
+
+
+def fill_in(script: str) -> str:
+    script = re.sub(r"@kinds:(\w+)@", lambda found: _array(with_trait(found[1])), script)
+    script = re.sub(r"@words:(\w+)@", lambda found: _array(languages.words(found[1])), script)
+    return re.sub(r"@domain:(\w+)@", lambda found: _lookups()[found[1]], script)
+
+
+@cache
+def _lookups() -> dict[str, str]:
+    real = {name: kind for name, kind in kinds().items() if "derived" not in kind.traits}
+    weights = {name: (kind.priors.agreement_weight, kind.priors.disagreement_weight) for name, kind in real.items()}
+    role_terms = languages.groups("roles").items()
+    return {
+        "version": _text(storage.version()),
+        "kinds": _array(real),
+        "numeric_kinds": _array(compared_as("numbers")),
+        "sketch_order": _array(_ranked("sketch")),
+        "partner_order": _array(_ranked("partner")),
+        "match_weights": _json(weights),
+        "normalisers": _normalisers(real),
+        "patterns": _json({name: kind.pattern for name, kind in real.items() if kind.pattern}),
+        "plurals": _json({name: kind.plural or name for name, kind in real.items() if kind.pattern}),
+        "heading_hints": _json(headings.hints()),
+        "roles_of_kinds": _json({name: kind.roles for name, kind in real.items()}),
+        "role_patterns": _json({role: [term.replace("*", "%") for term in terms] for role, terms in role_terms}),
+        "word_classes": _json(_word_classes()),
+        "titles": _array(languages.group_of("titles")),
+        "name_suffixes": _array(languages.name_suffixes()),
+        "street_words": _json(languages.group_of("street_words")),
+        "months": _json(languages.numbers("months")),
+        "booleans": _json(dict.fromkeys(languages.words("yes"), "t") | dict.fromkeys(languages.words("no"), "f")),
+    }
+
+
+def _normalisers(real: dict[str, Kind]) -> str:
+    """The branches of a CASE, one for each function."""
+    branches = []
+    for function in sorted({kind.normaliser for kind in real.values()}):
+        names = ", ".join(_text(name) for name, kind in real.items() if kind.normaliser == function)
+        branches.append(f"WHEN kind IN ({names}) THEN pgmatch.{function}(kind, style, value)")
+    return "\n".join(branches)
+
+
+def _ranked(purpose: str) -> list[str]:
+    ranks = {name: kind.key_ranks[purpose] for name, kind in kinds().items() if purpose in kind.key_ranks}
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def _word_classes() -> dict[str, str]:
+    """What each word suggests that its column holds."""
+    titles = languages.groups("titles")
+    classes = {
+        "given": (*languages.words("given_names"), *titles["male"], *titles["female"]),
+        "family": languages.words("family_names"),
+        "organisation": (*languages.words("legal_forms"), *languages.words("organisation_words")),
+        "street": languages.words("street_types"),
+    }
+    return {word: name for name, words in classes.items() for word in words}
+
+
+def _text(value: str) -> str:
+    return sql.Literal(value).as_string()
+
+
+def _array(values: Iterable[str]) -> str:
+    return f"({sql.Literal(list(values)).as_string()}::text[])"
+
+
+def _json(value: object) -> str:
+    return f"({_text(json.dumps(value, ensure_ascii=False))}::jsonb)"

@@ -1,0 +1,15 @@
+"""The roles that a field can play in its table, beside its kind.
+
+A field gets a role at inference if its kind allows that role and its heading has one of a language's terms for it.
+A role is a first belief: training also looks at the values.
+"""
+
+ROLES = {
+    "name": "It names the thing that a record describes.",
+    "variant": "Things of one name differ in it, as shirts do in size.",
+    "registry": "A register gives each thing one value of it, such as a VAT number or an ISBN.",
+    "changing": "It changes over time or from one record of a thing to the next, as a price does.",
+    "town": "It says in which town a thing is.",
+    "year": "It holds years.",
+    "generation": "It holds Sr, Jr and the like.",
+}
