@@ -55,15 +55,21 @@ def worker(
 
 def health(
     max_lag: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Also fail if a change waits longer.")
+        float | None,
+        typer.Option(metavar="SECONDS", help="Also fail if a change waits longer, or a matcher has stopped."),
     ] = None,
     db: o.Db = None,
 ) -> None:
     """Exit with 0 only if a worker is serving the matchers."""
+    from pgmatch.jobs.matcher import STOPPED
+
     for status in pgmatch.status(database=db):
         if not status["worker_running"]:
             raise PgmatchError("No worker is running. Start `pgmatch worker`.")
-        lag = status["lag"].total_seconds() if status["lag"] else 0
-        if max_lag is not None and status["state"] == "ready" and lag > max_lag:
+        if max_lag is None:
+            continue
+        if status["state"] in STOPPED and status["problem"]:
+            raise PgmatchError(f"Matcher {status['name']} is {status['state']}: {status['problem']}.")
+        if (lag := status["lag"].total_seconds()) > max_lag:
             raise PgmatchError(f"A change to {status['name']} has waited {lag:.0f} s. See `pgmatch status`.")
     typer.echo("ok")

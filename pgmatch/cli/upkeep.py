@@ -36,9 +36,14 @@ def drop(name: o.Matcher, yes: o.Yes = False, db: o.Db = None) -> None:
     typer.echo(f"Removed matcher {name}.", err=True)
 
 
-def install(db: o.Db = None) -> None:
-    """Install pgmatch in a database, or upgrade it."""
-    pgmatch.install(db)
+def install(
+    allow_publication: Annotated[
+        bool, typer.Option("--allow-publication", help="Go on although a publication takes all tables, ours too.")
+    ] = False,
+    db: o.Db = None,
+) -> None:
+    """Install pgmatch in a database, or upgrade or repair it."""
+    pgmatch.install(db, allow_publication=allow_publication)
     typer.echo("pgmatch is installed and up to date.", err=True)
 
 

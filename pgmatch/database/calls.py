@@ -29,6 +29,11 @@ def call(connection: Connection, function: str, *arguments: object) -> list[tupl
     return [tuple(default if value is None else value for value, default in zip(r, empty, strict=True)) for r in rows]
 
 
+def value(connection: Connection, function: str, *arguments: object) -> Any:
+    """The result of a function that returns one value."""
+    return call(connection, function, *arguments)[0][0]
+
+
 def _empty(oid: int) -> NDArray[Any] | None:
     return np.empty(0, _DTYPES[oid].newbyteorder("=")) if oid in _DTYPES else None
 

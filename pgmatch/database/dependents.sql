@@ -8,12 +8,12 @@ WITH links AS (
          pg_identify_object(d.refclassid, d.refobjid, 0) used,
          pg_identify_object(d.classid, d.objid, d.objsubid) dependent
     WHERE d.deptype = 'n' AND d.refobjid >= 16384
-      AND coalesce(used.schema, used.identity) ~ '^pgmatch(_files|_stubs|_m\d+(_b\d+)?)?$'
+      AND coalesce(used.schema, used.identity) ~ '^pgmatch(_files|_stubs|_m\d+(_[br]\d+)?)?$'
 )
 SELECT DISTINCT CASE WHEN type = 'rule' THEN format('view %I.%I', address[1], address[2])
                      ELSE type || ' ' || identity END
 FROM links
-WHERE (type = 'extension' OR coalesce(schema, address[1]) !~ '^pgmatch(_files|_stubs|_m\d+(_b\d+)?)?$')
+WHERE (type = 'extension' OR coalesce(schema, address[1]) !~ '^pgmatch(_files|_stubs|_m\d+(_[br]\d+)?)?$')
   -- Our own triggers go with their matchers.
   AND NOT (type = 'trigger' AND used_type = 'function')
 ORDER BY 1

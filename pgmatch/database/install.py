@@ -1,16 +1,25 @@
 """Installs, upgrades and removes pgmatch's schema, each in one transaction."""
 
 import hashlib
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import psycopg
 from psycopg import sql
 
 from pgmatch.database import prerequisites, script
-from pgmatch.database.connection import Connection, Database, describe
+from pgmatch.database.connection import Connection, Database, describe, lift_timeouts
 from pgmatch.domain import storage
 from pgmatch.errors import PgmatchError
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+log = logging.getLogger("pgmatch.install")
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds sql/ and migrations/ inside the package; a checkout holds them beside it.
@@ -35,13 +44,26 @@ def checksum() -> str:
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
-def installed(connection: Connection) -> tuple[str, str] | None:
-    """The database's revision and the checksum of its functions."""
-    if connection.execute("SELECT to_regclass('pgmatch.alembic_version')").fetchone() == (None,):
+class Installed(NamedTuple):
+    revision: str
+    checksum: str  # of its functions; empty if a restore has left out the table's row
+
+
+def installed(connection: Connection) -> Installed | None:
+    """A schema-only dump leaves out Alembic's row. It keeps the table's comment, which also names the revision."""
+    query = "SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass('pgmatch.alembic_version')"
+    if (found := connection.execute(query).fetchone()) is None:
         return None
-    return connection.execute(
-        "SELECT version_num, obj_description(tableoid, 'pg_class') FROM pgmatch.alembic_version"
-    ).fetchone()
+    revision, _, stored_checksum = (found[0] or "").rpartition(" ")
+    if row := connection.execute("SELECT version_num FROM pgmatch.alembic_version").fetchone():
+        return Installed(row[0], stored_checksum)
+    return Installed(revision or _revision_by_tables(connection), "")
+
+
+def _revision_by_tables(connection: Connection) -> str:
+    """With no comment that names it: that of 0.1.0, or of a dump made without comments."""
+    has_later_tables = connection.execute("SELECT to_regclass('pgmatch._departed') IS NOT NULL").fetchone() == (True,)
+    return revisions()[-1] if has_later_tables else "0002"
 
 
 def is_current(connection: Connection) -> bool:
@@ -52,28 +74,36 @@ def require_current(connection: Connection) -> None:
     """Refuse any schema but the one that this code was written for."""
     if is_current(connection):
         return
-    if _known_revision(connection) is None:
+    if (found := _known(connection)) is None:
         raise PgmatchError("pgmatch is not installed in this database. Run `pgmatch install`.")
+    if not found.checksum:
+        raise PgmatchError("pgmatch was restored here without its rows. Run `pgmatch install` to repair it.")
     raise PgmatchError("This database holds another version of pgmatch. Run `pgmatch install` to upgrade it.")
 
 
-def install(database: Database) -> None:
-    """Install pgmatch, or upgrade it to this version."""
+def install(database: Database, allow_publication: bool = False) -> None:
+    """Install pgmatch, or upgrade it to this version, or repair what a schema-only dump has left of it."""
     with database.connect() as connection:
-        _apply(connection)
+        if not allow_publication:
+            prerequisites.refuse_publication_of_all_tables(connection)
+        keep_current(connection, again=True)
+        for (advice,) in connection.execute("SELECT pgmatch._advice_after_install()"):
+            log.warning("%s", advice)
 
 
-def keep_current(connection: Connection) -> None:
-    if not is_current(connection):
-        _apply(connection)
+def keep_current(connection: Connection, again: bool = False) -> None:
+    if again or not is_current(connection):
+        with _transaction(connection) as alembic:
+            _apply(connection, alembic)
 
 
-def _apply(connection: Connection) -> None:
-    """Install through an autocommit connection, and leave it as it was."""
+@contextmanager
+def _transaction(connection: Connection) -> Iterator["Config"]:
+    """A transaction that Alembic can join, on an autocommit connection, which it leaves as it was."""
     import sqlalchemy
-    from alembic import command, config
+    from alembic.config import Config
 
-    settings = config.Config()
+    settings = Config()
     settings.set_main_option("script_location", str(ROOT / "migrations").replace("%", "%%"))
     engine = sqlalchemy.create_engine(
         "postgresql+psycopg://", creator=lambda: connection, poolclass=sqlalchemy.StaticPool, use_native_hstore=False
@@ -82,10 +112,7 @@ def _apply(connection: Connection) -> None:
     try:
         with engine.begin() as settings.attributes["connection"]:
             _begin(connection)
-            _known_revision(connection)
-            prerequisites.provide(connection)
-            command.upgrade(settings, "head")
-            _load_scripts(connection)
+            yield settings
     except sqlalchemy.exc.DBAPIError as error:
         raise error.orig or error from None
     finally:
@@ -93,22 +120,42 @@ def _apply(connection: Connection) -> None:
             connection.autocommit = True
 
 
+def _apply(connection: Connection, alembic: "Config") -> None:
+    from alembic import command
+
+    found = _known(connection)
+    made = prerequisites.provide(connection)
+    if found:
+        _wait_for_workers(connection)
+        connection.execute("INSERT INTO pgmatch.alembic_version VALUES (%s) ON CONFLICT DO NOTHING", [found.revision])
+    command.upgrade(alembic, "head")
+    prerequisites.record(connection, made)
+    _load_scripts(connection)
+
+
 def uninstall(database: Database) -> bool:
     """Remove every matcher and pgmatch itself. False if it was not installed."""
-    with database.connect() as connection, connection.transaction():
-        _begin(connection)
-        if _known_revision(connection) is None:
+    with database.connect() as connection, _transaction(connection) as alembic:
+        if _known(connection) is None:
             return False
+        if not is_current(connection):
+            _apply(connection, alembic)
         _refuse_dependents(connection)
-        # Workers first finish what they hold, and then stop looking. One that went on would deadlock with the drops.
-        connection.execute("SELECT pg_advisory_xact_lock(pgmatch._lock_space(), id) FROM pgmatch._matcher")
+        _wait_for_workers(connection)
+        # Workers now stop looking. One that went on would deadlock with the drops.
         connection.execute("LOCK TABLE pgmatch._matcher")
         for (name,) in connection.execute("SELECT name FROM pgmatch._matcher").fetchall():
             connection.execute("SELECT pgmatch.drop_matcher(%s)", [name])
         _refuse_strays(connection)
+        ours = prerequisites.recorded(connection)
         connection.execute("DROP SCHEMA IF EXISTS pgmatch, pgmatch_files, pgmatch_stubs CASCADE")
-        prerequisites.withdraw(connection)
+        prerequisites.withdraw(connection, ours)
     return True
+
+
+def _wait_for_workers(connection: Connection) -> None:
+    """They finish what they hold, and can take nothing more until this transaction ends."""
+    connection.execute("SELECT pg_advisory_xact_lock(pgmatch._lock_space(), id) FROM pgmatch._matcher")
 
 
 def _begin(connection: Connection) -> None:
@@ -116,17 +163,18 @@ def _begin(connection: Connection) -> None:
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = pg_catalog, pg_temp;"
         " SET LOCAL client_min_messages = warning; SET LOCAL check_function_bodies = off"
     )
+    lift_timeouts(connection)
     connection.execute("SELECT pg_advisory_xact_lock(%s)", [LOCK])
 
 
-def _known_revision(connection: Connection) -> str | None:
+def _known(connection: Connection) -> Installed | None:
     found = installed(connection)
-    if found and found[0] not in revisions():
+    if found and found.revision not in revisions():
         raise PgmatchError(
-            f"This database holds revision {found[0]} of pgmatch's schema, which this version does not know."
+            f"This database holds revision {found.revision} of pgmatch's schema, which this version does not know."
             " Upgrade the pgmatch package."
         )
-    return found[0] if found else None
+    return found
 
 
 def _load_scripts(connection: Connection) -> None:
@@ -139,7 +187,8 @@ def _load_scripts(connection: Connection) -> None:
             ) from error
     connection.execute("SELECT pgmatch._check_locale()")
     connection.execute("GRANT SELECT ON pgmatch.alembic_version TO PUBLIC")
-    connection.execute(sql.SQL("COMMENT ON TABLE pgmatch.alembic_version IS {}").format(checksum()))
+    comment = f"{revisions()[-1]} {checksum()}"
+    connection.execute(sql.SQL("COMMENT ON TABLE pgmatch.alembic_version IS {}").format(comment))
 
 
 def _refuse_dependents(connection: Connection) -> None:

@@ -78,7 +78,7 @@ def _by_model(quick: Explanation, database: Database, name: str, ends: Sequence[
         if matcher.model.summary.get("method") in ("tfidf", "dbscan"):
             fields = [line._replace(share=None) for line in quick.fields]
             return replace(quick, fields=fields, baseline=None, score=score, scored_by="cosine")
-        by_field = dict(zip(matcher.setup["fields"], shares, strict=True))
+        by_field = dict(zip(matcher.setup.fields, shares, strict=True))
     odds = math.log(max(score, TINY) / max(1 - score, TINY))
     fields = [line._replace(share=round(by_field[line.item], 2)) for line in quick.fields]
     return replace(quick, fields=fields, baseline=round(odds - sum(shares), 2), score=score, scored_by="model")

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 from psycopg import sql
@@ -17,6 +17,9 @@ from pgmatch.jobs.matcher import Matcher
 from pgmatch.jobs.rows import Rows, named
 from pgmatch.jobs.session import log
 
+if TYPE_CHECKING:
+    from pgmatch.worker.queries.reading import Verdict
+
 STYLED_KINDS = ("date", "number", "latitude", "longitude", "list")  # whose columns can be written in several ways
 
 
@@ -28,7 +31,7 @@ def reference_of(matcher: Matcher) -> str:
 
 def look_up(
     database: Database, matcher: Matcher, given: Input, mapping: Mapping[str, str]
-) -> tuple[Rows, list[tuple[Any, ...]]]:
+) -> tuple[Rows, list["Verdict"]]:
     """The list's rows, and the verdict on each."""
     from pgmatch.worker import asking, lists
 
@@ -56,7 +59,7 @@ def look_up(
     styles = _styles(connection, given, styled)
     listed, text = _read(matcher, given)
     with asking.opened(database, matcher.name) as indexed:
-        every = indexed.setup["fields"]
+        every = indexed.setup.fields
         values = pl.DataFrame({str(at): _joined(text, headers.get(field, [])) for at, field in enumerate(every)})
         chosen = [styles.get(first[field]) if field in first else None for field in every]
         return listed, lists.verdicts(indexed, values, chosen, text[headers[None][0]] if block_names else None)

@@ -10,10 +10,12 @@ from psycopg import sql
 from psycopg.rows import dict_row
 
 from pgmatch.database import imports, script
-from pgmatch.database.connection import Connection, Database
+from pgmatch.database.connection import Connection, Database, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.jobs import inputs, session
 from pgmatch.jobs.rows import ENTITY_COLUMNS, Rows
+
+STOPPED = ("paused", "failed", "stale")  # with a problem: a matcher that its user paused has none
 
 
 class Source(NamedTuple):
@@ -37,8 +39,8 @@ class Matcher:
         return self.connection.cursor(row_factory=dict_row).execute(chosen, [self.name]).fetchall()[0]
 
     def require_result(self) -> None:
-        model, problem = self.status("model", "problem").values()
-        if problem:
+        model, state, problem = self.status("model", "state", "problem").values()
+        if state in STOPPED and problem:
             raise PgmatchError(f"Matcher {self.name} is stopped, so its result is out of date: {problem}.")
         if model is None:
             raise PgmatchError(f"Matcher {self.name} has no result yet. Run `pgmatch worker --once`.")
@@ -128,7 +130,7 @@ class Matcher:
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Reads in the block agree with each other, and spell values as pgmatch's ids do."""
-        with self.connection.transaction():
+        with own_transaction(self.connection):
             self.connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             self.connection.execute("; ".join(f"SET LOCAL {setting}" for setting in script.TEXT_FORMS))
             yield

@@ -10,7 +10,7 @@ import polars as pl
 import psycopg
 from psycopg.types.json import Jsonb
 
-from pgmatch.database.connection import Connection, Database, Target
+from pgmatch.database.connection import Connection, Database, Target, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import writing
 from pgmatch.jobs import inputs, pairs, rows, session
@@ -119,7 +119,7 @@ def built(
         stays = name is not None
         if name is None:
             name = stack.enter_context(session.temporary_matcher(database))
-        with connection.transaction():
+        with own_transaction(connection):
             if existed := name in names(connection):
                 _resume(Matcher(connection, name), given)
             else:

@@ -7,7 +7,7 @@ from psycopg import sql
 from psycopg.types.json import Jsonb
 
 from pgmatch.database import imports
-from pgmatch.database.connection import Connection, Database, Target
+from pgmatch.database.connection import Connection, Database, Target, own_transaction
 from pgmatch.database.imports import Table
 from pgmatch.errors import PgmatchError
 from pgmatch.jobs import inputs, session
@@ -50,7 +50,7 @@ def preview(
     with session.temporary_matcher(database) as name, session.connect(database) as connection:
         given = inputs.open_input(connection, input, chosen.id, chosen.encoding, chosen.sheet)
         options, is_file = chosen.matcher_options(given), isinstance(given, inputs.FileInput)
-        with connection.transaction():
+        with own_transaction(connection):
             connection.execute("SET LOCAL client_min_messages = warning")  # notices would be about the sample's matcher
             whole = given.table if isinstance(given, inputs.TableInput) else given.stage(connection, name, False)
             found = connection.execute(

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import psycopg
 
-from pgmatch.database.connection import Connection, Database
+from pgmatch.database.connection import Connection, Database, lift_timeouts
 from pgmatch.database.install import require_current
 from pgmatch.errors import PgmatchError
 from pgmatch.worker import Progress
@@ -45,7 +45,7 @@ def temporary_matcher(database: Database) -> Iterator[str]:
             lease.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
             _claim(lease, name)
             # Last, since a query keeps its snapshot until the next statement, and that would hold back every VACUUM.
-            lease.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            lift_timeouts(lease)
             yield name
     finally:
         # When the server is gone, the error that says so is already on its way.

@@ -4,7 +4,7 @@ import os
 
 import polars as pl
 
-from pgmatch.database.connection import Database, Target
+from pgmatch.database.connection import Database, Target, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import layout, writing
 from pgmatch.jobs import pairs as pair_lists, rows, session
@@ -67,7 +67,7 @@ def train(
     """Add the labels to the earlier ones, train a new model and score everything with it."""
     with opened(database := Database(database), name) as matcher:
         answers = None if labels is None else pair_lists.read_labels(matcher.connection, labels)
-        with matcher.connection.transaction():
+        with own_transaction(matcher.connection):
             if answers is not None:
                 pair_lists.add_labels(matcher, answers)
             matcher.connection.execute("SELECT pgmatch.retrain(%s)", [name])

@@ -14,9 +14,9 @@ from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.worker import Progress
 
 
-def install(database: Target = None) -> None:
-    """Install pgmatch's schema, or upgrade it to this version."""
-    schema.install(Database(database))
+def install(database: Target = None, *, allow_publication: bool = False) -> None:
+    """Install pgmatch's schema, or upgrade or repair it. `allow_publication` goes on under FOR ALL TABLES."""
+    schema.install(Database(database), allow_publication)
 
 
 def uninstall(database: Target = None) -> bool:

@@ -9,19 +9,21 @@ import psycopg
 
 from pgmatch.cluster.implied import unrefuted, with_implied
 from pgmatch.compare.records import Ints, Pairs
-from pgmatch.database.calls import call
-from pgmatch.database.connection import Database
+from pgmatch.database.connection import Database, own_transaction
 from pgmatch.learning.questions import choose
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring, distinct
+from pgmatch.worker.service import run_once
 
 
 @contextmanager
 def opened(database: Database, name: str) -> Iterator[Matcher]:
     """The matcher as of one moment, whatever a worker commits meanwhile."""
     with database.connect() as connection:
+        if Matcher.named(connection, name).setup.outdated:
+            run_once(database, name)  # after an upgrade, with perhaps no worker to do it
         connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-        with connection.transaction():
+        with own_transaction(connection):
             matcher = Matcher.named(connection, name)
             _ = matcher.model
             yield matcher
@@ -29,8 +31,7 @@ def opened(database: Database, name: str) -> Iterator[Matcher]:
 
 def record_ids(matcher: Matcher, ids: Sequence[str], side: int, source: str | None = None) -> Ints:
     """With no source named, side 1 is the first source, and side 2 the second if there is one."""
-    found: Ints = call(matcher.connection, "_work_record_ids", matcher.setup["name"], source, side, list(ids))[0][0]
-    return found
+    return matcher.read.record_ids(source, side, ids)
 
 
 def score_pairs(database: Database, name: str, left_ids: Sequence[str], right_ids: Sequence[str]) -> pl.DataFrame:
@@ -59,7 +60,7 @@ def questions(database: Database, name: str, count: int) -> pl.DataFrame:
         members = matcher.members(None)
         edges = Edges.join([matcher.edges(None)])
         pairs, scores = edges.among(members.ids), edges.scores
-        if len(matcher.setup["sources"]) > 1:
+        if len(matcher.setup.sources) > 1:
             across = members.sources[pairs.left] * members.sources[pairs.right] == 2
             pairs, scores = pairs[across], scores[across]
         answered = matcher.decisions(members.ids, whole_build=True).all.pairs
@@ -68,7 +69,7 @@ def questions(database: Database, name: str, count: int) -> pl.DataFrame:
         ends = {"left": np.where(swap, chosen.right, chosen.left), "right": np.where(swap, chosen.left, chosen.right)}
         sides = [
             pl.DataFrame(
-                matcher.rows("row_ids", members.ids[end]), {f"{side}_source": str, f"{side}_id": str}, orient="row"
+                matcher.read.row_ids(members.ids[end]), {f"{side}_source": str, f"{side}_id": str}, orient="row"
             )
             for side, end in ends.items()
         ]
@@ -82,8 +83,8 @@ def channel_recall(
     """The share of these true pairs that each candidate channel finds, and that `all` find together."""
     with opened(database, name) as matcher:
         lefts, rights = record_ids(matcher, left_ids, 1), record_ids(matcher, right_ids, 2)
-        ones, others, masks = matcher.call("candidates", matcher.build, distinct(lefts, rights), False)
-        bits: dict[str, int] = dict(matcher.rows("channels", matcher.build))
+        ones, others, masks = matcher.read.candidates(distinct(lefts, rights), False)
+        bits = matcher.read.channels()
     ids = distinct(lefts, rights, ones, others)
     wanted = Pairs.between(np.searchsorted(ids, lefts), np.searchsorted(ids, rights))
     found = Pairs.between(np.searchsorted(ids, ones), np.searchsorted(ids, others))

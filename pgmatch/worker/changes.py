@@ -11,7 +11,7 @@ from pgmatch.worker.results import LOWEST_STORED, relink
 
 def absorb(matcher: Matcher, entries: Ints) -> None:
     """Bring records, edges, entities and flags up to date with these claimed entries, and dequeue them."""
-    changed, neighbours = matcher.call("absorb", entries)
+    changed, neighbours = matcher.write.absorb(entries)
     scope = seeds = distinct(changed, neighbours)
     if len(seeds):
         embed(matcher, changed)
@@ -25,7 +25,7 @@ def absorb(matcher: Matcher, entries: Ints) -> None:
         _store_outside(matcher, new[~inside])
         stored = matcher.edges(scope)
         relink(matcher, scoring, Edges.join([new[inside], stored]), scope, stored)
-    matcher.call("finish_batch", matcher.build, entries, scope)
+    matcher.write.finish_batch(entries, scope)
 
 
 def _suitors(matcher: Matcher, scoring: Scoring, edges: Edges, changed: Ints) -> Ints:
@@ -37,10 +37,10 @@ def _suitors(matcher: Matcher, scoring: Scoring, edges: Edges, changed: Ints) ->
 
 
 def _scope(matcher: Matcher, ids: Ints) -> Ints:
-    scope: Ints = matcher.call("scope", matcher.build, ids, matcher.threshold)[0]
+    scope = matcher.read.scope(ids, matcher.threshold)
     # Whether a record is dense depends on all its neighbours, so DBSCAN can leave none outside.
     while matcher.options.get("method") == "dbscan" and len(scope) > len(ids):
-        ids, scope = scope, matcher.call("scope", matcher.build, scope, matcher.threshold)[0]
+        ids, scope = scope, matcher.read.scope(scope, matcher.threshold)
     return scope
 
 
@@ -50,4 +50,4 @@ def _store_outside(matcher: Matcher, edges: Edges) -> None:
         ids = distinct(edges.left, edges.right)
         edges = edges[(edges.scores >= LOWEST_STORED) | edges.among(ids).among(matcher.edges(ids).among(ids))]
     if len(edges.left):
-        matcher.call("put_edges", False, edges.left, edges.right, edges.scores, np.zeros(len(edges.left), np.bool_))
+        matcher.write.put_edges(False, edges.left, edges.right, edges.scores, np.zeros(len(edges.left), np.bool_))

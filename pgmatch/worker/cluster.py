@@ -5,13 +5,12 @@ import os
 
 from psycopg.conninfo import make_conninfo
 
-from pgmatch.database.calls import call
 from pgmatch.database.connection import Connection, Database
 from pgmatch.database.install import require_current
 from pgmatch.errors import PgmatchError
-from pgmatch.worker import failures, runs, tasks
+from pgmatch.worker import failures, tasks
+from pgmatch.worker.queries.scheduling import Schedule, Task
 
-STEPS = ("embed", "score")
 TASKS_AT_ONCE = 8
 
 
@@ -32,7 +31,7 @@ class Cluster:
         # Each task in flight has one connection, and so has the lane that waits for it.
         self.width = int(wanted)
 
-    def take(self, connection: Connection, run: tasks.Run, task: runs.Task) -> None:
+    def take(self, connection: Connection, run: tasks.Run, task: Task) -> None:
         """Have some node claim and do one task of this one's step, which the caller must not be holding."""
         import ray
 
@@ -46,7 +45,10 @@ class Cluster:
             cause = f"Ray gave up with {type(error).__name__}; every node needs this version of pgmatch"
         if cause:
             failures.note(logging.ERROR, "task failed", matcher=run.name, step=task.step, cause=cause)
-            call(connection, "_work_fail_task", task.id, cause)
+            schedule = Schedule(connection, run.matcher_id)
+            with connection.transaction():
+                if schedule.begin_task(task):
+                    schedule.fail_task(task, cause)
 
 
 def _take(conninfo: str, matcher_id: int, name: str, step: str) -> str | None:

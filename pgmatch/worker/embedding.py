@@ -11,7 +11,7 @@ WEIGHED_RECORDS = 100_000  # from which the rarity of trigrams is taken
 
 def prepare(matcher: Matcher) -> None:
     """Add the tasks that embed a new build's records, if it is to have vectors."""
-    channel = matcher.call("vector_channel", matcher.build)[0]
+    channel = matcher.read.vector_channel()
     if channel is None:
         return
     weights = np.empty(0, np.float32)
@@ -22,19 +22,20 @@ def prepare(matcher: Matcher) -> None:
         if channel == "trial":
             hashed = vectors.hashed_vectors(texts, weights)
             clear = vectors.clear_pairs(hashed, records.sources, matcher.rules.across_only)
-            if not matcher.call("judge_vectors", matcher.build, records.ids[clear.left], records.ids[clear.right])[0]:
+            if not matcher.write.judge_vectors(records.ids[clear.left], records.ids[clear.right]):
                 return
-    matcher.call("begin_embedding", matcher.build, weights)
+    matcher.write.begin_embedding(weights)
 
 
 def embed(matcher: Matcher, ids: Ints) -> None:
     """Give a vector to each of these records that has none."""
-    if matcher.setup["vectors"] and len(ids := matcher.call("unembedded", matcher.build, ids)[0]):
-        matcher.call("put_vectors", matcher.build, ids, vectors_of(matcher, matcher.records(ids)).ravel())
+    if matcher.setup.vectors and len(ids := matcher.read.unembedded(ids)):
+        matcher.write.put_vectors(ids, vectors_of(matcher, matcher.records(ids)))
 
 
 def vectors_of(matcher: Matcher, records: Records) -> Floats:
-    texts = vectors.texts_of(records)
-    if matcher.setup["vectors"] == "semantic":
-        return vectors.semantic_vectors(texts, matcher.setup["embedding_model"] or vectors.DEFAULT_MODEL)
-    return vectors.hashed_vectors(texts, matcher.call("gram_weights", matcher.build)[0])
+    if matcher.setup.vectors == "semantic":
+        return vectors.semantic_vectors(
+            vectors.texts_of(records), matcher.setup.embedding_model or vectors.DEFAULT_MODEL
+        )
+    return vectors.hashed_vectors(vectors.texts_of(records), matcher.read.gram_weights())

@@ -17,10 +17,16 @@ def is_passing(error: Exception) -> bool:
     return isinstance(error, errors.LockNotAvailable | errors.DeadlockDetected | errors.SerializationFailure)
 
 
+def is_server_lost(error: BaseException | None) -> bool:
+    """Whether the server is gone, has ended the session, or has turned read-only, as in a failover."""
+    invalid_transaction_state = isinstance(error, psycopg.Error) and (error.sqlstate or "").startswith("25")
+    return invalid_transaction_state or isinstance(error, psycopg.OperationalError)
+
+
 def cause(error: Exception) -> str:
     """Only our own messages are safe to repeat: a library's or the server's may quote a value."""
     if isinstance(error, PgmatchError):
-        return str(error)
+        return cause(error.__cause__) if isinstance(error.__cause__, psycopg.Error) else str(error)
     if isinstance(error, psycopg.Error) and error.sqlstate:
         ours = error.diag.source_function == "exec_stmt_raise"
         return describe(error) if ours else f"{type(error).__name__}, SQLSTATE {error.sqlstate}"
@@ -28,8 +34,8 @@ def cause(error: Exception) -> str:
 
 
 def report(connection: Connection, error: Exception, event: str, **fields: object) -> str | None:
-    """Log a failed piece of work, and give its cause if it counts as an attempt. A lost connection is raised again."""
-    if connection.closed:
+    """Log a failed piece of work, and give its cause if it counts as an attempt. A lost server is raised again."""
+    if connection.closed or isinstance(error, errors.ReadOnlySqlTransaction):
         raise error
     if is_passing(error):
         note(logging.INFO, "will try again", cause=cause(error), **fields)

@@ -1,5 +1,6 @@
 """Threads that take the tasks of runs, each on a connection of its own, so that a first load uses every core."""
 
+import logging
 import threading
 from contextlib import suppress
 
@@ -8,7 +9,8 @@ import psycopg
 from pgmatch.compare.cores import CORES
 from pgmatch.database.connection import Connection, Database
 from pgmatch.errors import PgmatchError
-from pgmatch.worker import Progress, cluster, runs, tasks
+from pgmatch.worker import Progress, cluster, failures, tasks
+from pgmatch.worker.queries.scheduling import Schedule, Task
 
 
 class Lanes:
@@ -45,14 +47,20 @@ class Lanes:
             thread.join()
 
     def abandon(self) -> None:
-        """Roll back the tasks in hand, which frees their locks at once."""
+        """Roll back the tasks in hand, which frees their locks at once. These attempts do not count against them."""
         self._stopping = True
         self._wake()
+        in_hand = [(run.matcher_id, task) for run in self.runs.values() for task in list(run.in_hand)]
         for connection in list(self._connections):
             with suppress(psycopg.Error):
                 connection.cancel_safe()
             with connection.lock:
                 connection.close()
+        if in_hand:
+            # The caller is on its way out with the error that matters.
+            with suppress(PgmatchError), self.database.connect() as connection:
+                for matcher_id, task in in_hand:
+                    Schedule(connection, matcher_id).fail_task(task, None)
 
     def _wake(self) -> None:
         with self._changed:
@@ -68,10 +76,14 @@ class Lanes:
         while not self._stopping:
             seen = self._round
             if self.runs:
-                # The main loop has a connection too, and reports the loss of the server.
-                with suppress(PgmatchError), self.database.connect() as connection:
-                    self._serve(connection)
+                try:
+                    with self.database.connect() as connection:
+                        self._serve(connection)
                     continue
+                except Exception as error:
+                    if not self._stopping:
+                        self.last_error = error
+                        failures.note(logging.WARNING, "a lane is reconnecting", cause=failures.cause(error))
             self._wait(seen)
 
     def _serve(self, connection: Connection) -> None:
@@ -89,13 +101,13 @@ class Lanes:
             self._connections.discard(connection)
 
     def _take(self, connection: Connection, run: tasks.Run) -> bool:
-        def accept(task: runs.Task) -> bool:
+        def accept(task: Task) -> bool:
             if self.progress:
                 self.progress(run.name, task.step, task.done, task.total)
-            return not (self.cluster and task.step in cluster.STEPS)
+            return not (self.cluster and task.heavy)
 
         task = None if self._stopping else tasks.take(connection, run, accept)
-        if task and self.cluster and task.step in cluster.STEPS:
+        if task and self.cluster and task.heavy:
             self.cluster.take(connection, run, task)
         self.last_error = run.last_error or self.last_error
         return task is not None

@@ -27,12 +27,12 @@ class Neighbourhood:
 
     @classmethod
     def load(cls, matcher: Matcher, centre: Ints, rivals: bool = True) -> Self:
-        stored = matcher.setup["action"] in ("rebuild", "retrain", "rescore")
-        lefts, rights, _ = matcher.call("candidates", matcher.build, centre, stored)
+        stored = matcher.setup.action in ("rebuild", "retrain", "rescore")
+        lefts, rights, _ = matcher.read.candidates(centre, stored)
         searched = distinct(centre, rights)
         if rivals and len(searched) > len(centre):
             near = searched[~np.isin(searched, centre)]
-            more_lefts, more_rights, _ = matcher.call("candidates", matcher.build, near, stored)
+            more_lefts, more_rights, _ = matcher.read.candidates(near, stored)
             lefts, rights = np.concatenate([lefts, more_lefts]), np.concatenate([rights, more_rights])
         records = matcher.records(distinct(searched, rights), embedded=True)
         pairs = Pairs.between(records.positions(lefts), records.positions(rights))
@@ -42,7 +42,7 @@ class Neighbourhood:
         """A candidate that a decision or an identifier rules out is no rival of the others."""
         rivals = matcher.trusted.allowed(self.records, self.candidates)
         if model.duplicate_free:
-            decisions = matcher.decisions(self.records.ids, whole_build=matcher.setup["action"] == "rebuild")
+            decisions = matcher.decisions(self.records.ids, whole_build=matcher.setup.action == "rebuild")
             if len(apart := decisions.all.pairs[~decisions.all.same & ~decisions.is_label]):
                 rivals = rivals[~rivals.among(apart)]
         return model.scorer(self.records, rivals)

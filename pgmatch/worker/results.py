@@ -5,8 +5,9 @@ import numpy as np
 from pgmatch.cluster import dbscan, linkage, trusted
 from pgmatch.compare.records import Floats, Ints, Pairs
 from pgmatch.worker.entity_ids import name_groups
-from pgmatch.worker.matcher import Edges, Matcher, Members
+from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring
+from pgmatch.worker.queries.reading import Members
 
 LOWEST_STORED = 0.02
 ROWS_PER_CALL = 2_000_000
@@ -35,14 +36,14 @@ def relink(matcher: Matcher, scoring: Scoring, edges: Edges, scope: Ints | None,
         linked = dbscan.link(size, pairs, scores, threshold, constraints, score_more, min_size)
     else:
         linked = linkage.link(size, pairs, scores, threshold, constraints, score_more)
-    naming = name_groups(members.entities, linked.groups, lambda count: matcher.call("new_ids", count)[0])
+    naming = name_groups(members.entities, linked.groups, matcher.write.new_ids)
 
     if scope is None:
-        matcher.call("begin_result", matcher.build)
+        matcher.write.begin_result()
     _store_edges(matcher, ids, linked, cleared=scope is None)
     _store_members(matcher, ids, linked, naming.entities)
-    if len(naming.olds) and matcher.setup["loaded"]:
-        matcher.call("put_history", naming.merges, naming.olds, naming.news)
+    if len(naming.olds) and matcher.setup.loaded:
+        matcher.write.put_history(naming.merges, naming.olds, naming.news)
 
 
 def _constraints(matcher: Matcher, members: Members, whole_build: bool) -> linkage.Constraints:
@@ -66,9 +67,7 @@ def _store_edges(matcher: Matcher, ids: Ints, linked: linkage.Linkage, cleared: 
     for start in range(0, len(order), ROWS_PER_CALL):
         rows = order[start : start + ROWS_PER_CALL]
         pairs = linked.pairs[rows]
-        matcher.call(
-            "put_edges", cleared, ids[pairs.left], ids[pairs.right], linked.scores[rows], linked.accepted[rows]
-        )
+        matcher.write.put_edges(cleared, ids[pairs.left], ids[pairs.right], linked.scores[rows], linked.accepted[rows])
 
 
 def _store_members(matcher: Matcher, ids: Ints, linked: linkage.Linkage, entities: Ints) -> None:
@@ -77,6 +76,7 @@ def _store_members(matcher: Matcher, ids: Ints, linked: linkage.Linkage, entitie
     best = np.full(len(ids), np.nan, np.float32)
     for end in (linked.pairs.left, linked.pairs.right):
         np.fmax.at(best, end[inside], linked.scores[inside])
-    columns = ids, entities, np.bincount(groups)[groups], best, groups == np.arange(len(ids))
+    sizes, roots = np.bincount(groups)[groups], groups == np.arange(len(ids))
     for start in range(0, len(ids), ROWS_PER_CALL):
-        matcher.call("put_members", matcher.build, *(column[start : start + ROWS_PER_CALL] for column in columns))
+        part = slice(start, start + ROWS_PER_CALL)
+        matcher.write.put_members(ids[part], entities[part], sizes[part], best[part], roots[part])

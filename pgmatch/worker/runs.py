@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from psycopg.types.json import Json, Jsonb
 
 from pgmatch.cluster.implied import with_implied
 from pgmatch.compare.records import Floats, Labels, Pairs, Records
@@ -16,22 +15,13 @@ from pgmatch.model.methods import AnyScorer, Method
 from pgmatch.worker import embedding
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct
+from pgmatch.worker.queries.reading import StoredModel
+from pgmatch.worker.queries.scheduling import Task
 from pgmatch.worker.results import ROWS_PER_CALL, relink
 
 TRAINING_RECORDS = 1_500_000
 POPULATION_RECORDS = 200_000
 CONTROL_RECORDS = 1_500  # of each source
-
-
-@dataclass(frozen=True)
-class Task:
-    id: int
-    step: str
-    in_sql: bool
-    first_id: int
-    last_id: int
-    done: int
-    total: int
 
 
 @dataclass
@@ -44,8 +34,8 @@ class Memory:
 
 
 def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
-    if memory.run != matcher.setup["run"]:
-        memory.run, memory.around, memory.scorer = matcher.setup["run"], None, None
+    if memory.run != matcher.setup.run:
+        memory.run, memory.around, memory.scorer = matcher.setup.run, None, None
     scoring = Scoring(matcher, memory.around, memory.scorer)
     memory.around = memory.scorer = None
     match task.step:
@@ -60,21 +50,21 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
             memory.around, memory.scorer = scoring.around, scoring.scorer
         case "link":
             relink(matcher, scoring, _scored(matcher), None)
-            matcher.call("finish_run")
+            matcher.write.finish_run()
 
 
 def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
-    matcher.call("begin_training", matcher.build)
+    matcher.write.begin_training()
     ids = matcher.ids()
     decisions = matcher.decisions(ids, whole_build=True)
     answered = decisions.all.pairs
     loose = answered[contradicted(len(ids), decisions.all, decisions.is_label)]
-    matcher.call("unbind", matcher.build, ids[loose.left], ids[loose.right])
+    matcher.write.unbind(ids[loose.left], ids[loose.right])
 
-    silent = matcher.setup["silent"]
+    silent = matcher.setup.silent
     seeking = ids if silent is None else matcher.ids(seeking=True)
     centre = distinct(seeking[:TRAINING_RECORDS], ids[answered.left], ids[answered.right])
-    around = Neighbourhood.load(matcher, centre, rivals=len(matcher.setup["sources"]) > 1)
+    around = Neighbourhood.load(matcher, centre, rivals=len(matcher.setup.sources) > 1)
     records = around.records
     labels = Labels(
         Pairs(records.positions(ids[answered.left]), records.positions(ids[answered.right])), decisions.all.same
@@ -86,9 +76,9 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
         control = _control(matcher, records) if matcher.rules.across_only else None
         model = train(records, matcher.fields, around.candidates, labels, matcher.rules, population, control)
     else:
-        model = Method.fit(method, population or records, matcher.rules, matcher.setup["threshold"])
+        model = Method.fit(method, population or records, matcher.rules, matcher.setup.threshold)
     if silent is not None and silent not in model.duplicate_free | matcher.rules.known_free:
-        matcher.call("end_silence", matcher.build)
+        matcher.write.end_silence()
         return None, None
     scorer = around.scorer(matcher, model)
     _store_model(matcher, model, _quick_weights(matcher, around, model, scorer))
@@ -96,9 +86,9 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
 
 
 def _control(matcher: Matcher, records: Records) -> SameSourcePairs:
-    rng, sources = np.random.default_rng(0), range(1, len(matcher.setup["sources"]) + 1)
+    rng, sources = np.random.default_rng(0), range(1, len(matcher.setup.sources) + 1)
     asked = distinct(*(rng.permutation(records.ids[records.sources == at])[:CONTROL_RECORDS] for at in sources))
-    lefts, rights = matcher.call("own_candidates", matcher.build, asked)
+    lefts, rights, _ = matcher.read.own_candidates(asked)
     found = matcher.records(distinct(asked, rights))
     pairs = Pairs.between(found.positions(lefts), found.positions(rights))
     return SameSourcePairs(found, pairs.distinct(), np.isin(found.ids, asked))
@@ -107,26 +97,25 @@ def _control(matcher: Matcher, records: Records) -> SameSourcePairs:
 def _quick_weights(matcher: Matcher, around: Neighbourhood, model: Model | Method, scorer: AnyScorer) -> Floats:
     pairs = quick.sample(around.candidates, len(matcher.fields))
     ids = around.records.ids
-    levels, prior = matcher.call("agreements", matcher.build, ids[pairs.left], ids[pairs.right])
+    levels, prior = matcher.read.agreements(ids[pairs.left], ids[pairs.right])
     # A method's scores are cosines, so only its verdicts can stand for probabilities.
     scores = scorer(pairs) if isinstance(model, Model) else (scorer(pairs) >= model.threshold).astype(np.float32)
-    return quick.fit(levels.reshape(len(pairs), len(matcher.fields)), scores, prior)
+    return quick.fit(levels, scores, prior)
 
 
 def _store_model(matcher: Matcher, model: Model | Method, weights: Floats) -> None:
-    settings, booster, counts = model.dump()
-    matcher.call("put_model", model.threshold, weights, Jsonb(model.summary), Json(settings), booster, counts)
+    matcher.write.put_model(model.threshold, weights, model.summary, StoredModel(*model.dump()))
 
 
 def _store_scored(matcher: Matcher, edges: Edges) -> None:
     for start in range(0, max(len(edges.left), 1), ROWS_PER_CALL):
         part = slice(start, start + ROWS_PER_CALL)
-        matcher.call("put_scored", matcher.build, edges.left[part], edges.right[part], edges.scores[part])
+        matcher.write.put_scored(edges.left[part], edges.right[part], edges.scores[part])
 
 
 def _scored(matcher: Matcher) -> Edges:
-    if matcher.setup["action"] == "relink":
+    if matcher.setup.action == "relink":
         return Edges.join([matcher.edges(None)])
     # Ranges finish in any order, and a pair that spans two is scored by both.
-    parts = [Edges(*row) for row in matcher.rows("scored", matcher.build)]
+    parts = [Edges(*row) for row in matcher.read.scored()]
     return Edges.join(sorted(parts, key=lambda part: (len(part.left), int(np.sum(part.left)))))

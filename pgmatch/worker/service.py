@@ -6,35 +6,25 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from contextlib import contextmanager
 
 import psycopg
 
-from pgmatch.database.calls import call
-from pgmatch.database.connection import Connection, Database
+from pgmatch.database.connection import Connection, Database, own_transaction
 from pgmatch.database.install import require_current
 from pgmatch.errors import PgmatchError
 from pgmatch.worker import Progress, failures
 from pgmatch.worker.changes import absorb
 from pgmatch.worker.lanes import Lanes
 from pgmatch.worker.matcher import Matcher, forget_models
+from pgmatch.worker.queries import scheduling
+from pgmatch.worker.queries.scheduling import Due, Schedule
 
 BATCH = 5000
 POLL_SECONDS = 0.025
 SWEEP_SECONDS = 1.0  # between looks at every source's schema
 HEARTBEAT_SECONDS = 5.0
 RECONNECT_SECONDS = 1.0
-
-
-class Due(NamedTuple):
-    id: int
-    name: str
-    halted: str | None
-    failed: bool
-    requested: bool
-    running: bool
-    queued: bool
 
 
 class Worker:
@@ -44,7 +34,7 @@ class Worker:
         self.lanes = Lanes(database, progress, self.nudge, ray)
 
     def due(self, connection: Connection) -> list[Due]:
-        rows = [Due(*row) for row in call(connection, "_work_due")]
+        rows = scheduling.due(connection)
         forget_models(keep={row.id for row in rows})
         return [row for row in rows if self.name in (None, row.name)]
 
@@ -54,8 +44,9 @@ class Worker:
         self.lanes.offer({m.id: m.name for m in matchers if m.running and not m.halted})
         for due in matchers:
             wanted = (due.requested or (due.queued and not due.running)) and not due.halted
-            if (sweep or wanted) and self._upkeep(connection, due):
-                count = self._batch(connection, due) if due.queued else 0
+            schedule = Schedule(connection, due.id)
+            if (sweep or wanted) and self._upkeep(schedule, due, sweep):
+                count = self._batch(schedule, due) if due.queued else 0
                 if count is not None:
                     absorbed[due.id] = count
         return matchers, absorbed
@@ -64,30 +55,39 @@ class Worker:
         self.nudge.wait(seconds)
         self.nudge.clear()
 
-    def _upkeep(self, connection: Connection, due: Due) -> bool:
+    def _upkeep(self, schedule: Schedule, due: Due, sweep: bool) -> bool:
         try:
-            with connection.transaction():
-                return bool(call(connection, "_work_upkeep", due.id)[0][0])
+            # Each in a transaction of its own, since it locks a user's table against writes.
+            while sweep and schedule.attach():
+                pass
+            with own_transaction(schedule.connection):
+                return schedule.upkeep()
         except psycopg.Error as error:
             self.lanes.last_error = error
-            if cause := failures.report(connection, error, "upkeep failed", matcher=due.name):
-                call(connection, "_work_halt", due.id, cause)
+            if cause := failures.report(schedule.connection, error, "upkeep failed", matcher=due.name):
+                schedule.halt(cause)
             return False
 
-    def _batch(self, connection: Connection, due: Due) -> int | None:
-        entries, started = [], time.monotonic()
+    def _batch(self, schedule: Schedule, due: Due) -> int | None:
+        connection, batch, started = schedule.connection, None, time.monotonic()
         try:
-            with connection.transaction():
-                entries = call(connection, "_work_claim_batch", due.id, BATCH)[0][0]
-                if not len(entries):
+            batch = schedule.begin_batch(BATCH)
+            if not len(batch.entries):
+                return 0
+            if batch.was_cut_short:
+                failures.note(logging.WARNING, "the last attempt was cut short", matcher=due.name, step="changes")
+            with own_transaction(connection):
+                if not len(entries := schedule.hold_batch(batch)):
+                    schedule.fail_batch(batch, None)
                     return 0
                 if self.progress:
                     self.progress(due.name, "changes", 0, len(entries))
                 absorb(Matcher(connection, due.id), entries)
         except Exception as error:
-            cause = failures.report(connection, error, "batch failed", matcher=due.name, rows=len(entries))
-            if cause and len(entries):
-                call(connection, "_work_fail_batch", due.id, entries, cause)
+            rows = len(batch.entries) if batch else 0
+            cause = failures.report(connection, error, "batch failed", matcher=due.name, rows=rows)
+            if batch:
+                schedule.fail_batch(batch, cause)
             return None
         seconds = round(time.monotonic() - started, 3)
         failures.note(logging.INFO, "changes absorbed", matcher=due.name, rows=len(entries), seconds=seconds)
@@ -101,7 +101,7 @@ def run_once(
     with database.connect() as connection:
         _prepare(connection)
         if name is not None:
-            call(connection, "_work_find", name)
+            scheduling.find(connection, name)
         worker = Worker(database, name, progress, ray)
         try:
             with _heartbeat(database, running=False):
@@ -133,11 +133,11 @@ def _drain(worker: Worker, connection: Connection) -> list[Due]:
                 horizons.pop(due.id, None)
                 busy = True
             elif due.queued:
-                oldest, newest = call(connection, "_work_queue_span", due.id)[0]
-                busy |= oldest is not None and oldest <= horizons.setdefault(due.id, newest)
+                oldest, newest = Schedule(connection, due.id).queue_span()
+                busy |= oldest is not None and oldest <= horizons.setdefault(due.id, newest or oldest)
         if not busy:
             for due in matchers:
-                call(connection, "_work_tidy", due.id)
+                Schedule(connection, due.id).tidy()
             return matchers
         if not any(absorbed.values()) and not any(m.requested and m.id in absorbed and not m.running for m in matchers):
             # Nobody is waiting on a change here, and the end of each task of ours cuts the pause short.
@@ -160,9 +160,9 @@ def serve(database: Database, ray: str | None = None) -> None:
                     with database.connect() as connection:
                         _serve(worker, connection, stop)
                 except PgmatchError as error:
-                    if not isinstance(error.__cause__, psycopg.OperationalError):
+                    if not failures.is_server_lost(error.__cause__):
                         raise
-                    failures.note(logging.WARNING, "reconnecting", cause=failures.cause(error.__cause__))
+                    failures.note(logging.WARNING, "reconnecting", cause=failures.cause(error))
                     time.sleep(RECONNECT_SECONDS)
             worker.lanes.finish()
     except BaseException:
@@ -176,6 +176,7 @@ def _serve(worker: Worker, connection: Connection, stop: threading.Event) -> Non
     while not stop.is_set():
         if sweep := time.monotonic() >= next_sweep:
             _prepare(connection)
+            _require_writable(connection)
             next_sweep = time.monotonic() + SWEEP_SECONDS
         if not any(worker.round(connection, sweep)[1].values()):
             worker.pause(POLL_SECONDS)
@@ -187,14 +188,22 @@ def _prepare(connection: Connection) -> None:
     connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
 
 
+def _require_writable(connection: Connection) -> None:
+    if connection.execute("SHOW transaction_read_only").fetchone() == ("on",):
+        raise psycopg.errors.ReadOnlySqlTransaction("the server is read-only")
+
+
 @contextmanager
 def _heartbeat(database: Database, running: bool) -> Iterator[None]:
     """Beat from a thread, so that a long step does not look like a dead worker."""
     worker_id, stop = uuid.uuid4(), threading.Event()
 
     def beat(running: bool) -> None:
-        with suppress(PgmatchError), database.connect() as connection:
-            call(connection, "_work_heartbeat", worker_id, running)
+        try:
+            with database.connect() as connection:
+                scheduling.heartbeat(connection, worker_id, running)
+        except PgmatchError as error:
+            failures.note(logging.WARNING, "heartbeat failed", cause=failures.cause(error))
 
     def keep_beating() -> None:
         beat(running)

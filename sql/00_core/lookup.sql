@@ -32,6 +32,10 @@ BEGIN
         name := ltrim(name, '_');
         EXECUTE format('CREATE %s TABLE %I.%I (LIKE pgmatch.%I INCLUDING ALL)',
                        unlogged, schema_name, name, '_' || name);
+        -- LIKE does not copy it, and a published table without one takes no UPDATE or DELETE.
+        IF (SELECT relreplident = 'f' FROM pg_class WHERE oid = format('pgmatch.%I', '_' || name)::regclass) THEN
+            EXECUTE format('ALTER TABLE %I.%I REPLICA IDENTITY FULL', schema_name, name);
+        END IF;
     END LOOP;
     PERFORM pgmatch._close_schema(schema_name);
 END $$;
@@ -106,9 +110,31 @@ END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._ask(matcher integer, action text, model integer DEFAULT NULL) RETURNS void
 LANGUAGE sql AS $$
-    INSERT INTO pgmatch._request VALUES (matcher, action, model)
+    INSERT INTO pgmatch._request (matcher, action, model) VALUES (matcher, action, model)
 $$;
 
 -- The first half of the advisory lock on a matcher. Tasks of a run share it; all else that writes takes it alone.
 CREATE OR REPLACE FUNCTION pgmatch._lock_space() RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$ SELECT x'70676d74'::integer $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._build_numbered(matcher_id integer, wanted integer) RETURNS pgmatch._build
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_id, wanted));
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._build_in_use(matcher_id integer) RETURNS pgmatch._build
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT b FROM pgmatch._build b JOIN pgmatch._matcher m ON (m.id, m.build) = (b.matcher, b.number)
+            WHERE m.id = matcher_id);
+END $$;
+
+-- TRUNCATE would wait for any reader of the table, and pg_dump is one for as long as it runs.
+CREATE OR REPLACE FUNCTION pgmatch._empty(name text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('LOCK TABLE %1$I NOWAIT; TRUNCATE %1$I', name);
+EXCEPTION WHEN lock_not_available THEN
+    EXECUTE format('DELETE FROM %I', name);
+END $$;

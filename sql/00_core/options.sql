@@ -7,6 +7,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
         WHEN 'columns' THEN 200
         WHEN 'sources' THEN 32
         WHEN 'k' THEN 100
+        WHEN 'dimensions' THEN 4000      -- of an embedding
         WHEN 'name_length' THEN 48
         WHEN 'guarded_rows' THEN 100     -- a larger statement in `flag` mode only queues
         WHEN 'indexed_at_once' THEN 2000 -- a table this small can be searched as soon as its matcher is made

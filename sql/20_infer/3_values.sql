@@ -1,8 +1,9 @@
 -- A bounded sample of each column, and what its values look like.
 
 -- Up to a few hundred filled values of each column, drawn from pages all over the table; the first rows of a view.
--- The scan settings fix the order in which rows arrive, and so the sample.
-CREATE OR REPLACE FUNCTION pgmatch._infer_sample(source regclass, columns text[])
+-- The scan settings fix the order in which rows arrive, and so the sample. `as_owner` says that pgmatch is reading a
+-- source, and not a caller a table with its own rights.
+CREATE OR REPLACE FUNCTION pgmatch._infer_sample(source regclass, columns text[], as_owner boolean)
 RETURNS TABLE (name text, sample text[], table_rows float8)
 LANGUAGE plpgsql STABLE SET synchronize_seqscans = off SET max_parallel_workers_per_gather = 0 AS $$
 DECLARE
@@ -26,18 +27,19 @@ BEGIN
         INTO share FROM tree;
         -- The limit is for foreign partitions, which cannot be sampled.
         spread := format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (0) LIMIT 30000', source, 100 * share);
-        EXECUTE format('SELECT count(*) FROM (SELECT FROM %s) AS r', spread) INTO rows_drawn;
+        SELECT r.count INTO rows_drawn
+        FROM pgmatch._query(source, format('SELECT count(*) FROM (SELECT FROM %s) AS r', spread), as_owner) AS r(count bigint);
         -- A bloated table may have next to no rows on the pages drawn.
         IF rows_drawn >= 50 OR share = 1 THEN
             scan := spread;
             table_rows := rows_drawn / share;
         END IF;
     END IF;
-    RETURN QUERY EXECUTE format(
+    RETURN QUERY SELECT r.*, table_rows FROM pgmatch._query(source, format(
         $query$
-        SELECT cell.name, (array_agg(cell.value))[:%s], $2
+        SELECT cell.name, (array_agg(cell.value))[:%s] AS sample
         FROM (SELECT * FROM (SELECT %s FROM %s) AS r ORDER BY hashint8(row_number() OVER ()) LIMIT %s) AS r,
-            unnest($1, ARRAY[%s]) AS cell (name, value)
+            unnest(%L::text[], ARRAY[%s]) AS cell (name, value)
         WHERE cell.value <> ''
         GROUP BY cell.name
         $query$,
@@ -45,12 +47,13 @@ BEGIN
         (SELECT string_agg(format('%I', c), ', ') FROM unnest(columns) AS c),
         scan,
         rows_read,
+        columns,
         -- A huge value is not fetched: that it is long is all that matters.
         (SELECT string_agg(format(
             $cell$CASE WHEN pg_column_size(r.%1$I) > 4000 THEN repeat('long ', 50)
                 ELSE btrim(left(concat(r.%1$I), 250)) COLLATE "C" END$cell$, c
         ), ', ') FROM unnest(columns) AS c)
-    ) USING columns, table_rows;
+    ), as_owner) AS r(name text, sample text[]);
 END
 $$;
 

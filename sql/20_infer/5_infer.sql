@@ -28,7 +28,7 @@ $$;
 
 -- The kind and style of each of these columns, in their order. A NULL kind leaves the column out.
 -- `kinds` maps a column to its kind, or to 'auto' for the best kind of a column that must not be left out.
-CREATE OR REPLACE FUNCTION pgmatch._infer(source regclass, columns text[], kinds jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION pgmatch._infer(source regclass, columns text[], kinds jsonb DEFAULT '{}', as_owner boolean DEFAULT false)
 RETURNS TABLE (name text, kind text, style text, reason text)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET jit = off SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres'
@@ -75,7 +75,7 @@ BEGIN
         LEFT JOIN pgmatch._infer_sample(source, ARRAY(
             SELECT DISTINCT u.name FROM wanted u
             WHERE u.chosen IS NOT NULL OR u.type <> 'unusable' AND coalesce(u.hint, '') NOT IN ('secret', 'audit')
-        )) AS s ON s.name = w.name
+        ), as_owner) AS s ON s.name = w.name
         ORDER BY w.position
     LOOP
         name := c.name;

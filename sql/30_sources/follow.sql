@@ -1,4 +1,4 @@
--- Following a source through its owner's schema changes, and repairing what no trigger saw.
+-- Following a source through its owner's schema changes.
 
 -- A table under the old name wins over the old table under a new name: that is how dbt swaps one in.
 CREATE OR REPLACE FUNCTION pgmatch._locate(source pgmatch._source) RETURNS regclass
@@ -27,6 +27,18 @@ BEGIN
     RETURN source;
 END $$;
 
+-- The source with its present table, which is NULL if there is none, and that table's columns.
+CREATE OR REPLACE FUNCTION pgmatch._as_it_is_now(source pgmatch._source) RETURNS pgmatch._source
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    source.relation := pgmatch._locate(source);
+    IF source.relation IS NOT NULL THEN
+        source := pgmatch._renamed(source);
+        source.attnums := pgmatch._attnums(source.relation, pgmatch._used_columns(source));
+    END IF;
+    RETURN source;
+END $$;
+
 CREATE OR REPLACE FUNCTION pgmatch._save_source(source pgmatch._source) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -40,17 +52,30 @@ BEGIN
     WHERE (s.matcher, s.number) = (source.matcher, source.number) AND s::text <> source::text;
 END $$;
 
--- Differs after a rewrite, a truncated or swapped partition, a retyped column or key, or triggers switched off and on.
+-- Differs after a crash, which empties unlogged tables. A standby cannot read them.
+CREATE OR REPLACE FUNCTION pgmatch._up_since() RETURNS timestamptz
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RETURN NULL;
+    END IF;
+    RETURN (SELECT min(since) FROM pgmatch._uptime);
+END $$;
+
+-- Differs whenever rows may have changed with no trigger firing: after a rewrite, a truncated or swapped partition, a
+-- new parent, a crash, a retyped or redefined column or key, or triggers switched off or on.
 CREATE OR REPLACE FUNCTION pgmatch._signature(source pgmatch._source) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT md5(concat(
-        ARRAY(SELECT (c.oid, c.relfilenode, ARRAY(
+        ARRAY(SELECT (c.oid, c.relfilenode, CASE c.relpersistence WHEN 'u' THEN pgmatch._up_since() END, ARRAY(
                   SELECT g.xmin::text FROM pg_trigger g
                   WHERE g.tgrelid = c.oid AND starts_with(g.tgname, format('pgmatch_%s_', source.matcher))
                   ORDER BY g.tgname))
               FROM pgmatch._tables(source.relation) t JOIN pg_class c ON c.oid = t ORDER BY c.oid),
         ARRAY(SELECT indkey::text FROM pg_index WHERE indrelid = source.relation AND indisunique ORDER BY 1),
-        ARRAY(SELECT (attnum, atttypid) FROM pg_attribute
+        ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = source.relation ORDER BY 1),
+        ARRAY(SELECT (attnum, atttypid, CASE attgenerated WHEN 'v' THEN d.oid END)
+              FROM pg_attribute LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
               WHERE attrelid = source.relation AND attname = ANY (pgmatch._used_columns(source)) ORDER BY attnum)))
 $$;
 
@@ -85,12 +110,11 @@ LANGUAGE sql STABLE AS $$
         END)
 $$;
 
--- Brings triggers and views into line with a table whose signature changed, and asks for its rows to be compared.
+-- Brings the views into line with a table whose signature changed, and asks for its rows to be compared.
 CREATE OR REPLACE FUNCTION pgmatch._adapt(name text, source pgmatch._source) RETURNS pgmatch._source
 LANGUAGE plpgsql AS $$
 DECLARE
     types text[] := pgmatch._key_types(source.relation, source.key_columns);
-    repeats boolean;
 BEGIN
     -- Following another key would lose every entity id and decision, so that is for the owner to choose.
     IF NOT EXISTS (
@@ -102,22 +126,12 @@ BEGIN
             RAISE EXCEPTION '% has another primary key; keep (%) unique with an index, or drop the matcher and create it again',
                 source.relation, array_to_string(source.key_columns, ', ');
         END IF;
-        EXECUTE format('SELECT count(*) > count(DISTINCT key) FROM (%s) r',
-                       pgmatch._reader(source, '{""}', source.relation || ' t')) INTO repeats;
-        IF repeats THEN
+        EXECUTE format('LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT', source.relation);
+        IF (SELECT count(*) > count(DISTINCT key) FROM pgmatch._all_rows(source, '{""}')) THEN
             RAISE EXCEPTION '% no longer tells the rows of % apart',
                 array_to_string(source.key_columns, ', '), source.relation;
         END IF;
     END IF;
-    BEGIN
-        PERFORM pgmatch._attach(source.matcher, source.number, source.relation);
-    EXCEPTION WHEN insufficient_privilege THEN
-        -- A new partition has cloned the row trigger, which is enough. A new table has none.
-        IF NOT EXISTS (SELECT FROM pgmatch._triggers(source.matcher) t WHERE t.relation = source.relation) THEN
-            RAISE EXCEPTION '% has lost its triggers; run as its owner: SELECT pgmatch.resume(%)',
-                source.relation, quote_literal(name);
-        END IF;
-    END;
     IF types <> source.key_types THEN
         source.key_types := types;
         PERFORM pgmatch._retype_key(name, source);
@@ -130,23 +144,27 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._follow(name text, stored pgmatch._source) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '200ms' AS $$
 DECLARE
-    source pgmatch._source := stored;
+    source pgmatch._source := pgmatch._as_it_is_now(stored);
+    changed boolean;
     trouble text;
 BEGIN
-    source.relation := pgmatch._locate(stored);
     IF source.relation IS NULL THEN
         trouble := format('the table %s was dropped; create it again, even empty, or drop the matcher', stored.relation_name);
         -- A dump would hold the bare oid, which may be another table's where it is restored.
         UPDATE pgmatch._source SET relation = 0
         WHERE (matcher, number) = (stored.matcher, stored.number) AND relation <> 0;
     ELSE
-        source := pgmatch._renamed(source);
-        source.attnums := pgmatch._attnums(source.relation, pgmatch._used_columns(source));
         trouble := pgmatch._source_problem(name, source, source.relation <> stored.relation);
+        changed := source.problem IS NOT NULL OR source.signature <> pgmatch._signature(source);
+    END IF;
+    -- Live changes need no query on the table, so a missing reader stops nothing until one is due.
+    IF trouble IS NULL AND (changed OR EXISTS (
+        SELECT FROM pgmatch._request WHERE matcher = source.matcher AND action IN ('reconcile', 'rebuild'))) THEN
+        trouble := pgmatch._why_no_route(source.relation, name);
     END IF;
     IF trouble IS NULL THEN
         BEGIN
-            IF source.problem IS NOT NULL OR source.signature <> pgmatch._signature(source) THEN
+            IF changed THEN
                 source := pgmatch._adapt(name, source);
             END IF;
             PERFORM pgmatch._let_attach(pg_get_userbyid(relowner)) FROM pg_class WHERE oid = source.relation;
@@ -161,25 +179,4 @@ BEGIN
     END IF;
     UPDATE pgmatch._source SET problem = trouble
     WHERE (matcher, number) = (stored.matcher, stored.number) AND trouble IS NOT NULL AND problem IS DISTINCT FROM trouble;
-END $$;
-
--- Queues every row that differs from our copy, and gives parked rows another chance.
-CREATE OR REPLACE FUNCTION pgmatch._reconcile(build pgmatch._build) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    source pgmatch._source;
-BEGIN
-    UPDATE queue SET attempts = 0, error = NULL, compared = true WHERE attempts > 0 OR NOT compared;
-    FOR source IN SELECT * FROM pgmatch._source WHERE matcher = build.matcher LOOP
-        EXECUTE format($sql$
-            INSERT INTO queue (source, key, gone, compared)
-            SELECT $1, key, theirs.raw IS NULL, true
-            FROM (%s) theirs
-            FULL JOIN (SELECT key, digest FROM records WHERE source = $1) ours USING (key)
-            FULL JOIN (SELECT DISTINCT ON (key) key, gone FROM queue WHERE source = $1 ORDER BY key, id DESC) queued
-                USING (key)
-            WHERE coalesce(queued.gone <> (theirs.raw IS NULL),
-                           ours.digest IS DISTINCT FROM pgmatch._digest(theirs.raw, theirs.block))
-            $sql$, pgmatch._reader(source, build.fields, source.relation || ' t')) USING source.number;
-    END LOOP;
 END $$;

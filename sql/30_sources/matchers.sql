@@ -59,16 +59,21 @@ BEGIN
            string_agg(format('%s (%s)', column_name, reason), ', ') FILTER (WHERE kind IS NULL)
     INTO fields, matched, left_out
     FROM pgmatch.preview(source, columns, options);
-    IF fields IS NULL THEN
-        PERFORM pgmatch._fail('invalid_table_definition', format('%s has no column to match on', source),
-            format('Left out: %s. Name the columns to use.', left_out));
+    PERFORM pgmatch._check_fields(source, fields, format('Left out: %s. Name the columns to use.', left_out));
+    RAISE NOTICE 'matching on %', matched || coalesce('; leaving out ' || left_out, '');
+    RETURN fields;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._check_fields(source regclass, fields text[], hint_if_none text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF coalesce(cardinality(fields), 0) = 0 THEN
+        PERFORM pgmatch._fail('invalid_table_definition', format('%s has no column to match on', source), hint_if_none);
     ELSIF cardinality(fields) > pgmatch._limit('columns') THEN
         PERFORM pgmatch._fail('too_many_columns',
             format('%s columns are more than the %s that can be matched', cardinality(fields), pgmatch._limit('columns')),
             'Name the columns that identify a row.');
     END IF;
-    RAISE NOTICE 'matching on %', matched || coalesce('; leaving out ' || left_out, '');
-    RETURN fields;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._connect(name text, relation regclass, mapping jsonb, options jsonb) RETURNS void
@@ -76,8 +81,9 @@ LANGUAGE plpgsql AS $$
 DECLARE
     source pgmatch._source := pgmatch._add_source(name, relation, mapping, options, pgmatch._let_owner_read(relation));
 BEGIN
+    PERFORM pgmatch._make_reader(source);
     IF source.signature IS NOT NULL THEN
-        PERFORM pgmatch._attach(source.matcher, source.number, relation);
+        PERFORM pgmatch._attach(source);
     END IF;
 END $$;
 
@@ -102,7 +108,7 @@ BEGIN
             'Choose another name, or drop that matcher first.');
     END IF;
     PERFORM pgmatch._check_settings(m) FROM pgmatch._matcher m WHERE m.name = _add_matcher.name;
-    PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,golden,history}');
+    PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,golden,history,departed,shelved}');
 END $$;
 
 -- {field: [column, ...]}: all that `mapping` gives a field, in the table's order, or else a column named like it.
@@ -173,6 +179,7 @@ BEGIN
     source.columns := pgmatch._map_columns(pgmatch._watched(matcher.fields, matcher.options), relation, mapping);
     source.options := pgmatch._options_of(options, '{source}') - 'source';
     source.granted := granted;
+    source.predates_readers := false;
     IF first.options ? 'block_by' AND NOT source.options ? 'block_by' THEN
         PERFORM pgmatch._check_columns(relation, ARRAY[first.options ->> 'block_by']);
         source.options := source.options || jsonb_build_object('block_by', first.options -> 'block_by');
@@ -208,7 +215,7 @@ BEGIN
             rename);
     ELSIF octet_length(view) > 63 THEN
         PERFORM pgmatch._fail('name_too_long', format('the view name %L would be too long', view), rename);
-    ELSIF to_regclass(format('pgmatch.%I', view)) IS NOT NULL THEN
+    ELSIF to_regclass(format('pgmatch.%I', view)) IS NOT NULL AND NOT pgmatch._is_placeholder(view) THEN
         PERFORM pgmatch._fail('duplicate_object', format('the view pgmatch.%I already exists', view),
             'Choose another name for the matcher or the source.');
     ELSIF source.number > pgmatch._limit('sources') THEN
@@ -257,23 +264,23 @@ CREATE OR REPLACE FUNCTION pgmatch._load_last_source(name text) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     owner pgmatch._matcher := pgmatch._open(name, 'admin');
-    source pgmatch._source := pgmatch._source_named(owner, NULL, pgmatch._limit('sources'));
-    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (owner.id, owner.build));
-    large boolean;
+    origin pgmatch._source := pgmatch._source_named(owner, NULL, pgmatch._limit('sources'));
+    in_use pgmatch._build := pgmatch._build_in_use(owner.id);
     added bigint;
 BEGIN
-    EXECUTE format('SELECT EXISTS (SELECT FROM %s OFFSET $1)', source.relation) INTO large
-    USING greatest(build.records - build.changes, 0);
-    IF large OR owner.model IS NULL OR NOT pgmatch._hold_if_idle(owner.id) THEN
+    IF owner.model IS NULL OR in_use.layout IS DISTINCT FROM owner.layout
+       OR pgmatch._has_more_rows(origin.relation, greatest(in_use.records - in_use.changes, 0))
+       OR NOT pgmatch._hold_if_idle(owner.id) THEN
         PERFORM pgmatch._ask(owner.id, 'rebuild');
         RETURN;
     END IF;
-    EXECUTE format('INSERT INTO queue (source, key, written) SELECT $1, key, false FROM (%s) r',
-                   pgmatch._reader(source, '{""}', source.relation || ' t')) USING source.number;
+    INSERT INTO queue (source, key, written, compared, layout, digest, block, raw)
+    SELECT origin.number, r.key, false, true, owner.layout, pgmatch._digest(r.raw, r.block), r.block, r.raw
+    FROM pgmatch._all_rows(origin, in_use.watched) r;
     GET DIAGNOSTICS added = ROW_COUNT;
-    UPDATE pgmatch._build SET changes = changes + added, styles = styles || (
-        SELECT i.styles FROM pgmatch._infer_fields(source, build.fields, jsonb_object(build.fields, build.kinds)) i)
-    WHERE (matcher, number) = (owner.id, build.number);
+    UPDATE pgmatch._build SET changes = changes + added, files = files || pgmatch._files(owner.id), styles = styles || (
+        SELECT i.styles FROM pgmatch._infer_fields(origin, in_use.fields, jsonb_object(in_use.fields, in_use.kinds)) i)
+    WHERE (matcher, number) = (owner.id, in_use.number);
     PERFORM pgmatch._ask(owner.id, 'retrain');
 END $$;
 
@@ -299,7 +306,9 @@ BEGIN
       AND NOT EXISTS (SELECT FROM pgmatch._source o WHERE o.relation = s.relation AND o.matcher <> gone.id);
     PERFORM pgmatch._drop_views(gone.id);
     PERFORM pgmatch._drop_schema(pgmatch._schema(gone.id, number)) FROM pgmatch._build WHERE matcher = gone.id;
+    PERFORM pgmatch._drop_schema(pgmatch._reader_schema(gone.id, number)) FROM pgmatch._source WHERE matcher = gone.id;
     PERFORM pgmatch._drop_schema(pgmatch._schema(gone.id));
+    DELETE FROM pgmatch._fallback WHERE matcher = gone.id;
     DELETE FROM pgmatch._request WHERE matcher = gone.id;
     DELETE FROM pgmatch._matcher WHERE id = gone.id;
 END $$;

@@ -21,6 +21,11 @@ DECLARE
     owner pgmatch._matcher := pgmatch._open(name, 'admin');
     fits boolean;
 BEGIN
+    IF pgmatch._outdated(owner.id, NULL, version) THEN
+        PERFORM pgmatch._fail('object_not_in_prerequisite_state',
+            format('model %s of %L was trained by an earlier version of pgmatch, and can no longer score', version, name),
+            'Its labels and decisions are kept, and pgmatch.retrain makes a new model from them.');
+    END IF;
     SELECT (m.fields, m.kinds, coalesce(m.settings ->> 'method', 'model'))
          = (b.fields, b.kinds, coalesce(owner.options ->> 'method', 'model')) INTO fits
     FROM pgmatch._model m JOIN pgmatch._build b ON b.matcher = m.matcher AND b.number = owner.build
@@ -79,9 +84,11 @@ BEGIN
     columns := ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(columns) c);
     -- Only a table's owner may open a further column to the matcher's readers.
     PERFORM pgmatch._check_owner(first.relation) WHERE NOT columns <@ pgmatch._used_columns(first);
+    PERFORM pgmatch._check_columns(first.relation, columns);
     chosen := ARRAY(
         SELECT coalesce((SELECT m.field FROM pgmatch._mapped(first) m WHERE m.name = c), c)
-        FROM unnest(pgmatch._choose_fields(first.relation, columns, '{}')) c);
+        FROM unnest(pgmatch._column_names(first.relation)) c WHERE c = ANY (columns));
+    PERFORM pgmatch._check_fields(first.relation, chosen, 'Name the columns to use.');
     watched := pgmatch._watched(chosen, owner.options);
     PERFORM pgmatch._check_columns(first.relation, ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(watched) c));
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = owner.id LOOP
@@ -101,7 +108,7 @@ BEGIN
             USING HINT = 'If it has one under another name, call pgmatch.set_mapping.';
         END IF;
     END LOOP;
-    UPDATE pgmatch._matcher SET fields = chosen WHERE id = owner.id RETURNING * INTO owner;
+    UPDATE pgmatch._matcher SET fields = chosen, layout = layout + 1 WHERE id = owner.id RETURNING * INTO owner;
     PERFORM pgmatch._check_settings(owner);
     PERFORM pgmatch._ask(owner.id, 'rebuild');
 END $$;
@@ -119,6 +126,7 @@ BEGIN
     changed.columns := pgmatch._map_columns(
         pgmatch._watched(owner.fields, owner.options), changed.relation, coalesce(mapping, '{}'));
     PERFORM pgmatch._save_source(changed);
+    UPDATE pgmatch._matcher SET layout = layout + 1 WHERE id = owner.id;
     PERFORM pgmatch._ask(owner.id, 'rebuild');
 END $$;
 
@@ -129,6 +137,7 @@ DECLARE
 BEGIN
     UPDATE pgmatch._matcher SET paused = pause WHERE id = owner.id;
     IF NOT pause THEN
+        DELETE FROM pgmatch._fallback WHERE matcher = owner.id;
         PERFORM pgmatch._ask(owner.id, 'reconcile');
     END IF;
     RETURN owner.id;
@@ -144,16 +153,16 @@ CREATE OR REPLACE FUNCTION pgmatch.resume(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     source pgmatch._source;
-    relation regclass;
 BEGIN
     FOR source IN SELECT * FROM pgmatch._sources(name) WHERE signature IS NOT NULL LOOP
-        relation := pgmatch._locate(source);
-        IF relation IS NULL THEN
+        source.relation := pgmatch._locate(source);
+        IF source.relation IS NULL THEN
             PERFORM pgmatch._fail('undefined_table', format('the table %s no longer exists', source.relation_name),
                 'Create it again, or drop the matcher.');
         END IF;
-        PERFORM pgmatch._let_owner_read(relation);
-        PERFORM pgmatch._attach(source.matcher, source.number, relation);
+        PERFORM pgmatch._let_owner_read(source.relation);
+        PERFORM pgmatch._make_reader(source) WHERE pg_has_role(pgmatch._table_owner(source.relation), 'USAGE');
+        PERFORM pgmatch._attach(source);
     END LOOP;
     PERFORM pgmatch._set_paused(name, false);
 END $$;

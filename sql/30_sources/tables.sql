@@ -156,3 +156,10 @@ LANGUAGE sql STABLE AS $$
     SELECT coalesce(jsonb_object_agg(name, 'auto'::text), '{}') || coalesce(nullif(options -> 'kinds', 'null'), '{}')
     FROM unnest(columns) name
 $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._descends(relation regclass, root regclass) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN relation = root
+        OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = relation AND pgmatch._descends(inhparent, root));
+END $$;

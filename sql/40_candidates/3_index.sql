@@ -31,7 +31,7 @@ DECLARE
 BEGIN
     SELECT array_agg(token), array_agg(total) INTO hashes, counts
     FROM (SELECT token, sum(records) AS total FROM tokens GROUP BY 1 HAVING sum(records) > (SELECT stride FROM plan)) t;
-    TRUNCATE tokens;
+    PERFORM pgmatch._empty('tokens');
     INSERT INTO tokens SELECT * FROM unnest(hashes, counts);
     CREATE UNIQUE INDEX IF NOT EXISTS tokens_token ON tokens (token);
     ANALYZE tokens, plan;

@@ -42,6 +42,11 @@ LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     size constant integer := cardinality(flat) / nullif(cardinality(ids), 0);
 BEGIN
+    IF size > pgmatch._limit('dimensions') THEN
+        PERFORM pgmatch._fail('program_limit_exceeded',
+            format('the embedding model gives %s dimensions, and pgvector indexes at most %s', size, pgmatch._limit('dimensions')),
+            'Choose a smaller model with the option "embedding_model".');
+    END IF;
     DELETE FROM vectors WHERE record = ANY (ids);
     INSERT INTO vectors (record, block, source, embedding)
     SELECT r.id, r.block, r.source, pgmatch._as_halfvec(v.numbers)
@@ -57,21 +62,28 @@ CREATE OR REPLACE FUNCTION pgmatch._exact_limit() RETURNS integer
 LANGUAGE sql IMMUTABLE
 RETURN 4000;
 
--- Each source has its own index, because HNSW filters only after it has searched.
+-- The column of vectors as a graph indexes it. Its own type has no size, since it is made before that is known.
+CREATE OR REPLACE FUNCTION pgmatch._sized_embedding() RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format('embedding::%s.halfvec(%s)', pgmatch._vector_schema(), pgmatch._dimensions(embedding)) FROM vectors LIMIT 1
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._graph_name(source smallint, block bigint) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT 'vectors_near_' || source::text || '_' || to_hex(block) $$;
+
+-- Each large block of each source has a graph of its own, because HNSW filters only after it has searched.
 CREATE OR REPLACE FUNCTION pgmatch._finish_vectors() RETURNS void
 LANGUAGE plpgsql SET maintenance_work_mem = '512MB' AS $$
 DECLARE
-    crowded constant smallint[] := ARRAY(
-        SELECT DISTINCT source FROM vectors GROUP BY source, block HAVING count(*) > pgmatch._exact_limit());
-    number smallint;
+    statement text;
 BEGIN
-    IF crowded <> '{}' THEN
-        EXECUTE format('ALTER TABLE vectors ALTER embedding TYPE @extschema:vector@.halfvec(%s)',
-                       (SELECT @extschema:vector@.vector_dims(embedding) FROM vectors LIMIT 1));
-    END IF;
-    FOREACH number IN ARRAY crowded LOOP
-        EXECUTE format('CREATE INDEX IF NOT EXISTS vectors_near_%1$s ON vectors '
-                       'USING hnsw (embedding @extschema:vector@.halfvec_cosine_ops) WHERE source = %1$s', number);
+    FOREACH statement IN ARRAY ARRAY(
+        SELECT format('CREATE INDEX IF NOT EXISTS %I ON vectors USING hnsw ((%s) %s.halfvec_cosine_ops) '
+                      'WHERE source = %s AND block = %s', pgmatch._graph_name(source, block), pgmatch._sized_embedding(),
+                      pgmatch._vector_schema(), source, block)
+        FROM vectors GROUP BY source, block HAVING count(*) > pgmatch._exact_limit())
+    LOOP
+        EXECUTE statement;
     END LOOP;
     ANALYZE vectors;
 END
@@ -80,36 +92,35 @@ $$;
 -- Identical records are at one distance, so DISTINCT keeps them from filling the top k.
 CREATE OR REPLACE FUNCTION pgmatch._by_vectors(p pgmatch._plan, ids bigint[], target smallint)
 RETURNS TABLE (record bigint, other bigint)
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan SET enable_seqscan = off SET jit = off AS $$
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     breadth constant integer := least(greatest(4 * p.k, 40), 1000);
     usual constant text := current_setting('hnsw.ef_search', true);
+    nearest_of constant text := $sql$
+        SELECT own.record, nearest.record FROM vectors own, LATERAL (
+            SELECT DISTINCT ON (near.distance) near.record FROM (%s) near
+            WHERE near.record <> own.record ORDER BY near.distance, near.record LIMIT $2) nearest
+        WHERE own.record = ANY ($1) $sql$;
+    part record;
 BEGIN
     -- A SET clause for this is refused to a non-superuser until pgvector's library is loaded.
     PERFORM set_config('hnsw.ef_search', breadth::text, true);
-    RETURN QUERY
-    WITH blocks AS MATERIALIZED (
-        SELECT b.block, b.members, EXISTS (SELECT FROM vectors v WHERE v.source = target AND v.block = b.block
-                                           OFFSET pgmatch._exact_limit()) AS crowded
-        FROM (SELECT v.block, array_agg(v.record) AS members FROM vectors v WHERE v.record = ANY (ids) GROUP BY 1) b
-    )
-    SELECT own.record, nearest.record
-    FROM blocks,
-    LATERAL (SELECT * FROM vectors v WHERE v.record = ANY (blocks.members) OFFSET 0) own,
-    LATERAL (
-        SELECT DISTINCT ON (near.distance) near.record
-        FROM (SELECT v.record, v.embedding OPERATOR(@extschema:vector@.<=>) own.embedding AS distance FROM vectors v
-              WHERE NOT blocks.crowded AND v.source = target AND v.block = own.block
-              UNION ALL
-              SELECT h.record, h.distance FROM (
-                  SELECT v.record, v.block, v.embedding OPERATOR(@extschema:vector@.<=>) own.embedding AS distance
-                  FROM vectors v WHERE blocks.crowded AND v.source = target ORDER BY 3 LIMIT breadth) h
-              WHERE h.block = own.block
-              OFFSET 0) near
-        WHERE near.record <> own.record
-        ORDER BY near.distance, near.record
-        LIMIT p.k
-    ) nearest;
+    -- The blocks with no graph are searched together.
+    FOR part IN
+        SELECT b.graphed AS block, array_agg(member) AS members FROM (
+            SELECT CASE WHEN to_regclass(pgmatch._graph_name(target, v.block)) IS NOT NULL THEN v.block END AS graphed,
+                   array_agg(v.record) AS members
+            FROM vectors v WHERE v.record = ANY (ids) GROUP BY v.block) b, unnest(b.members) member
+        GROUP BY 1
+    LOOP
+        RETURN QUERY EXECUTE format(nearest_of, CASE WHEN part.block IS NULL
+            THEN format('SELECT record, pgmatch._cosine_distance(embedding, own.embedding) AS distance FROM vectors
+                         WHERE source = %s AND block = own.block OFFSET 0', target)
+            ELSE format('SELECT record, pgmatch._cosine_distance(%s, own.embedding) AS distance FROM vectors
+                         WHERE source = %s AND block = %s ORDER BY 2 LIMIT %s',
+                        pgmatch._sized_embedding(), target, part.block, breadth) END)
+        USING part.members, p.k;
+    END LOOP;
     PERFORM set_config('hnsw.ef_search', nullif(usual, ''), true);
 END
 $$;

@@ -1,130 +1,90 @@
 -- Absorbing a batch of queued changes. The worker calls these in one transaction, with the matcher to itself.
 
--- Entries that failed before go in ever smaller batches, until the row at fault is alone and can be parked.
-CREATE OR REPLACE FUNCTION pgmatch._work_claim_batch(matcher_id integer, size integer) RETURNS bigint[]
-LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
-DECLARE
-    owner pgmatch._matcher := pgmatch._take(matcher_id);
-    tried smallint;
+-- Takes a last look at the records that these entries are about to replace.
+CREATE OR REPLACE FUNCTION pgmatch._look_back(in_use pgmatch._build, entries bigint[]) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    IF owner.model IS NULL OR pgmatch._halted(owner) IS NOT NULL
-       OR EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id) THEN
-        RETURN '{}';
-    END IF;
-    SELECT attempts INTO tried FROM queue WHERE attempts < pgmatch._limit('attempts') ORDER BY id LIMIT 1;
-    RETURN ARRAY(SELECT id FROM queue WHERE attempts = tried ORDER BY id LIMIT greatest(size >> 3 * tried, 1)
-                 FOR UPDATE SKIP LOCKED);
-END $$;
-
-CREATE OR REPLACE FUNCTION pgmatch._work_fail_batch(matcher_id integer, entries bigint[], cause text) RETURNS void
-LANGUAGE plpgsql @as_owner@ AS $$
-BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id);
-    UPDATE queue SET attempts = attempts + 1, error = cause WHERE id = ANY (entries);
-END $$;
-
--- Removes what is known of rows that no longer exist, apart from their records.
-CREATE OR REPLACE FUNCTION pgmatch._forget(sources smallint[], keys text[]) RETURNS void
-LANGUAGE plpgsql STRICT AS $$
-BEGIN
-    DELETE FROM members m USING unnest(sources, keys) g(source, key) WHERE (m.source, m.key) = (g.source, g.key);
-    PERFORM pgmatch._forget_verdicts(sources, keys);
-END $$;
-
-CREATE OR REPLACE FUNCTION pgmatch._forget_verdicts(sources smallint[], keys text[]) RETURNS void
-LANGUAGE plpgsql STRICT AS $$
-BEGIN
-    DELETE FROM decisions USING unnest(sources, keys) g(source, key) WHERE (left_source, left_key) = (g.source, g.key);
-    DELETE FROM decisions USING unnest(sources, keys) g(source, key) WHERE (right_source, right_key) = (g.source, g.key);
-    DELETE FROM flags f USING unnest(sources, keys) g(source, key) WHERE (f.source, f.key) = (g.source, g.key);
-    DELETE FROM flags USING unnest(sources, keys) g(source, key) WHERE (other_source, other_key) = (g.source, g.key);
-END $$;
-
--- Takes a last look at the records that these entries are about to replace. A key that was deleted and used again
--- keeps its decisions only if the new row resembles the old, as after a reload: they must not bind a stranger.
-CREATE OR REPLACE FUNCTION pgmatch._look_back(build pgmatch._build, entries bigint[]) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_custom_plan AS $$
-BEGIN
-    PERFORM pgmatch._enter(build.matcher, build.number);
     UPDATE queue q SET entity = m.entity FROM members m
     WHERE q.id = ANY (entries) AND (m.source, m.key) = (q.source, q.key) AND m.size > 1;
-    IF EXISTS (SELECT FROM decisions) THEN
-        PERFORM pgmatch._forget_verdicts(array_agg(s.number), array_agg(r.key))
-        FROM (SELECT source, array_agg(DISTINCT key) AS keys FROM queue q
-              WHERE id = ANY (entries) AND (gone OR compared) AND (
-                  EXISTS (SELECT FROM decisions WHERE (left_source, left_key) = (q.source, q.key))
-                  OR EXISTS (SELECT FROM decisions WHERE (right_source, right_key) = (q.source, q.key)))
-              GROUP BY source) decided
-        JOIN pgmatch._source s ON (s.matcher, s.number) = (build.matcher, decided.source)
-        CROSS JOIN pgmatch._rows(s, build.fields, decided.keys) r
-        CROSS JOIN LATERAL (SELECT old.* FROM members m JOIN records old ON old.id = m.record
-                            WHERE (m.source, m.key) = (s.number, r.key) OFFSET 0) old
-        WHERE old.digest <> pgmatch._digest(r.raw, r.block)
-          AND pgmatch._quick_score(build, pgmatch._normalise_record(build, s.number, r.raw), old.norm) < 0.5;
-    END IF;
+    PERFORM pgmatch._part_with_strangers(in_use, entries);
 END $$;
 
--- Replaces the records of these entries by the rows as they are now, so the order of entries does not matter.
+-- Brings the copy of the rows up to date with these entries. Gives the records that are out of date, and the rows to
+-- make records of. A row whose values are as they were is among both only if a decision or a flag is about it.
+CREATE OR REPLACE FUNCTION pgmatch._copy_changes(in_use pgmatch._build, entries bigint[], OUT stale bigint[], OUT fresh bigint[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    changes record;
+BEGIN
+    WITH outcome AS MATERIALIZED (
+        SELECT o.*, m.record, CASE
+                   WHEN q.gone OR q.id IS NULL AND m.record IS NULL THEN 'gone'
+                   WHEN q.id IS NOT NULL AND q.digest IS DISTINCT FROM (SELECT digest FROM records WHERE id = m.record)
+                       THEN 'written'
+                   WHEN EXISTS (SELECT FROM queue d WHERE (d.key, d.source) = (o.key, o.source) AND NOT d.written OFFSET 0)
+                     OR EXISTS (SELECT FROM flags f WHERE (f.source, f.key, f.state) = (o.source, o.key, 'suspected') OFFSET 0)
+                       THEN 'judged' END AS fate
+        FROM pgmatch._outcomes(entries) o
+        LEFT JOIN LATERAL (SELECT * FROM queue WHERE id = o.last_id OFFSET 0) q ON true
+        LEFT JOIN LATERAL (SELECT record FROM members WHERE (key, source) = (o.key, o.source) OFFSET 0) m ON true)
+    SELECT array_agg(record) FILTER (WHERE fate IS NOT NULL AND record IS NOT NULL) AS stale,
+           array_agg(record) FILTER (WHERE fate IN ('gone', 'written')) AS replaced,
+           array_agg(record) FILTER (WHERE fate = 'judged') AS judged,
+           array_agg(coalesce(record, first_id)) FILTER (WHERE fate = 'written') AS written,
+           array_agg(last_id) FILTER (WHERE fate = 'written') AS written_by,
+           array_agg(source) FILTER (WHERE fate = 'gone') AS gone_sources,
+           array_agg(key) FILTER (WHERE fate = 'gone') AS gone_keys,
+           array_agg(first_id) FILTER (WHERE fate = 'gone') AS gone_ids
+    INTO changes FROM outcome;
+    PERFORM pgmatch._depart(in_use.matcher, in_use.number, changes.gone_sources, changes.gone_keys, changes.gone_ids);
+    DELETE FROM rows WHERE id = ANY (changes.replaced);
+    INSERT INTO rows (id, block, source, key, raw)
+    SELECT w.id, q.block, q.source, q.key, q.raw FROM unnest(changes.written, changes.written_by) w(id, entry),
+    LATERAL (SELECT * FROM queue WHERE id = w.entry OFFSET 0) q;
+    stale := coalesce(changes.stale, '{}');
+    fresh := pgmatch._welcome_back(in_use, coalesce(changes.written, '{}')) || changes.judged;
+END $$;
+
+-- Replaces the records of these entries by their rows as they are now.
 -- Returns the new records, and the other records that lost an edge: both need candidates again.
 CREATE OR REPLACE FUNCTION pgmatch._work_absorb(
     matcher_id integer, entries bigint[], OUT changed bigint[], OUT neighbours bigint[]
 )
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET lock_timeout = '2s' AS $$
 DECLARE
-    build pgmatch._build := (SELECT b FROM pgmatch._build b JOIN pgmatch._matcher m
-                             ON (m.id, m.build) = (b.matcher, b.number) WHERE m.id = matcher_id);
-    origin pgmatch._source;
+    in_use pgmatch._build := pgmatch._build_in_use(matcher_id);
     old bigint[];
-    ids bigint[];
-    keys text[];
-    fresh bigint[];
     embedded jsonb;
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id, build.number);
-    PERFORM pgmatch._look_back(build, entries);
-    changed := '{}';
-    old := ARRAY(SELECT DISTINCT m.record FROM queue q JOIN members m USING (source, key) WHERE q.id = ANY (entries));
+    PERFORM pgmatch._enter(matcher_id, in_use.number);
+    PERFORM pgmatch._look_back(in_use, entries);
+    SELECT * INTO old, changed FROM pgmatch._copy_changes(in_use, entries);
     WITH cut AS (DELETE FROM edges WHERE left_record = ANY (old) OR right_record = ANY (old) RETURNING *)
     SELECT ARRAY(SELECT left_record FROM cut UNION SELECT right_record FROM cut EXCEPT SELECT unnest(old))
     INTO neighbours;
     IF old <> '{}' THEN
-        embedded := CASE WHEN build.vectors = 'semantic' THEN pgmatch._vectors_with_values(old) END;
-        IF build.forcing <> '{}' THEN
+        embedded := CASE WHEN in_use.vectors = 'semantic' THEN pgmatch._vectors_with_values(old) END;
+        IF in_use.forcing <> '{}' THEN
             neighbours := neighbours || pgmatch._unindex_identities(old);
         END IF;
         PERFORM pgmatch._unindex_records(old);
         DELETE FROM records WHERE id = ANY (old);
         DELETE FROM golden WHERE record = ANY (old);
     END IF;
-    FOR origin IN SELECT * FROM pgmatch._source WHERE matcher = matcher_id LOOP
-        SELECT array_agg(coalesce(m.record, q.id)), array_agg(key) INTO ids, keys
-        FROM (SELECT source, key, min(id) AS id FROM queue WHERE id = ANY (entries) AND source = origin.number
-              GROUP BY source, key) q
-        LEFT JOIN members m USING (source, key);
-        CONTINUE WHEN keys IS NULL;
-        WITH stored AS (
-            INSERT INTO records (id, digest, block, source, key, norm)
-            SELECT k.id, pgmatch._digest(r.raw, r.block), r.block, origin.number, r.key,
-                   pgmatch._normalise_record(build, origin.number, r.raw)
-            FROM pgmatch._rows(origin, build.fields, keys) r JOIN unnest(ids, keys) k(id, key) ON k.key = r.asked
-            WHERE r.key = r.asked RETURNING id, source, key
-        ), joined AS (
-            INSERT INTO members (record, entity, size, source, root, key)
-            SELECT id, id, 1, source, true, key FROM stored ON CONFLICT DO NOTHING
-        )
-        SELECT ARRAY(SELECT id FROM stored) INTO fresh;
-        changed := changed || fresh;
-        PERFORM pgmatch._forget(array_agg(origin.number), array_agg(k.key))
-        FROM unnest(ids, keys) k(id, key) WHERE k.id <> ALL (fresh);
-    END LOOP;
+    WITH stored AS (
+        INSERT INTO records (id, digest, block, source, key, norm)
+        SELECT id, pgmatch._digest(raw, block), block, source, key, pgmatch._normalise_record(in_use, source, raw)
+        FROM rows WHERE id = ANY (changed) RETURNING id, source, key
+    ), back AS (DELETE FROM departed WHERE record = ANY (changed) RETURNING record, entity)
+    INSERT INTO members (record, entity, size, source, root, key)
+    SELECT id, pgmatch._first_entity(id, back.entity), 1, source, true, key FROM stored LEFT JOIN back ON record = id
+    ON CONFLICT DO NOTHING;
     PERFORM pgmatch._index_records(changed);
-    PERFORM pgmatch._index_identities(build, changed);
+    PERFORM pgmatch._index_identities(in_use, changed);
     PERFORM pgmatch._restore_vectors(embedded) WHERE embedded IS NOT NULL;
     UPDATE pgmatch._build SET changes = changes + (SELECT count(*) FROM queue WHERE id = ANY (entries) AND written)
-    WHERE (matcher, number) = (matcher_id, build.number);
+    WHERE (matcher, number) = (matcher_id, in_use.number);
 END $$;
 
 -- The records that must be linked again with these: their whole entities, and those within two strong edges,

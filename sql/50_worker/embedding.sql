@@ -40,7 +40,7 @@ BEGIN
                         FROM records r JOIN %1$I.records o USING (id, norm) JOIN %1$I.vectors v ON v.record = o.id
                         ORDER BY r.id', previous);
     END IF;
-    PERFORM pgmatch._add_tasks(matcher_id, '{embed,graph}', pgmatch._work_unembedded(
+    PERFORM pgmatch._add_tasks(matcher_id, pgmatch._steps_of('embed'), pgmatch._work_unembedded(
         matcher_id, build, ARRAY(SELECT id FROM records)));
 END $$;
 
@@ -70,15 +70,15 @@ BEGIN
     PERFORM pgmatch._put_vectors(ids, flat);
 END $$;
 
--- `halves` has each vector in pgvector's binary form: four bytes, then a big-endian half float per dimension.
+-- `halves` has each vector in pgvector's binary form.
 CREATE OR REPLACE FUNCTION pgmatch._work_vectors(
-    matcher_id integer, build integer, ids bigint[], OUT found_ids bigint[], OUT halves bytea
+    matcher_id integer, build integer, ids bigint[], OUT found_ids bigint[], OUT halves bytea[]
 )
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
-    SELECT array_agg(record), string_agg(pgmatch._halfvec_bytes(embedding), '') INTO found_ids, halves
+    SELECT array_agg(record), array_agg(pgmatch._halfvec_bytes(embedding)) INTO found_ids, halves
     FROM vectors WHERE record = ANY (ids);
 END $$;
 

@@ -8,6 +8,7 @@ LANGUAGE sql STABLE @as_owner@ AS $$
     SELECT jsonb_build_object(
         'id', m.id, 'name', m.name, 'options', m.options, 'build', b.number, 'fields', b.fields, 'kinds', b.kinds,
         'roles', b.roles, 'schema', pgmatch._schema(m.id, b.number), 'run', r.id, 'action', r.action,
+        'outdated', pgmatch._outdated(m.id, b.number, v.version),
         'loaded', m.model IS NOT NULL, 'version', v.version, 'trained_at', v.trained_at,
         'threshold', pgmatch._chosen_threshold(m.options), 'silent', r.silent, 'reference', pgmatch._reference(m.id),
         'vectors', b.vectors, 'embedding_model', b.embedding_model, 'forcing', b.forcing, 'forbidding', b.forbidding,
@@ -120,8 +121,10 @@ LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
-    SELECT array_agg(r.id), array_agg(r.source), array_agg(coalesce(m.entity, r.id)) INTO found_ids, sources, entities
-    FROM records r LEFT JOIN members m ON m.record = r.id WHERE ids IS NULL OR r.id = ANY (ids);
+    SELECT array_agg(r.id), array_agg(r.source), array_agg(coalesce(m.entity, pgmatch._first_entity(r.id, d.entity)))
+    INTO found_ids, sources, entities
+    FROM records r LEFT JOIN members m ON m.record = r.id LEFT JOIN departed d ON d.record = r.id
+    WHERE ids IS NULL OR r.id = ANY (ids);
 END $$;
 
 -- The decisions and labels among these records. A run's records have no members yet, so it goes by their own keys.

@@ -1,13 +1,36 @@
 -- Runs: a first load, rebuild or retraining, cut into tasks. Each task is one transaction, so any worker can take
 -- one, and a run that is killed goes on from the last that committed. A step starts when the one before has ended.
 
-CREATE OR REPLACE FUNCTION pgmatch._steps() RETURNS TABLE (number smallint, name text, ranged boolean, in_sql boolean)
+-- A run adds the tasks of one phase at a time. A `ranged` step has a task for each range of records. The worker does
+-- the steps that are not `in_sql`, and may hand the `heavy` ones to a cluster.
+CREATE OR REPLACE FUNCTION pgmatch._steps()
+RETURNS TABLE (number bigint, name text, phase text, ranged boolean, in_sql boolean, heavy boolean)
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT (row_number() OVER ())::smallint, * FROM (VALUES
-        ('read', false, true), ('normalise', true, true), ('plan', false, true), ('count', true, true),
-        ('freeze', false, true), ('keys', true, true), ('index', false, true), ('prepare', false, false),
-        ('embed', true, false), ('graph', false, true),
-        ('candidates', true, true), ('train', false, false), ('score', true, false), ('link', false, false)) s
+    SELECT row_number() OVER (), * FROM (VALUES
+        ('read',       'read',  false, true,  false),
+        ('normalise',  'index', true,  true,  false),
+        ('plan',       'index', false, true,  false),
+        ('count',      'index', true,  true,  false),
+        ('freeze',     'index', false, true,  false),
+        ('keys',       'index', true,  true,  false),
+        ('index',      'index', false, true,  false),
+        ('prepare',    'index', false, false, false),
+        ('embed',      'embed', true,  false, true),
+        ('graph',      'embed', false, true,  false),
+        ('candidates', 'match', true,  true,  false),
+        ('train',      'match', false, false, false),
+        ('score',      'match', true,  false, true),
+        ('link',       'match', false, false, false)) s
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._steps_of(wanted_phase text) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT name FROM pgmatch._steps() WHERE phase = wanted_phase) $$;
+
+-- The earliest step of the matcher's run that is not done, or NULL.
+CREATE OR REPLACE FUNCTION pgmatch._current_step(matcher_id integer) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT s.name FROM pgmatch._task t JOIN pgmatch._steps() s ON s.name = t.step
+    WHERE t.matcher = matcher_id AND NOT t.done ORDER BY s.number LIMIT 1
 $$;
 
 -- The kinds that are not settled in `known` ({field: kind}), and {source number: [style of each field]}.
@@ -21,7 +44,8 @@ LANGUAGE sql AS $$
     LEFT JOIN pgmatch._infer(
         source.relation,
         ARRAY(SELECT source.columns -> n ->> 0 FROM unnest(fields) n WHERE source.columns ? n),
-        (SELECT jsonb_object_agg(m.name, known -> m.field) FROM pgmatch._mapped(source) m WHERE known ? m.field)
+        (SELECT jsonb_object_agg(m.name, known -> m.field) FROM pgmatch._mapped(source) m WHERE known ? m.field),
+        as_owner => true
     ) i ON i.name = source.columns -> f.name ->> 0
 $$;
 
@@ -40,12 +64,14 @@ BEGIN
         FROM pgmatch._infer_fields(source, owner.fields, known) i;
     END LOOP;
     kind_list := ARRAY(SELECT known ->> name FROM unnest(owner.fields) name);
-    INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights, forcing, forbidding, embedding_model, roles)
+    INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights, forcing, forbidding, embedding_model,
+                                roles, format, layout, watched)
     VALUES (owner.id, number, owner.fields, kind_list, read_as, pgmatch._prior_weights(kind_list),
             pgmatch._trusted_to(owner, 'force'), pgmatch._trusted_to(owner, 'forbid'), owner.options ->> 'embedding_model',
-            pgmatch._infer_roles(owner.fields, kind_list));
+            pgmatch._infer_roles(owner.fields, kind_list), pgmatch._build_format(), owner.layout,
+            pgmatch._watched(owner.fields, owner.options));
     PERFORM pgmatch._create_tables(owner.id, number,
-                                   '{records,identities,staged,covered,pairs,scored}' || pgmatch._build_tables());
+                                   '{records,identities,rows,covered,pairs,scored}' || pgmatch._build_tables());
     RETURN number;
 END $$;
 
@@ -79,9 +105,7 @@ BEGIN
     INSERT INTO pgmatch._run (matcher, action, build, model)
     VALUES (matcher_id, action, build, CASE WHEN action IN ('rescore', 'relink') THEN coalesce(model, owner.model) END);
     IF action = 'rebuild' THEN
-        PERFORM pgmatch._look_back(b, ARRAY(SELECT id FROM queue)) FROM pgmatch._build b
-        WHERE (b.matcher, b.number) = (matcher_id, owner.build) AND owner.model IS NOT NULL;
-        PERFORM pgmatch._add_tasks(matcher_id, '{read}', '{}');
+        PERFORM pgmatch._add_tasks(matcher_id, pgmatch._steps_of('read'), '{}');
     ELSE
         PERFORM pgmatch._clear_work();
         IF action = 'relink' THEN
@@ -118,9 +142,9 @@ DECLARE
     run pgmatch._run;
 BEGIN
     UPDATE pgmatch._run SET silent = silent_source WHERE matcher = matcher_id RETURNING * INTO run;
-    DELETE FROM pgmatch._task WHERE matcher = matcher_id AND step >= (SELECT number FROM pgmatch._steps() WHERE name = 'candidates');
+    DELETE FROM pgmatch._task WHERE matcher = matcher_id AND step = ANY (pgmatch._steps_of('match'));
     PERFORM pgmatch._add_tasks(
-        matcher_id, '{candidates,score,link}' || CASE WHEN run.action <> 'rescore' THEN '{train}'::text[] END,
+        matcher_id, array_remove(pgmatch._steps_of('match'), CASE run.action WHEN 'rescore' THEN 'train' END),
         pgmatch._ids_between(0, 9223372036854775807, silent_source));
 END $$;
 
@@ -133,7 +157,7 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._clear_work() RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    TRUNCATE pairs, scored, covered;
+    PERFORM pgmatch._empty('pairs'), pgmatch._empty('scored'), pgmatch._empty('covered');
 END $$;
 
 -- SQL steps get short ranges, to share them out. Scoring loads the neighbours of a range too, which are most of
@@ -141,7 +165,7 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._add_tasks(matcher_id integer, steps text[], ids bigint[]) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO pgmatch._task (matcher, step, first_id, last_id)
-    SELECT matcher_id, s.number, CASE start WHEN 1 THEN 0 ELSE ids[start] END,
+    SELECT matcher_id, s.name, CASE start WHEN 1 THEN 0 ELSE ids[start] END,
            coalesce(ids[start + r.size] - 1, 9223372036854775807)
     FROM pgmatch._steps() s, pgmatch._matcher m,
     LATERAL (SELECT CASE
@@ -156,31 +180,52 @@ LANGUAGE sql AS $$
 $$;
 
 -- Copies each source in one statement. Reading it in pieces could miss a row that an update moved between them.
-CREATE OR REPLACE FUNCTION pgmatch._stage(build pgmatch._build) RETURNS void
-LANGUAGE plpgsql SET synchronize_seqscans = off AS $$
+CREATE OR REPLACE FUNCTION pgmatch._stage(made pgmatch._build) RETURNS void
+LANGUAGE plpgsql SET synchronize_seqscans = off SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    source pgmatch._source;
+    id_sequence constant regclass := pgmatch._id_sequence();
+    origin pgmatch._source;
     ids bigint[];
 BEGIN
-    DELETE FROM pgmatch._request WHERE matcher = build.matcher AND action = 'reconcile';
+    PERFORM pgmatch._hold_sources(made.matcher);
+    DELETE FROM pgmatch._request WHERE matcher = made.matcher AND action = 'reconcile';
     INSERT INTO covered SELECT id FROM queue;
-    FOR source IN SELECT * FROM pgmatch._source WHERE matcher = build.matcher ORDER BY number LOOP
-        EXECUTE format($sql$
-            INSERT INTO staged (id, block, source, key, raw)
-            SELECT coalesce(known.id, nextval($2)), r.block, $1, r.key, r.raw
-            FROM (%s) r LEFT JOIN (
-                SELECT key, min(id) AS id FROM (
-                    SELECT key, record AS id FROM members WHERE source = $1
-                    UNION ALL SELECT key, id FROM queue q WHERE source = $1
-                        AND NOT EXISTS (SELECT FROM members m WHERE m.source = $1 AND m.key = q.key)) k
-                GROUP BY key) known USING (key)
-            $sql$, pgmatch._reader(source, build.fields, source.relation || ' t'))
-        USING source.number, pgmatch._id_sequence();
+    FOR origin IN SELECT * FROM pgmatch._source WHERE matcher = made.matcher ORDER BY number LOOP
+        INSERT INTO rows (id, block, source, key, raw)
+        SELECT coalesce(known.id, nextval(id_sequence)), r.block, origin.number, r.key, r.raw
+        FROM pgmatch._all_rows(origin, made.watched) r LEFT JOIN (
+            SELECT key, coalesce(min(record), min(entry)) AS id FROM (
+                SELECT key, record, NULL AS entry FROM members WHERE source = origin.number
+                UNION ALL SELECT key, NULL, id FROM queue WHERE source = origin.number) k
+            GROUP BY key) known USING (key);
     END LOOP;
-    CREATE INDEX ON staged (id);
-    ids := ARRAY(SELECT id FROM staged ORDER BY id);
-    UPDATE pgmatch._build SET records = cardinality(ids) WHERE (matcher, number) = (build.matcher, build.number);
-    PERFORM pgmatch._add_tasks(build.matcher, '{normalise,plan,count,freeze,keys,index,prepare}', ids);
+    PERFORM pgmatch._look_back_from_rebuild(made);
+    PERFORM pgmatch._welcome_back(made, NULL);
+    CREATE UNIQUE INDEX ON rows (id);
+    ids := ARRAY(SELECT id FROM rows ORDER BY id);
+    UPDATE pgmatch._build SET records = cardinality(ids), files = pgmatch._files(matcher)
+    WHERE (matcher, number) = (made.matcher, made.number);
+    PERFORM pgmatch._add_tasks(made.matcher, pgmatch._steps_of('index'), ids);
+END $$;
+
+-- A rebuild takes the place of the batches for its covered entries, and of a reconciliation. So the decided rows that
+-- it has just read are queued as a reconciliation would, to be looked at with those entries.
+CREATE OR REPLACE FUNCTION pgmatch._look_back_from_rebuild(made pgmatch._build) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    in_use pgmatch._build := pgmatch._build_in_use(made.matcher);
+BEGIN
+    IF in_use.number IS NULL THEN
+        RETURN;
+    ELSIF (in_use.layout, in_use.format) = (made.layout, made.format) AND EXISTS (SELECT FROM decisions) THEN
+        WITH queued AS (
+            INSERT INTO queue (source, key, written, compared, superseded, layout, digest, block, raw)
+            SELECT source, key, false, true, true, made.layout, pgmatch._digest(raw, block), block, raw FROM rows
+            WHERE (source, key) IN (SELECT left_source, left_key FROM decisions UNION SELECT right_source, right_key FROM decisions)
+            RETURNING id)
+        INSERT INTO covered SELECT id FROM queued;
+    END IF;
+    PERFORM pgmatch._look_back(in_use, ARRAY(SELECT entry FROM covered));
 END $$;
 
 -- Queue entries, records and entities are all numbered from it, so no id is ever used for two things.
@@ -207,21 +252,19 @@ DECLARE
     owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = task.matcher);
     run pgmatch._run := (SELECT r FROM pgmatch._run r WHERE matcher = task.matcher);
     build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (run.matcher, run.build));
-    step_name text := (SELECT name FROM pgmatch._steps() WHERE number = task.step);
     ids bigint[];
 BEGIN
     PERFORM pgmatch._enter(build.matcher, build.number);
-    IF step_name IN ('count', 'keys', 'candidates') THEN
-        ids := pgmatch._ids_between(task.first_id, task.last_id, CASE step_name WHEN 'candidates' THEN run.silent END);
+    IF task.step IN ('count', 'keys', 'candidates') THEN
+        ids := pgmatch._ids_between(task.first_id, task.last_id, CASE task.step WHEN 'candidates' THEN run.silent END);
     END IF;
-    CASE step_name
+    CASE task.step
         WHEN 'read' THEN
             PERFORM pgmatch._stage(build);
         WHEN 'normalise' THEN
             PERFORM pgmatch._store_records(build, number, task.first_id, task.last_id)
             FROM pgmatch._source WHERE matcher = build.matcher;
         WHEN 'plan' THEN
-            TRUNCATE staged;
             PERFORM pgmatch._plan_build(build.kinds, pgmatch._plan_options(owner.options));
             PERFORM pgmatch._add_matching(owner.id, pgmatch._silent_source(owner, true));
         WHEN 'count' THEN
@@ -251,14 +294,13 @@ CREATE OR REPLACE FUNCTION pgmatch._index_if_small(matcher_id integer) RETURNS v
 LANGUAGE plpgsql AS $$
 DECLARE
     task pgmatch._task;
-    large boolean;
+    large constant boolean := pgmatch._has_more_rows(
+        (SELECT relation FROM pgmatch._source WHERE matcher = matcher_id AND number = 1), pgmatch._limit('indexed_at_once'));
 BEGIN
-    EXECUTE format('SELECT EXISTS (SELECT FROM %s OFFSET %s)',
-        (SELECT relation FROM pgmatch._source WHERE matcher = matcher_id AND number = 1),
-        pgmatch._limit('indexed_at_once')) INTO large;
     WHILE NOT large AND current_setting('transaction_isolation') = 'read committed' LOOP
-        SELECT t.* INTO task FROM pgmatch._task t WHERE matcher = matcher_id AND NOT done ORDER BY step, id LIMIT 1;
-        EXIT WHEN NOT (SELECT in_sql FROM pgmatch._steps() WHERE number = task.step);
+        SELECT t.* INTO task FROM pgmatch._task t
+        WHERE matcher = matcher_id AND NOT done AND step = pgmatch._current_step(matcher_id) ORDER BY id LIMIT 1;
+        EXIT WHEN NOT (SELECT in_sql FROM pgmatch._steps() WHERE name = task.step);
         PERFORM pgmatch._do_task(task);
     END LOOP;
 END $$;

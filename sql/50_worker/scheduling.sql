@@ -64,6 +64,20 @@ BEGIN
             SELECT FROM queue WHERE written AND attempts = 0 OFFSET greatest(greatest(build.records, 20) - build.changes, 0)));
 END $$;
 
+-- Keeps the mark that a crash would wipe, the last of the trigger's fallbacks, and readers for the sources whose
+-- owners pgmatch's owner can act as.
+CREATE OR REPLACE FUNCTION pgmatch._prepare_to_follow(matcher_id integer) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO pgmatch._uptime SELECT WHERE pgmatch._up_since() IS NULL;
+    DELETE FROM pgmatch._fallback WHERE matcher = matcher_id
+    AND happened_at < (SELECT max(happened_at) FROM pgmatch._fallback WHERE matcher = matcher_id);
+    PERFORM pgmatch._make_reader(pgmatch._as_it_is_now(s))
+    FROM pgmatch._source s JOIN pg_class c ON c.oid = pgmatch._locate(s)
+    WHERE s.matcher = matcher_id AND pg_get_userbyid(c.relowner) <> current_user
+      AND pg_has_role(c.relowner, 'SET') AND pg_has_role(c.relowner, 'USAGE');
+END $$;
+
 -- Follows the sources' schema changes and turns requests into runs. False if the matcher could not be taken.
 CREATE OR REPLACE FUNCTION pgmatch._work_upkeep(matcher_id integer) RETURNS boolean
 LANGUAGE plpgsql @as_owner@ SET lock_timeout = '2s' AS $$
@@ -78,6 +92,7 @@ BEGIN
         RETURN false;
     END IF;
     PERFORM pgmatch._drop_old_builds(owner);
+    PERFORM pgmatch._prepare_to_follow(matcher_id);
     PERFORM pgmatch._follow(owner.name, s) FROM pgmatch._source s WHERE matcher = matcher_id AND signature IS NOT NULL;
     IF EXISTS (SELECT FROM pgmatch._source WHERE matcher = matcher_id AND problem IS NOT NULL) THEN
         -- The triggers ask again at every write that they cannot queue; mending the source asks once more.
@@ -98,14 +113,15 @@ BEGIN
         DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
         IF FOUND THEN
             PERFORM pgmatch._reconcile(build);
-            -- Our copy has no carried columns to compare, so golden records that have some are all written again.
-            PERFORM pgmatch._ask(matcher_id, 'relink') WHERE owner.options ?| '{carry,recency}';
         END IF;
     END IF;
     WITH taken AS (DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action <> 'reconcile' RETURNING *)
     SELECT array_agg(action), (array_agg(model) FILTER (WHERE model IS NOT NULL))[count(model)]
     INTO asked, wanted_model FROM taken;
-    IF 'rebuild' = ANY (asked) OR pgmatch._outgrown(owner, build) THEN
+    IF 'rebuild' = ANY (asked) OR pgmatch._outgrown(owner, build) AND NOT EXISTS (
+        SELECT FROM pgmatch._source WHERE matcher = matcher_id AND pgmatch._route(relation) IS NULL
+    ) THEN
+        PERFORM pgmatch._hold_sources(matcher_id);
         PERFORM pgmatch._start_run(matcher_id, 'rebuild');
     ELSIF asked IS NOT NULL THEN
         PERFORM pgmatch._start_run(matcher_id, action, wanted_model)
@@ -113,49 +129,6 @@ BEGIN
     END IF;
     RETURN true;
 END $$;
-
--- A task of the matcher's run that can start now, held until the transaction ends.
-CREATE OR REPLACE FUNCTION pgmatch._work_claim_task(matcher_id integer)
-RETURNS TABLE (id bigint, step text, in_sql boolean, first_id bigint, last_id bigint, done bigint, total bigint)
-LANGUAGE plpgsql @as_owner@ AS $$
-DECLARE
-    task pgmatch._task;
-BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    -- A run that a rebuild will replace lets go of the lock, so that upkeep can have it.
-    IF EXISTS (SELECT FROM pgmatch._request WHERE matcher = matcher_id AND action = 'rebuild')
-       OR NOT pg_try_advisory_xact_lock_shared(pgmatch._lock_space(), matcher_id) THEN
-        RETURN;
-    END IF;
-    SELECT t.* INTO task FROM pgmatch._task t JOIN pgmatch._matcher m ON m.id = t.matcher
-    WHERE t.matcher = matcher_id AND NOT t.done AND pgmatch._halted(m) IS NULL
-      AND t.step = (SELECT min(o.step) FROM pgmatch._task o WHERE o.matcher = matcher_id AND NOT o.done)
-    ORDER BY t.id LIMIT 1 FOR UPDATE OF t SKIP LOCKED;
-    RETURN QUERY
-    SELECT task.id, s.name, s.in_sql, task.first_id, task.last_id, count(*) FILTER (WHERE t.done), count(*)
-    FROM pgmatch._task t JOIN pgmatch._steps() s ON s.number = t.step
-    WHERE t.matcher = matcher_id AND t.step = task.step GROUP BY s.name, s.in_sql;
-END $$;
-
--- Does the task if it is one for SQL, and marks it done.
-CREATE OR REPLACE FUNCTION pgmatch._work_finish_task(task_id bigint) RETURNS void
-LANGUAGE plpgsql @as_owner@ AS $$
-BEGIN
-    PERFORM pgmatch._admit(matcher, 'admin') FROM pgmatch._task WHERE id = task_id;
-    PERFORM pgmatch._do_task(t) FROM pgmatch._task t JOIN pgmatch._steps() s ON s.number = t.step
-    WHERE t.id = task_id AND s.in_sql;
-    UPDATE pgmatch._task SET done = true WHERE id = task_id;
-END $$;
-
-CREATE OR REPLACE FUNCTION pgmatch._work_fail_task(task_id bigint, cause text) RETURNS void
-LANGUAGE sql @as_owner@ AS $$
-    SELECT pgmatch._admit(matcher, 'admin') FROM pgmatch._task WHERE id = task_id;
-    WITH failed AS (UPDATE pgmatch._task SET attempts = attempts + 1 WHERE id = task_id RETURNING *)
-    UPDATE pgmatch._matcher m
-    SET problem = format('the step "%s" keeps failing (%s); pgmatch.resume tries again', s.name, cause)
-    FROM failed JOIN pgmatch._steps() s ON s.number = failed.step
-    WHERE m.id = failed.matcher AND failed.attempts >= pgmatch._limit('task_attempts')
-$$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_halt(matcher_id integer, cause text) RETURNS void
 LANGUAGE sql @as_owner@ AS $$

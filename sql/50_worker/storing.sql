@@ -18,7 +18,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    TRUNCATE pairs;
+    PERFORM pgmatch._empty('pairs');
     PERFORM pgmatch._add_matching(matcher_id, NULL);
 END $$;
 
@@ -28,9 +28,9 @@ CREATE OR REPLACE FUNCTION pgmatch._work_put_model(
 LANGUAGE sql @as_owner@ AS $$
     SELECT pgmatch._admit(matcher_id, 'admin');
     WITH stored AS (
-        INSERT INTO pgmatch._model (matcher, version, fields, kinds, threshold, weights, summary, settings, booster, counts)
+        INSERT INTO pgmatch._model (matcher, version, format, fields, kinds, threshold, weights, summary, settings, booster, counts)
         SELECT matcher_id, (SELECT coalesce(max(version), 0) + 1 FROM pgmatch._model WHERE matcher = matcher_id),
-               b.fields, b.kinds, threshold, _work_put_model.weights, summary, settings, booster, counts
+               pgmatch._model_format(), b.fields, b.kinds, threshold, _work_put_model.weights, summary, settings, booster, counts
         FROM pgmatch._run r JOIN pgmatch._build b ON (b.matcher, b.number) = (r.matcher, r.build)
         WHERE r.matcher = matcher_id RETURNING version)
     UPDATE pgmatch._run SET model = stored.version FROM stored WHERE matcher = matcher_id
@@ -43,7 +43,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    UPDATE decisions SET binding = true WHERE NOT binding;
+    UPDATE decisions SET binding = true WHERE NOT binding AND origin = 'label';
     UPDATE decisions d SET binding = false
     FROM unnest(lefts || rights, rights || lefts) p(one, other)
     JOIN records a ON a.id = p.one JOIN records b ON b.id = p.other
@@ -79,9 +79,13 @@ BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     DELETE FROM edges;
-    PERFORM pgmatch._forget(array_agg(k.source), array_agg(k.key))
-    FROM (SELECT source, key FROM members UNION ALL SELECT source, key FROM queue JOIN covered ON entry = id) k
-    WHERE NOT EXISTS (SELECT FROM records r WHERE (r.source, r.key) = (k.source, k.key));
+    PERFORM pgmatch._depart(matcher_id, coalesce((pgmatch._build_in_use(matcher_id)).number, build),
+                            array_agg(source), array_agg(key), array_agg(id))
+    FROM (SELECT source, key, min(id) AS id
+          FROM (SELECT source, key, record AS id FROM members
+                UNION ALL SELECT source, key, id FROM queue JOIN covered ON entry = id) k
+          WHERE NOT EXISTS (SELECT FROM records r WHERE (r.source, r.key) = (k.source, k.key))
+          GROUP BY source, key) gone;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_put_edges(
@@ -142,6 +146,8 @@ BEGIN
     PERFORM pgmatch._index_results(matcher_id);
     ANALYZE members (record, entity, source, root), edges;
     PERFORM pgmatch._dequeue(matcher_id, ARRAY(SELECT entry FROM covered), NULL);
+    DELETE FROM departed d USING members m WHERE m.record = d.record;
+    UPDATE pgmatch._source SET predates_readers = false WHERE matcher = matcher_id AND predates_readers;
     PERFORM pgmatch._clear_work();
     PERFORM pgmatch._reshape_golden(matcher_id);
     PERFORM pgmatch._create_views(matcher_id, only_missing => true);

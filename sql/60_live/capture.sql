@@ -1,172 +1,201 @@
--- The trigger: it queues what a statement changed, and has the guard look for duplicates among the new values.
+-- The trigger: it queues what a statement changed, with the new values, and has the guard look at them.
 
--- A query for the rows whose key or watched values differ between two relations, either of which may be NULL.
--- `novel` is false when the matched values were there before, under this key or another.
-CREATE OR REPLACE FUNCTION pgmatch._changes_sql(owner pgmatch._matcher, source pgmatch._source, before text, after text)
+-- A trigger's rows as a FROM item named t. A virtual column is not among them, so it is worked out again: PostgreSQL
+-- allows only its own functions in such a column's expression.
+CREATE OR REPLACE FUNCTION pgmatch._with_virtual_columns(relation regclass, written text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF written IS NULL THEN
+        RETURN NULL;
+    ELSIF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = relation AND attnum > 0 AND attgenerated = 'v') THEN
+        RETURN written || ' t';
+    END IF;
+    RETURN (
+        SELECT format('(SELECT %s FROM %s stored) t', string_agg(CASE attgenerated
+            WHEN 'v' THEN format('(%s)::%s AS %I', pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod), attname)
+            ELSE quote_ident(attname) END, ', '), written)
+        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped);
+END $$;
+
+-- A query for the rows whose key or watched values differ between two FROM items, either of which may be NULL.
+-- `novel` is true unless the row is gone, or its matched values were there before, under this key or another.
+CREATE OR REPLACE FUNCTION pgmatch._changes_sql(matcher pgmatch._matcher, source pgmatch._source, before text, after text)
 RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    fields text[] := pgmatch._watched(owner.fields, owner.options);
+    watched text[] := pgmatch._watched(matcher.fields, matcher.options);
 BEGIN
     IF before IS NULL THEN
-        RETURN format('SELECT key, false AS gone, block, raw, true AS novel FROM (%s) n',
-                      pgmatch._reader(source, fields, after));
+        RETURN format('SELECT key, block, raw, NULL::bigint AS replaces, true AS novel FROM (%s OFFSET 0) n',
+                      pgmatch._rows_sql(source, watched, after));
     ELSIF after IS NULL THEN
-        RETURN format('SELECT key, true AS gone, block, raw, false AS novel FROM (%s) o',
-                      pgmatch._reader(source, fields, before));
+        RETURN format('SELECT key, NULL::bigint AS block, NULL::text[] AS raw, pgmatch._digest(raw, block) AS replaces,
+                              false AS novel FROM (%s) o', pgmatch._rows_sql(source, watched, before));
     END IF;
     RETURN format(
         'WITH o AS NOT MATERIALIZED (%1$s)
-         SELECT key, n.raw IS NULL AS gone, n.block, n.raw, CASE
+         SELECT key, n.block, n.raw, pgmatch._digest(o.raw, o.block) AS replaces, CASE
+             WHEN n.raw IS NULL THEN false
              WHEN o.raw IS NOT NULL THEN (n.block, n.raw[:%3$s]) <> (o.block, o.raw[:%3$s])
              ELSE pgmatch._digest(n.raw, n.block) NOT IN (SELECT pgmatch._digest(raw, block) FROM o) END AS novel
          FROM (%2$s) n FULL JOIN o USING (key) WHERE (n.block, n.raw) IS DISTINCT FROM (o.block, o.raw)',
-        pgmatch._reader(source, fields, before), pgmatch._reader(source, fields, after), cardinality(owner.fields));
+        pgmatch._rows_sql(source, watched, before), pgmatch._rows_sql(source, watched, after), cardinality(matcher.fields));
 END $$;
 
--- Queues one written row with its keys, so that the next row can find it, and acts on its best likely duplicate.
-CREATE OR REPLACE FUNCTION pgmatch._guard_row(
-    owner pgmatch._matcher, build pgmatch._build, mode text, written_source smallint, written_key text,
-    written_block bigint, raw text[]
-) RETURNS void
-LANGUAGE plpgsql AS $$
+-- A statement that queues all these changes, with $1 as their source and $4 as their layout. If they are to be
+-- `guarded`, it gives the novel ones, and the guard sees all that the user's statement did while it looks at each.
+CREATE OR REPLACE FUNCTION pgmatch._enqueue_sql(changes text, guarded boolean) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    probe text[] := pgmatch._normalise_record(build, written_source, raw);
-    probe_keys bigint[] := pgmatch._probe_keys(build, probe, written_block);
-    hit record;
+    columns constant text := 'source, layout, key, gone, block, raw, digest, replaces';
+    expressions constant text := '$1, $4, key, raw IS NULL, block, raw, pgmatch._digest(raw, block), replaces';
 BEGIN
-    FOR hit IN
-        SELECT * FROM pgmatch._lookalikes(
-            build, probe, written_block, probe_keys, pgmatch._targets(owner.id, written_source), 10, false,
-            coalesce((owner.options -> 'guard_threshold')::real, 0.7)) h
-        WHERE (h.source, h.key) <> (written_source, written_key) ORDER BY h.score DESC, h.first_id
-    LOOP
-        -- Editing a known duplicate is no new duplicate. Nor is a likeness that the worker has judged, or anybody else.
-        CONTINUE WHEN EXISTS (
-            SELECT FROM members a, members b
-            WHERE owner.model IS NOT NULL
-              AND (a.source, a.key, b.source, b.key) = (written_source, written_key, hit.source, hit.key)
-              AND (a.entity = b.entity OR hit.score <= (
-                  SELECT pgmatch._quick_score(build, x.norm, y.norm) FROM records x, records y
-                  WHERE (x.id, y.id, x.block) = (a.record, b.record, y.block)))
-            UNION ALL
-            SELECT FROM decisions WHERE binding AND (left_source, left_key, right_source, right_key) IN (
-                (written_source, written_key, hit.source, hit.key), (hit.source, hit.key, written_source, written_key))
-            UNION ALL
-            SELECT FROM flags f WHERE state <> 'cleared' AND (f.source, f.key, other_source, other_key) IN (
-                (written_source, written_key, hit.source, hit.key), (hit.source, hit.key, written_source, written_key)));
-        PERFORM pgmatch._object(owner, mode, written_source, hit.source, hit.key, hit.score) WHERE mode <> 'flag';
-        INSERT INTO flags (source, key, other_source, other_key, score, state)
-        VALUES (written_source, written_key, hit.source, hit.key, hit.score, 'suspected');
-        EXIT;
-    END LOOP;
-    INSERT INTO queue (source, key, build, digest, block, norm, keys)
-    VALUES (written_source, written_key, build.number, pgmatch._digest(raw, written_block), written_block, probe, probe_keys);
-END $$;
-
--- Warns of a duplicate or refuses it. The existing row is named only to a role that may read its id and values.
-CREATE OR REPLACE FUNCTION pgmatch._object(
-    owner pgmatch._matcher, mode text, written_source smallint, hit_source smallint, hit_key text, score real
-) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    other pgmatch._source := (SELECT s FROM pgmatch._source s WHERE (matcher, number) = (owner.id, hit_source));
-    names jsonb := pgmatch._current_columns(other);
-    visible boolean := pgmatch._may(owner.name, 'read') OR (
-        SELECT bool_and(has_column_privilege(pgmatch._caller(), c.oid, used.value, 'SELECT')
-                        AND has_schema_privilege(pgmatch._caller(), c.relnamespace, 'USAGE') AND NOT c.relrowsecurity)
-        FROM pg_class c, jsonb_each_text(names) used WHERE c.oid = other.relation);
-    message text := CASE WHEN visible
-        THEN format('this row looks like a duplicate of row %s of %s', hit_key, other.relation)
-        ELSE 'this row looks like a duplicate of an existing row' END;
-    detail text := jsonb_build_object('matcher', owner.name) || CASE WHEN visible
-        THEN jsonb_build_object('source', other.name, 'id', hit_key, 'score', round(score::numeric, 3)) ELSE '{}' END;
-BEGIN
-    IF mode = 'reject' THEN
-        RAISE EXCEPTION USING ERRCODE = '23M01', MESSAGE = message, DETAIL = detail,
-            HINT = 'To write it anyway: SET LOCAL pgmatch.allow_duplicates = on;';
+    IF NOT guarded THEN
+        RETURN format('INSERT INTO queue (%s) SELECT %s FROM (%s) c', columns, expressions, changes);
     END IF;
-    RAISE WARNING USING ERRCODE = '01M01', MESSAGE = message, DETAIL = detail;
+    RETURN format('WITH c AS (SELECT nextval(%L) AS id, * FROM (%s) c),
+                        queued AS (INSERT INTO queue (id, %s) SELECT id, %s FROM c)
+                   SELECT * FROM c WHERE novel', pgmatch._id_sequence(), changes, columns, expressions);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._entry(source smallint, layout integer, key text, block bigint, raw text[], replaces bigint)
+RETURNS pgmatch._queue
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    entry pgmatch._queue;
+BEGIN
+    entry.source := source;
+    entry.layout := layout;
+    entry.key := key;
+    entry.gone := raw IS NULL;
+    entry.block := block;
+    entry.raw := raw;
+    entry.digest := pgmatch._digest(raw, block);
+    entry.replaces := replaces;
+    RETURN entry;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._enqueue(e pgmatch._queue) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO queue (source, layout, key, gone, block, raw, digest, replaces, build, norm, keys)
+    VALUES (e.source, e.layout, e.key, e.gone, e.block, e.raw, e.digest, e.replaces, e.build, e.norm, e.keys);
+END $$;
+
+-- A row that moves to another partition reaches the row trigger as a deletion and then an insertion.
+CREATE OR REPLACE FUNCTION pgmatch._just_moved(entry pgmatch._queue) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF entry.gone THEN
+        PERFORM set_config('pgmatch.last_deleted', entry.replaces::text, true);
+    END IF;
+    RETURN coalesce(current_setting('pgmatch.last_deleted', true) = entry.digest::text, false);
 END $$;
 
 -- No fault of ours may fail the user's write, and none may lose the change either. So it falls back: from guarding
 -- to queueing, and from queueing to asking for the whole table to be compared.
+--
+-- A write inside an EXCEPTION block takes a subtransaction id, and a backend caches only 64. So once a transaction has
+-- queued one entry, and holds a lock that keeps the queue as it is, its further single entries go in after the block.
 CREATE OR REPLACE FUNCTION pgmatch._capture() RETURNS trigger
 LANGUAGE plpgsql @as_owner@
 SET debug_print_plan = off SET lock_timeout = '100ms' SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    owner pgmatch._matcher;
-    source pgmatch._source;
-    build pgmatch._build;
+    matcher_id constant integer := TG_ARGV[0];
+    queue_proven constant text := 'pgmatch.queued_for_' || matcher_id;
+    by_row constant boolean := TG_LEVEL = 'ROW';
     setup record;
     mode text;
+    rows_written bigint := 1;
     changes text;
     change record;
+    found_changes integer;
+    entry pgmatch._queue;
 BEGIN
     FOR attempt IN 1 .. 3 LOOP
         BEGIN
             IF attempt = 3 OR TG_OP = 'TRUNCATE' THEN
-                PERFORM pgmatch._ask(TG_ARGV[0]::integer, 'reconcile');
+                PERFORM pgmatch._ask(matcher_id, 'reconcile');
                 RETURN NULL;
             END IF;
             -- Under a snapshot older than the matcher there is no row, which STRICT makes a fault like any other.
-            SELECT m, s, b INTO STRICT setup
+            SELECT m, s, b, m.layout, s.number, s.relation INTO STRICT setup
             FROM pgmatch._matcher m JOIN pgmatch._source s ON s.matcher = m.id
             LEFT JOIN pgmatch._build b ON (b.matcher, b.number) = (m.id, m.build)
-            WHERE m.id = TG_ARGV[0]::integer AND s.number = TG_ARGV[1]::smallint;
-            owner := setup.m;
-            source := setup.s;
-            build := setup.b;
-            IF TG_RELID <> source.relation THEN
-                -- A detached partition keeps its triggers, and a replacement table may have them before we follow it.
-                EXIT WHEN NOT pgmatch._descends(TG_RELID, source.relation);
+            WHERE m.id = matcher_id AND s.number = TG_ARGV[1]::smallint;
+            IF TG_RELID <> setup.relation AND NOT pgmatch._descends(TG_RELID, setup.relation) THEN
+                -- A detached partition keeps its triggers, and a replacement table has them before we follow it.
+                PERFORM pgmatch._ask(matcher_id, 'reconcile') WHERE pgmatch._descends(TG_RELID, pgmatch._locate(setup.s));
+                RETURN NULL;
             END IF;
-            PERFORM pgmatch._enter(owner.id, owner.build);
-            mode := CASE
-                WHEN attempt = 2 OR owner.build IS NULL OR build.fields <> owner.fields
-                     OR TG_OP = 'DELETE' OR TG_LEVEL = 'ROW' THEN 'off'
-                WHEN owner.guard = 'reject' AND lower(current_setting('pgmatch.allow_duplicates', true)) IN ('on', 'true')
-                    THEN 'flag'
-                ELSE owner.guard END;
-            IF mode = 'flag' THEN
-                -- Reading pending rows could make a SERIALIZABLE writer fail.
-                IF current_setting('transaction_isolation') = 'serializable'
-                   OR EXISTS (SELECT FROM new_rows OFFSET pgmatch._limit('guarded_rows')) THEN
-                    mode := 'off';
+            PERFORM pgmatch._enter(matcher_id, (setup.b).number);
+            IF NOT by_row AND TG_OP = 'DELETE' THEN
+                rows_written := (SELECT count(*) FROM (SELECT FROM old_rows LIMIT 2) r);
+            ELSIF NOT by_row THEN
+                rows_written := (SELECT count(*) FROM (SELECT FROM new_rows LIMIT pgmatch._limit('guarded_rows') + 1) r);
+            END IF;
+            mode := CASE WHEN attempt = 1 THEN pgmatch._guard_mode(setup.m, setup.b, by_row) ELSE 'off' END;
+            IF mode = 'flag' AND rows_written > pgmatch._limit('guarded_rows') THEN
+                mode := 'off';
+            END IF;
+            changes := pgmatch._changes_sql(setup.m, setup.s,
+                pgmatch._with_virtual_columns(TG_RELID,
+                    CASE WHEN TG_OP = 'INSERT' THEN NULL WHEN by_row THEN '(SELECT ($2).*)' ELSE 'old_rows' END),
+                pgmatch._with_virtual_columns(TG_RELID,
+                    CASE WHEN TG_OP = 'DELETE' THEN NULL WHEN by_row THEN '(SELECT ($3).*)' ELSE 'new_rows' END));
+
+            -- One row makes one change, or none, or two if its key changed.
+            IF rows_written <= 1 THEN
+                found_changes := 0;
+                FOR change IN EXECUTE changes USING setup.number, OLD, NEW LOOP
+                    found_changes := found_changes + 1;
+                END LOOP;
+                IF found_changes = 0 THEN
+                    RETURN NULL;
+                ELSIF found_changes = 1 THEN
+                    entry := pgmatch._entry(setup.number, setup.layout, change.key, change.block, change.raw, change.replaces);
+                    IF mode <> 'off' AND NOT (by_row AND pgmatch._just_moved(entry)) AND change.novel THEN
+                        entry := pgmatch._guard_row(setup.m, setup.b, mode, entry);
+                    END IF;
+                    -- An index can refuse a long key, and a SERIALIZABLE transaction any insertion.
+                    EXIT WHEN current_setting(queue_proven, true) = 'on' AND octet_length(entry.key) < 1000
+                        AND NOT pgmatch._serializable();
+                    PERFORM pgmatch._enqueue(entry), set_config(queue_proven, 'on', true);
+                    RETURN NULL;
                 END IF;
             END IF;
-            changes := pgmatch._changes_sql(owner, source,
-                CASE WHEN TG_OP = 'INSERT' THEN NULL WHEN TG_LEVEL = 'ROW' THEN '(SELECT ($2).*) t' ELSE 'old_rows t' END,
-                CASE WHEN TG_OP = 'DELETE' THEN NULL WHEN TG_LEVEL = 'ROW' THEN '(SELECT ($3).*) t' ELSE 'new_rows t' END);
-            IF mode = 'off' THEN
-                EXECUTE format('INSERT INTO queue (source, key, gone) SELECT $1, key, gone FROM (%s) c', changes)
-                USING source.number, OLD, NEW;
-            ELSE
-                FOR change IN EXECUTE changes LOOP
-                    IF change.novel AND NOT change.gone THEN
-                        PERFORM pgmatch._guard_row(owner, build, mode, source.number, change.key, change.block,
-                                                   change.raw[:cardinality(owner.fields)]);
-                    ELSE
-                        INSERT INTO queue (source, key, gone) VALUES (source.number, change.key, change.gone);
-                    END IF;
-                END LOOP;
+
+            IF mode = 'off' OR TG_OP = 'DELETE' THEN
+                EXECUTE pgmatch._enqueue_sql(changes, false) USING setup.number, OLD, NEW, setup.layout;
+                RETURN NULL;
             END IF;
+            FOR change IN EXECUTE pgmatch._enqueue_sql(changes, true) USING setup.number, OLD, NEW, setup.layout LOOP
+                entry := pgmatch._guard_row(setup.m, setup.b, mode,
+                    pgmatch._entry(setup.number, setup.layout, change.key, change.block, change.raw, change.replaces));
+                IF NOT pgmatch._serializable() THEN
+                    UPDATE queue SET (build, norm, keys) = (entry.build, entry.norm, entry.keys) WHERE id = change.id;
+                END IF;
+            END LOOP;
             RETURN NULL;
         EXCEPTION
             WHEN SQLSTATE '23M01' THEN RAISE;
             WHEN OTHERS THEN
                 RAISE LOG 'pgmatch: attempt % to capture a write failed with SQLSTATE %', attempt, SQLSTATE;
+                DECLARE
+                    cause constant text := SQLSTATE;
+                BEGIN
+                    INSERT INTO pgmatch._fallback (matcher, sqlstate) VALUES (matcher_id, cause);
+                EXCEPTION WHEN OTHERS THEN
+                    NULL;  -- the log has it
+                END;
                 IF attempt = 3 THEN
                     RAISE WARNING 'pgmatch could not record this write' USING HINT = 'Run pgmatch.reconcile.';
+                    RETURN NULL;
                 END IF;
         END;
     END LOOP;
+    -- All that is left to wait for is another backend extending the queue's file, which must not fail the write.
+    PERFORM set_config('lock_timeout', '0', true), pgmatch._enqueue(entry);
     RETURN NULL;
-END $$;
-
-CREATE OR REPLACE FUNCTION pgmatch._descends(relation regclass, root regclass) RETURNS boolean
-LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN relation = root
-        OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = relation AND pgmatch._descends(inhparent, root));
 END $$;

@@ -10,56 +10,67 @@ BEGIN
     RETURN pgmatch._record_keys(norm, block) || ARRAY(SELECT pgmatch._codes(build.forcing, norm, block));
 END $$;
 
--- Looks among the indexed records and the pending rows that the guard has keyed. Our copies may be stale, so every
--- hit is read again from its table: a deleted row drops out, and a changed one is scored as it is now.
--- NULL `probe_keys` say that nothing is pending, which makes both needless.
+-- The indexed records and the pending rows that are most like the probe, as they were when they were stored. A row can
+-- come twice. Pending rows are found by `probe_keys`, so NULL leaves the queue unread.
 CREATE OR REPLACE FUNCTION pgmatch._lookalikes(
-    build pgmatch._build, probe text[], probe_block bigint, probe_keys bigint[], targets smallint[],
-    k integer, partial boolean, lowest real
-) RETURNS TABLE (source smallint, key text, first_id bigint, score real)
+    in_use pgmatch._build, probe text[], probe_block bigint, probe_keys bigint[], targets smallint[], k integer,
+    partial boolean
+) RETURNS TABLE (source smallint, key text, first_id bigint, digest bigint, score real)
 LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
-    hits record;
     sharers bigint[];
 BEGIN
-    IF build.forcing <> '{}' THEN
-        sharers := pgmatch._sharers(build, probe, probe_block, targets, k);
+    IF in_use.forcing <> '{}' THEN
+        sharers := pgmatch._sharers(in_use, probe, probe_block, targets, k);
     END IF;
-    FOR hits IN
-        WITH near AS (
-            SELECT r.source, r.key, r.id, r.digest, r.norm
-            FROM (SELECT other FROM pgmatch._neighbours(probe, probe_block, targets, k, partial)
-                  UNION ALL SELECT unnest(sharers)) n JOIN records r ON r.id = n.other
-            UNION ALL
-            (SELECT q.source, q.key, q.id, q.digest, q.norm
-             FROM (SELECT * FROM queue p WHERE p.keys && probe_keys AND p.keys IS NOT NULL AND p.block = probe_block
-                       AND p.build = (_lookalikes.build).number AND p.source = ANY (targets)
-                   ORDER BY p.id + 0 DESC LIMIT 300) q
-             ORDER BY (SELECT count(*) FROM unnest(q.keys) shared WHERE shared = ANY (probe_keys)) DESC, q.id LIMIT k)
-        ), scored AS MATERIALIZED (
-            SELECT near.*, pgmatch._quick_score(_lookalikes.build, probe, norm) AS score FROM near)
-        SELECT source, array_agg(key) AS keys, array_agg(id) AS ids, array_agg(digest) AS digests,
-               array_agg(score) AS scores
-        FROM scored WHERE score >= lowest GROUP BY source
-    LOOP
-        IF probe_keys IS NULL AND build.forbidding = '{}' THEN
-            RETURN QUERY SELECT DISTINCT hits.source, h.key, h.id, h.score
-                         FROM unnest(hits.keys, hits.ids, hits.scores) h(key, id, score);
-            CONTINUE;
-        END IF;
+    RETURN QUERY
+    SELECT r.source, r.key, r.id, r.digest, pgmatch._quick_score(in_use, probe, r.norm)
+    FROM (SELECT other FROM pgmatch._neighbours(probe, probe_block, targets, k, partial)
+          UNION ALL SELECT unnest(sharers)) n JOIN records r ON r.id = n.other;
+    IF probe_keys IS NOT NULL THEN
         RETURN QUERY
-        SELECT * FROM (
-            SELECT s.number, r.key, min(h.id), coalesce(
-                max(h.score) FILTER (WHERE h.digest = pgmatch._digest(r.raw, r.block)),
-                pgmatch._quick_score(build, probe, pgmatch._normalise_record(build, s.number, r.raw))) AS score
-            FROM pgmatch._source s, pgmatch._rows(s, build.fields, hits.keys) r,
-                 unnest(hits.keys, hits.ids, hits.digests, hits.scores) h(key, id, digest, score)
-            WHERE (s.matcher, s.number) = (build.matcher, hits.source) AND h.key = r.key AND r.block = probe_block
-            GROUP BY s.number, r.key, r.raw) fresh
-        WHERE score >= lowest AND (build.forbidding = '{}' OR score > 0
-                                   AND NOT pgmatch._entity_forbids(build, probe, fresh.number, fresh.key));
-    END LOOP;
+        SELECT q.source, q.key, q.id, q.digest, pgmatch._quick_score(in_use, probe, q.norm) FROM (
+            SELECT * FROM (
+                SELECT p.id, p.source, p.key, p.digest, p.norm, p.keys FROM queue p
+                WHERE p.keys && probe_keys AND p.keys IS NOT NULL AND p.block = probe_block
+                  AND p.build = in_use.number AND p.source + 0 = ANY (targets)
+                ORDER BY p.id + 0 DESC LIMIT 300) recent
+            ORDER BY (SELECT count(*) FROM unnest(recent.keys) shared WHERE shared = ANY (probe_keys)) DESC, recent.id
+            LIMIT k) q;
+    END IF;
+END $$;
+
+-- The scores of some lookalikes of one source as their rows are now: a deleted row drops out, and a changed one is
+-- scored again. The queue tells of most changes. After a TRUNCATE, a rewrite or a pause only the table can, and where
+-- a write would have to go through a reader for that, it is given the benefit of the doubt.
+CREATE OR REPLACE FUNCTION pgmatch._present_scores(
+    in_use pgmatch._build, probe text[], probe_block bigint, of_source smallint, hit_keys text[], digests bigint[],
+    scores real[], in_a_write boolean
+) RETURNS TABLE (key text, score real)
+LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+DECLARE
+    origin pgmatch._source;
+BEGIN
+    IF NOT in_use.files <@ pgmatch._files(in_use.matcher)
+       OR (SELECT paused FROM pgmatch._matcher WHERE id = in_use.matcher) THEN
+        SELECT * INTO origin FROM pgmatch._source WHERE (matcher, number) = (in_use.matcher, of_source);
+        IF in_a_write AND pgmatch._route(origin.relation) IS DISTINCT FROM 'direct' THEN
+            RETURN;
+        ELSIF pgmatch._can_query(origin.relation) THEN
+            RETURN QUERY
+            SELECT r.key, pgmatch._quick_score(in_use, probe, pgmatch._normalise_record(in_use, of_source, r.raw))
+            FROM pgmatch._rows_in_table(origin, in_use.fields, hit_keys) r WHERE r.block = probe_block AND r.key = r.asked;
+            RETURN;
+        END IF;
+    END IF;
+    RETURN QUERY
+    SELECT h.key, max(CASE WHEN q.gone IS NULL OR q.digest = h.digest THEN h.score
+                           ELSE pgmatch._quick_score(in_use, probe, pgmatch._normalise_record(in_use, of_source, q.raw)) END)
+    FROM unnest(hit_keys, digests, scores) h(key, digest, score)
+    LEFT JOIN LATERAL pgmatch._last_entry(in_use, of_source, h.key) q ON true
+    WHERE q.gone IS NULL OR q.block = probe_block GROUP BY h.key;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch.search(name text, record jsonb, k integer DEFAULT 10)
@@ -103,11 +114,21 @@ BEGIN
         probe_keys := pgmatch._probe_keys(build, probe, block);
     END IF;
     RETURN QUERY
+    WITH stored AS MATERIALIZED (
+        SELECT * FROM pgmatch._lookalikes(build, probe, block, probe_keys, pgmatch._targets(owner.id, NULL), greatest(k, 20), true)
+    ), hit AS (
+        SELECT DISTINCT h.source, h.key, h.first_id, h.score FROM stored h WHERE probe_keys IS NULL
+        UNION ALL
+        SELECT g.source, p.key, (SELECT min(h.first_id) FROM stored h WHERE (h.source, h.key) = (g.source, p.key)), p.score
+        FROM (SELECT h.source, array_agg(h.key) AS keys, array_agg(h.digest) AS digests, array_agg(h.score) AS scores
+              FROM stored h WHERE probe_keys IS NOT NULL GROUP BY h.source) g,
+             pgmatch._present_scores(build, probe, block, g.source, g.keys, g.digests, g.scores, false) p
+    )
     SELECT s.name, hit.key, coalesce(m.entity, hit.first_id), hit.score
-    FROM pgmatch._lookalikes(build, probe, block, probe_keys,
-                             pgmatch._targets(owner.id, NULL), greatest(k, 20), true, 0) hit
+    FROM hit
     JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, hit.source)
     LEFT JOIN members m ON owner.model IS NOT NULL AND (m.source, m.key) = (hit.source, hit.key)
+    WHERE build.forbidding = '{}' OR hit.score > 0 AND NOT pgmatch._entity_forbids(build, probe, hit.source, hit.key)
     ORDER BY hit.score DESC, hit.first_id LIMIT k;
 END $$;
 

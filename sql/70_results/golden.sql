@@ -76,31 +76,29 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._merge_records(owner pgmatch._matcher, build pgmatch._build, ids bigint[]) RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET enable_seqscan = off SET work_mem = '64MB' AS $$
 DECLARE
-    names text[] := ARRAY(SELECT c ->> 'name' FROM jsonb_array_elements(owner.golden) c);
+    recency_at integer := array_position(build.watched, owner.options ->> 'recency');
 BEGIN
     WITH col AS MATERIALIZED (
         SELECT at::integer, c ->> 'type' AS type, array_position(build.fields, c ->> 'name') AS field,
+               array_position(build.watched, c ->> 'name') AS place,
                owner.options -> 'golden' ->> (c ->> 'name') AS rule,
                build.kinds[array_position(build.fields, c ->> 'name')] LIKE '%\_name' AS is_name,
                (SELECT number FROM pgmatch._source s
                 WHERE matcher = owner.id AND s.name = owner.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
         FROM jsonb_array_elements(owner.golden) WITH ORDINALITY l(c, at)
     ), whole AS MATERIALIZED (
-        -- Every join here is a probe. Left to choose, the planner may read a source again for each of its members.
-        SELECT m.entity, m.size, m.record, m.source, usable.*,
-               pgmatch._recency(r.raw[cardinality(names) + 1]) AS recency
-        FROM (SELECT source, array_agg(key) AS keys FROM members WHERE record = ANY (ids) GROUP BY source) g
-        JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, g.source),
-        pgmatch._rows(s, names || coalesce(owner.options ->> 'recency', ''), g.keys) r,
-        LATERAL (SELECT m.*, (SELECT norm || '{}' FROM records WHERE id = m.record) AS norm
-                 FROM members m WHERE (m.source, m.key) = (g.source, r.asked) OFFSET 0) m,
+        -- Joining an empty array unpacks the stored one once, which every subscript would otherwise do again.
+        SELECT m.entity, m.size, m.record, m.source, usable.*, pgmatch._recency(m.raw[recency_at]) AS recency
+        FROM (SELECT m.*, (SELECT norm || '{}' FROM records WHERE id = m.record) AS norm,
+                     (SELECT raw || '{}' FROM rows WHERE id = m.record) AS raw
+              FROM members m WHERE m.record = ANY (ids) OFFSET 0) m,
         LATERAL (
-            SELECT array_agg(CASE WHEN meaning IS NOT NULL THEN r.raw[at] END) AS cells, array_agg(meaning) AS meanings
+            SELECT array_agg(CASE WHEN meaning IS NOT NULL THEN m.raw[place] END) AS cells, array_agg(meaning) AS meanings
             -- A further source, or a retyped column, may hold a value that the view's type cannot.
-            FROM (SELECT at, CASE WHEN type <> 'text' AND NOT pg_input_is_valid(r.raw[at], type) THEN NULL
+            FROM (SELECT place, CASE WHEN type <> 'text' AND NOT pg_input_is_valid(m.raw[place], type) THEN NULL
                                   WHEN field IS NOT NULL THEN m.norm[field]
-                                  WHEN type = 'text' THEN pgmatch._carried_meaning(r.raw[at])
-                                  ELSE nullif(r.raw[at], '') END AS meaning
+                                  WHEN type = 'text' THEN pgmatch._carried_meaning(m.raw[place])
+                                  ELSE nullif(m.raw[place], '') END AS meaning
                   FROM col OFFSET 0) c) usable
     ), winner AS (
         SELECT DISTINCT ON (entity, at) entity, at, value, record

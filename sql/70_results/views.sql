@@ -22,7 +22,8 @@ CREATE OR REPLACE FUNCTION pgmatch._unseen_rows(source_test text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $sql$
     SELECT format($$FROM queue q
         WHERE %s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
-        GROUP BY q.source, q.key HAVING max(q.id) = max(q.id) FILTER (WHERE NOT gone)$$, source_test)
+        GROUP BY q.source, q.key
+        HAVING max(q.id) FILTER (WHERE NOT superseded) = max(q.id) FILTER (WHERE NOT gone AND NOT superseded)$$, source_test)
 $sql$;
 
 CREATE OR REPLACE FUNCTION pgmatch._views(matcher_id integer)
@@ -112,9 +113,10 @@ DECLARE
 BEGIN
     PERFORM pgmatch._enter(matcher_id);
     SELECT string_agg(CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END, ', ') INTO readers
-    FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = members AND a.privilege_type = 'SELECT';
+    FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = members AND a.privilege_type = 'SELECT'
+      AND NOT pgmatch._is_placeholder(c.relname);
     FOR view IN SELECT * FROM pgmatch._views(matcher_id) LOOP
-        is_new := to_regclass(format('pgmatch.%I', view.name)) IS NULL;
+        is_new := to_regclass(format('pgmatch.%I', view.name)) IS NULL OR pgmatch._is_placeholder(view.name);
         CONTINUE WHEN only_missing AND NOT is_new;
         EXECUTE format('CREATE OR REPLACE VIEW pgmatch.%I AS %s', view.name, view.query);
         EXECUTE format('COMMENT ON VIEW pgmatch.%I IS %L', view.name, view.comment);

@@ -41,6 +41,14 @@ LANGUAGE sql STABLE AS $$
     SELECT * FROM joined
 $$;
 
+-- The binding decisions among those rows. If one of them says "different", they contradict each other.
+CREATE OR REPLACE FUNCTION pgmatch._decided_within(start_source smallint, start_key text) RETURNS SETOF pgmatch._decisions
+LANGUAGE sql STABLE AS $$
+    WITH joined AS (SELECT * FROM pgmatch._decided_group(start_source, start_key))
+    SELECT d.* FROM joined l JOIN decisions d ON (d.left_source, d.left_key) = (l.source, l.key)
+    WHERE d.binding AND (d.right_source, d.right_key) IN (TABLE joined)
+$$;
+
 CREATE OR REPLACE FUNCTION pgmatch.decide(
     name text, left_id text, right_id text, same boolean, left_source text DEFAULT NULL, right_source text DEFAULT NULL
 ) RETURNS void
@@ -56,13 +64,11 @@ BEGIN
     -- Two decisions that contradict each other only together must not both pass the check.
     PERFORM pg_advisory_xact_lock(pgmatch._lock_space() + 1, owner.id);
     PERFORM pgmatch._put_answers('decision', one.number, one_keys, other.number, other_keys, ARRAY[same]);
-    WITH joined AS (SELECT * FROM pgmatch._decided_group(one.number, one_keys[1]))
     SELECT CASE WHEN NOT bool_and(d.same) THEN string_agg(
         format('%s and %s are %s (%s)', d.left_key, d.right_key, CASE WHEN d.same THEN 'the same' ELSE 'different' END,
                d.decided_by), '; ' ORDER BY d.same, d.decided_at)
         FILTER (WHERE NOT ARRAY[d.left_key, d.right_key] <@ (one_keys || other_keys)) END
-    INTO earlier FROM decisions d
-    WHERE d.binding AND (d.left_source, d.left_key) IN (TABLE joined) AND (d.right_source, d.right_key) IN (TABLE joined);
+    INTO earlier FROM pgmatch._decided_within(one.number, one_keys[1]) d;
     IF earlier IS NOT NULL AND same IS NOT NULL THEN
         PERFORM pgmatch._fail('23M02', 'this contradicts earlier decisions: ' || earlier,
             'Withdraw one of them first, by deciding it again with NULL.');
@@ -101,17 +107,25 @@ BEGIN
          FROM %s WHERE label::text <> ''''', labels) USING name, left_source, right_source;
 END $$;
 
--- Today's id for one that was stored earlier. NULL if all the entity's rows have been deleted.
-CREATE OR REPLACE FUNCTION pgmatch.current_entity(name text, entity_id bigint) RETURNS bigint
-LANGUAGE plpgsql @as_owner@ STRICT AS $$
+-- The entity that this one has been merged into, or itself.
+CREATE OR REPLACE FUNCTION pgmatch._successor(entity_id bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE AS $$
 DECLARE
     successor bigint := entity_id;
 BEGIN
-    PERFORM pgmatch._open(name, 'read');
     WHILE successor IS NOT NULL LOOP
         entity_id := successor;
         successor := (SELECT new_entity FROM history WHERE entity = entity_id AND event = 'merge');
     END LOOP;
+    RETURN entity_id;
+END $$;
+
+-- Today's id for one that was stored earlier. NULL if all the entity's rows have been deleted.
+CREATE OR REPLACE FUNCTION pgmatch.current_entity(name text, entity_id bigint) RETURNS bigint
+LANGUAGE plpgsql @as_owner@ STRICT AS $$
+BEGIN
+    PERFORM pgmatch._open(name, 'read');
+    entity_id := pgmatch._successor(entity_id);
     RETURN CASE WHEN EXISTS (SELECT FROM members WHERE entity = entity_id)
                   OR EXISTS (SELECT FROM queue WHERE id = entity_id) THEN entity_id END;
 END $$;

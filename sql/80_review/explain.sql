@@ -54,8 +54,8 @@ DECLARE
     other pgmatch._source := pgmatch._source_named(owner, right_source, 2);
     a pgmatch._members := pgmatch._member(one, left_id);
     b pgmatch._members := pgmatch._member(other, right_id);
-    raw_a text[] := (SELECT raw FROM pgmatch._rows(one, coalesce(build.fields, owner.fields), ARRAY[a.key]));
-    raw_b text[] := (SELECT raw FROM pgmatch._rows(other, coalesce(build.fields, owner.fields), ARRAY[b.key]));
+    raw_a text[] := (SELECT raw FROM pgmatch._rows(one, ARRAY[a.key]));
+    raw_b text[] := (SELECT raw FROM pgmatch._rows(other, ARRAY[b.key]));
     threshold real := pgmatch._threshold_in_use(owner);
     stored real := (SELECT e.score FROM edges e
                     WHERE (left_record, right_record) IN ((a.record, b.record), (b.record, a.record)));

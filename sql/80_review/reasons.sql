@@ -144,5 +144,5 @@ LANGUAGE sql STABLE AS $$
                        WHEN bool_or(written) THEN 'a change to row %s waits for a worker'
                        WHEN count(*) > 0 THEN 'a decision about row %s waits for a worker' END,
                   pgmatch._row_label(matcher_id, member.source, member.key), max(error))
-    FROM queue WHERE (source, key) = (member.source, member.key)
+    FROM queue WHERE (source, key) = (member.source, member.key) AND NOT superseded
 $$;

@@ -1,5 +1,12 @@
 -- The views over all matchers. Each shows a role only the matchers that it may read.
 
+-- The sources that should have triggers now.
+CREATE OR REPLACE FUNCTION pgmatch._watched_sources(of_matcher pgmatch._matcher) RETURNS SETOF pgmatch._source
+LANGUAGE sql STABLE AS $$
+    SELECT s.* FROM pgmatch._source stored, pgmatch._as_it_is_now(stored) s
+    WHERE stored.matcher = of_matcher.id AND NOT of_matcher.paused AND stored.signature IS NOT NULL AND stored.problem IS NULL
+$$;
+
 -- One figure at a time, so that a query pays only for the columns that it selects.
 CREATE OR REPLACE FUNCTION pgmatch._figure(name text, figure text) RETURNS jsonb
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
@@ -15,8 +22,24 @@ BEGIN
         WHEN 'pending' THEN RETURN to_jsonb(
             (SELECT count(*) FROM queue WHERE attempts < pgmatch._limit('attempts'))
             + (SELECT count(*) FROM pgmatch._run WHERE matcher = owner.id)
-            + (SELECT count(DISTINCT action) FROM pgmatch._request WHERE matcher = owner.id));
-        WHEN 'oldest' THEN RETURN to_jsonb((SELECT min(queued_at) FROM queue WHERE attempts < pgmatch._limit('attempts')));
+            + (SELECT count(*) FROM (
+                   SELECT action FROM pgmatch._request WHERE matcher = owner.id
+                   UNION SELECT 'reconcile' FROM pgmatch._watched_sources(owner) s
+                   WHERE s.signature NOT IN ('', pgmatch._signature(s))) due));
+        WHEN 'oldest' THEN RETURN to_jsonb(least(
+            (SELECT min(queued_at) FROM queue WHERE attempts < pgmatch._limit('attempts')),
+            (SELECT min(asked_at) FROM pgmatch._request WHERE matcher = owner.id AND action = 'reconcile')));
+        WHEN 'misses_writes' THEN RETURN to_jsonb(
+            EXISTS (SELECT FROM pgmatch._watched_sources(owner) s WHERE pgmatch._misses_writes(s)));
+        WHEN 'trouble' THEN RETURN to_jsonb(coalesce(
+            (SELECT min(pgmatch._trigger_trouble(owner.name, s)) FROM pgmatch._watched_sources(owner) s),
+            (SELECT format('the trigger met a fault of its own (SQLSTATE %s) at %s UTC, and let that write through '
+                           'unguarded; it is still matched', f.sqlstate, to_char(f.happened_at, 'YYYY-MM-DD HH24:MI:SS'))
+             FROM pgmatch._fallback f WHERE f.matcher = owner.id AND f.happened_at > now() - interval '1 hour'
+             ORDER BY f.happened_at DESC LIMIT 1)));
+        WHEN 'step' THEN RETURN to_jsonb(pgmatch._current_step(owner.id));
+        WHEN 'rebuilding' THEN RETURN to_jsonb(
+            pgmatch._current_step(owner.id) IS NOT NULL OR pgmatch._outdated(owner.id, owner.build, owner.model));
         WHEN 'parked' THEN RETURN (
             SELECT coalesce(jsonb_agg(jsonb_build_object('source', s.name, 'id', q.key, 'error', q.error)), '[]')
             FROM queue q JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, q.source)
@@ -33,8 +56,9 @@ CREATE OR REPLACE VIEW pgmatch.status WITH (security_barrier) AS
 SELECT m.name,
        CASE WHEN m.paused OR trouble.problem IS NOT NULL THEN 'paused'
             WHEN m.problem IS NOT NULL THEN 'failed'
+            WHEN pgmatch._figure(m.name, 'misses_writes')::boolean THEN 'stale'
             WHEN m.model IS NULL THEN 'loading'
-            WHEN step.name IS NOT NULL THEN 'rebuilding'
+            WHEN pgmatch._figure(m.name, 'rebuilding')::boolean THEN 'rebuilding'
             ELSE 'ready' END AS state,
        pgmatch._figure(m.name, 'records')::bigint AS records,
        pgmatch._figure(m.name, 'entities')::bigint AS entities,
@@ -45,8 +69,8 @@ SELECT m.name,
        m.model,
        (v.summary -> 'unsure')::boolean AS model_unsure,
        m.guard,
-       coalesce(trouble.problem, m.problem) AS problem,
-       step.name AS step,
+       coalesce(trouble.problem, m.problem, pgmatch._figure(m.name, 'trouble') #>> '{}') AS problem,
+       pgmatch._figure(m.name, 'step') #>> '{}' AS step,
        pgmatch._figure(m.name, 'parked') AS parked,
        pgmatch._figure(m.name, 'plan') AS plan,
        (SELECT max(seen_at) FROM pgmatch._worker) AS worker_seen_at,
@@ -56,8 +80,6 @@ SELECT m.name,
 FROM pgmatch._matcher m
 LEFT JOIN pgmatch._model v ON (v.matcher, v.version) = (m.id, m.model)
 LEFT JOIN LATERAL (SELECT min(problem) AS problem FROM pgmatch._source WHERE matcher = m.id) trouble ON true
-LEFT JOIN pgmatch._steps() step
-    ON step.number = (SELECT min(t.step) FROM pgmatch._task t WHERE t.matcher = m.id AND NOT t.done)
 WHERE pgmatch._may(m.name, 'read') OR pgmatch._may(NULL, 'work');
 COMMENT ON VIEW pgmatch.status IS 'One row per matcher: its state, its size, and how current it is.';
 
@@ -80,7 +102,8 @@ WHERE pgmatch._may(m.name, 'read');
 COMMENT ON VIEW pgmatch.fields IS 'What each matcher compares: each field, its kind, and its columns in each source.';
 
 CREATE OR REPLACE VIEW pgmatch.models WITH (security_barrier) AS
-SELECT m.name AS matcher, v.version, v.version IS NOT DISTINCT FROM m.model AS active, v.trained_at, v.threshold, v.summary
+SELECT m.name AS matcher, v.version, v.version IS NOT DISTINCT FROM m.model AS active, v.trained_at, v.threshold, v.summary,
+       v.format = pgmatch._model_format() AS usable
 FROM pgmatch._matcher m JOIN pgmatch._model v ON v.matcher = m.id
 WHERE pgmatch._may(m.name, 'read');
 COMMENT ON VIEW pgmatch.models IS 'The stored models of each matcher. pgmatch.use_model goes back to one.';

@@ -19,6 +19,11 @@ END $$;
 
 SELECT pgmatch._create_views(id) FROM pgmatch._matcher;
 
+-- What is of another format is served as it is, until a worker has made it anew. That replaces any run in progress.
+SELECT pgmatch._ask(m.id, 'rebuild') FROM pgmatch._matcher m LEFT JOIN pgmatch._run r ON r.matcher = m.id
+WHERE pgmatch._outdated(m.id, coalesce(r.build, m.build), CASE WHEN r.id IS NULL THEN m.model ELSE r.model END)
+  AND NOT EXISTS (SELECT FROM pgmatch._request WHERE matcher = m.id AND action = 'rebuild');
+
 DO $$
 DECLARE
     old text := (SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc

@@ -1,0 +1,163 @@
+-- A source's rows by id. They come from the build's copy and the queue, and from the table only where those may be behind.
+
+-- An id as pgmatch spells it, from any spelling that the key's types accept. NULL if they accept none.
+CREATE OR REPLACE FUNCTION pgmatch._spelt_ids(source pgmatch._source, ids text[]) RETURNS TABLE (asked text, key text)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    typed text;
+    valid text;
+BEGIN
+    SELECT string_agg(format('%s::%s AS %I', part, type, name), ', '),
+           string_agg(format('pg_input_is_valid(%s, %L)', part, type), ' AND ') INTO typed, valid
+    FROM unnest(source.key_columns, source.key_types) WITH ORDINALITY k(name, type, position),
+         pgmatch._key_part(source, 'given.id', position::integer) part;
+    IF cardinality(source.key_columns) > 1 THEN
+        ids := ARRAY(SELECT id FROM unnest(ids) id WHERE pg_input_is_valid(id, 'jsonb'));
+    END IF;
+    RETURN QUERY EXECUTE format(
+        'SELECT given.id, %s COLLATE "default"
+         FROM (SELECT * FROM unnest($1) given(id) WHERE %s GROUP BY 1 OFFSET 0) given, LATERAL (SELECT %s) t',
+        pgmatch._key_sql(source, jsonb_object(source.key_columns, source.key_columns), 't.'), valid, typed) USING ids;
+END $$;
+
+-- The rows with these ids, from the table itself.
+CREATE OR REPLACE FUNCTION pgmatch._rows_in_table(source pgmatch._source, fields text[], ids text[])
+RETURNS TABLE (key text, block bigint, raw text[], asked text)
+LANGUAGE plpgsql AS $$
+DECLARE
+    names jsonb := pgmatch._current_columns(source);
+    tests text[];
+    name text;
+    type regtype;
+    part text;
+BEGIN
+    FOR i IN 1 .. cardinality(source.key_columns) LOOP
+        name := names ->> source.key_columns[i];
+        type := pgmatch._base_type(source.relation, name);
+        part := pgmatch._key_part(source, 'k.asked', i);
+        -- Without the cast, an operator that a user wrote for the column's domain would be the closer match.
+        tests[i] := CASE WHEN type IS NULL THEN format('concat(t.%I) = %s', name, part) ELSE format(
+            't.%1$I::%4$s OPERATOR(%2$s.=) CASE WHEN pg_input_is_valid(%3$s, %4$L) THEN %3$s::%4$s END',
+            name, (SELECT typnamespace::regnamespace FROM pg_type WHERE oid = type), part, format_type(type, -1)) END;
+    END LOOP;
+    IF cardinality(source.key_columns) > 1 THEN
+        ids := ARRAY(SELECT id FROM unnest(ids) id WHERE pg_input_is_valid(id, 'jsonb'));
+    END IF;
+    RETURN QUERY
+    SELECT DISTINCT ON (r.asked) r.* FROM pgmatch._query(source.relation, pgmatch._rows_sql(source, fields,
+        format('unnest(%L::text[]) k(asked) JOIN %s t ON %s', ids, source.relation, array_to_string(tests, ' AND ')),
+        ', k.asked')) AS r(key text, block bigint, raw text[], asked text);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._all_rows(source pgmatch._source, fields text[])
+RETURNS TABLE (key text, block bigint, raw text[])
+LANGUAGE sql ROWS 100000 AS $$
+    SELECT * FROM pgmatch._query(source.relation, pgmatch._rows_sql(source, fields, source.relation || ' t'))
+        AS r(key text, block bigint, raw text[])
+$$;
+
+-- The last queued word on a row, if there is any that this build can read.
+CREATE OR REPLACE FUNCTION pgmatch._last_entry(build pgmatch._build, of_source smallint, of_key text)
+RETURNS TABLE (gone boolean, digest bigint, block bigint, raw text[])
+LANGUAGE sql STABLE AS $$
+    SELECT q.gone, q.digest, q.block, q.raw FROM queue q
+    WHERE (q.key, q.source) = (of_key, of_source) AND NOT q.superseded
+      AND (q.gone OR q.raw IS NOT NULL AND q.layout = (_last_entry.build).layout)
+    ORDER BY q.id DESC LIMIT 1
+$$;
+
+-- The files that hold the rows of the matcher's sources. A truncated, rewritten or dropped table loses its file.
+CREATE OR REPLACE FUNCTION pgmatch._files(matcher_id integer) RETURNS oid[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(SELECT c.relfilenode FROM pgmatch._source s, pgmatch._tables(s.relation) t, pg_class c
+                 WHERE s.matcher = matcher_id AND c.oid = t);
+END $$;
+
+-- The matched values of the rows with these ids, in the order of the build's fields, or the matcher's if it has none.
+CREATE OR REPLACE FUNCTION pgmatch._rows(source pgmatch._source, ids text[])
+RETURNS TABLE (key text, raw text[], asked text)
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_column
+DECLARE
+    matcher pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE m.id = (_rows.source).matcher);
+    build pgmatch._build := pgmatch._build_in_use(matcher.id);
+    refusal text := pgmatch._unapproved_policies(source.relation, source.options);
+    origin constant smallint := source.number;
+    missing text[] := ids;
+    known record;
+BEGIN
+    IF refusal IS NOT NULL THEN
+        PERFORM pgmatch._fail('object_not_in_prerequisite_state', refusal, 'The matcher is paused until then.');
+    END IF;
+    IF matcher.model IS NOT NULL THEN
+        missing := '{}';
+        FOR known IN
+            SELECT i.asked, k.key, CASE WHEN q.gone IS NULL THEN r.raw ELSE q.raw END AS raw
+            FROM (SELECT DISTINCT unnest(ids)) i(asked)
+            LEFT JOIN pgmatch._spelt_ids(_rows.source, ids) k USING (asked)
+            LEFT JOIN LATERAL pgmatch._last_entry(build, origin, k.key) q ON true
+            LEFT JOIN members m ON (m.source, m.key) = (origin, k.key) LEFT JOIN rows r ON r.id = m.record
+        LOOP
+            IF known.raw IS NULL THEN
+                missing := missing || known.asked;
+            ELSE
+                key := known.key;
+                raw := known.raw[:cardinality(build.fields)];
+                asked := known.asked;
+                RETURN NEXT;
+            END IF;
+        END LOOP;
+    END IF;
+    -- The copy may be behind, or the key's type may have further spellings, as citext has.
+    IF missing <> '{}' AND (matcher.model IS NULL OR pgmatch._can_query(source.relation)) THEN
+        RETURN QUERY
+        SELECT r.key, r.raw, r.asked
+        FROM pgmatch._rows_in_table(_rows.source, coalesce(build.fields, matcher.fields), missing) r;
+    END IF;
+END $$;
+
+-- Whether the table can be queried in this transaction. A reader needs one that may write.
+CREATE OR REPLACE FUNCTION pgmatch._can_query(relation regclass) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM pg_class WHERE oid = relation) AND CASE pgmatch._route(relation)
+        WHEN 'direct' THEN true
+        WHEN 'reader' THEN NOT current_setting('transaction_read_only')::boolean
+        ELSE false END
+$$;
+
+-- The stored spelling of each id, in order. An id that names no row is an error.
+CREATE OR REPLACE FUNCTION pgmatch._stored_ids(source pgmatch._source, ids text[]) RETURNS text[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    keys text[];
+BEGIN
+    SELECT coalesce(array_agg(r.key ORDER BY given.position), '{}') INTO keys
+    FROM unnest(ids) WITH ORDINALITY given(id, position)
+    LEFT JOIN pgmatch._rows(source, ids) r ON r.asked = given.id;
+    IF array_position(keys, NULL) IS NOT NULL THEN
+        PERFORM pgmatch._fail('no_data_found',
+            format('source %L has no row with id %L', source.name, ids[array_position(keys, NULL)]),
+            format('An id is the row''s primary key (%s) as text%s.', array_to_string(source.key_columns, ', '),
+                   CASE WHEN cardinality(source.key_columns) > 1 THEN ', in a JSON array' END));
+    END IF;
+    RETURN keys;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch.source_rows(name text, source text, ids text[])
+RETURNS TABLE (id text, record jsonb)
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    matcher pgmatch._matcher := pgmatch._open(name, 'read');
+    fields text[] := coalesce((pgmatch._build_in_use(matcher.id)).fields, matcher.fields);
+BEGIN
+    RETURN QUERY
+    SELECT r.asked, jsonb_object(fields, array_replace(r.raw, '', NULL))
+    FROM pgmatch._rows(pgmatch._source_named(matcher, source), ids) r;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._has_more_rows(relation regclass, than bigint) RETURNS boolean
+LANGUAGE sql AS $$
+    SELECT more FROM pgmatch._query(relation, format('SELECT EXISTS (SELECT FROM %s OFFSET %s) AS more', relation, than))
+        AS r(more boolean)
+$$;
