@@ -7,6 +7,7 @@ import pytest
 from pgmatch.database.connection import Database
 from tests import servers
 from tests.customers import Customers
+from tests.production.company import ROLES, Company
 
 
 @pytest.fixture(scope="session")
@@ -87,3 +88,21 @@ def customers(db, database):
 def matched(customers):
     """Thirty people and three copies, after the first load."""
     return customers.create().match()
+
+
+@pytest.fixture(scope="session")
+def company_template(cluster, template):
+    roles = {role: cluster.create_role(role) for role in ROLES}
+    company = Company(cluster, cluster.create_database(template=template), roles)
+    with company.connections:
+        company.populate()
+    return company
+
+
+@pytest.fixture
+def company(cluster, company_template):
+    """A `company.Company`: two teams' matchers, and a role for each access."""
+    company = Company(cluster, cluster.create_database(template=company_template.name), company_template.roles)
+    with company.connections:
+        yield company
+    cluster.drop_database(company.name)

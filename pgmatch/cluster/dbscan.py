@@ -6,6 +6,7 @@ import numpy as np
 
 from pgmatch.cluster import linkage
 from pgmatch.cluster.connecting import connect
+from pgmatch.cluster.refusals import Reason, Refusals
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
 
 MIN_SIZE = 2
@@ -23,12 +24,15 @@ def link(
 ) -> linkage.Linkage:
     """Pairs that reach the threshold are neighbours. A record with `min_size` of them, itself included, is dense."""
     near = np.flatnonzero(scores >= threshold)
-    near = near[_joining(size, pairs[near], scores[near], min_size)]
+    joining = _joining(size, pairs[near], scores[near], min_size)
+    sparse, near = pairs[near[~joining]], near[joining]
     joined = connect(size, pairs[near], scores[near], constraints)
     tree = joined.pairs[joined.accepted]
     if len(forced := tree[~tree.among(pairs)]):
         pairs, scores = pairs + forced, np.concatenate([scores, score_more(forced)])
-    return linkage.Linkage(joined.groups, pairs, scores, pairs.among(tree))
+    sparse = sparse[joined.groups[sparse.left] != joined.groups[sparse.right]]
+    refusals = joined.refusals + Refusals.all(sparse, Reason.SPARSE)
+    return linkage.Linkage(joined.groups, pairs, scores, pairs.among(tree), refusals)
 
 
 def _joining(size: int, pairs: Pairs, scores: Floats, min_size: int) -> Bools:

@@ -12,6 +12,7 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
+from pgmatch.cluster.refusals import NO_RIVAL, Reason, Refusals
 from pgmatch.compare.records import Bools, Doubles, Floats, Ints, Labels, Pairs, Roster
 
 WITNESSES = 12  # pairs between two groups that are scored before they join, if there are so many
@@ -45,6 +46,7 @@ class Linkage:
     pairs: Pairs
     scores: Floats
     accepted: Bools
+    refusals: Refusals
 
 
 def components(size: int, pairs: Pairs) -> Ints:
@@ -81,7 +83,7 @@ def link(
         early |= culprits
     accepted = np.zeros(len(state.pairs), np.bool_)
     accepted[np.concatenate(state.accepted)] = True
-    return Linkage(state.groups, state.pairs, state.scores, accepted)
+    return Linkage(state.groups, state.pairs, state.scores, accepted, state.refusals())
 
 
 class _Agglomeration:
@@ -104,7 +106,8 @@ class _Agglomeration:
             self.exclusive[constraints.sources == source] = 1 << bit
         given = constraints.identifiers
         self.identifiers = np.zeros((size, 0), np.int64) if given is None else given.copy()
-        self.vetoed = self._ambiguous()
+        self.ties = self._ties()
+        self.vetoed = self.ties["code"].to_numpy()
         self.groups = np.arange(size)
         self.accepted: list[Ints] = [np.empty(0, np.int64)]
 
@@ -142,6 +145,16 @@ class _Agglomeration:
             broken[self.groups[((given != 0) & (given != self.identifiers[self.groups])).any(axis=1)]] = True
         return broken[self.groups]
 
+    def refusals(self) -> Refusals:
+        """The strong pairs that are left between groups, each with the first rule that stands in its way."""
+        apart = self.groups[self.pairs.left] != self.groups[self.pairs.right]
+        pairs = self.pairs[apart & (self.scores >= self.threshold)]
+        obstacles = self._obstacles(Pairs.between(self.groups[pairs.left], self.groups[pairs.right]))
+        obstacles[Reason.TIED] = tied = np.isin(pairs.codes(), self.vetoed)
+        rivals = np.full(len(pairs), NO_RIVAL)
+        rivals[tied] = self.ties["rival"].to_numpy()[np.searchsorted(self.vetoed, pairs.codes()[tied])]
+        return Refusals(pairs, np.select(list(obstacles.values()), list(obstacles), Reason.OUTWEIGHED), rivals)
+
     def _supported(self, best: Floats, worst: Floats, means: Doubles, known: Ints) -> Bools:
         """Large entities hold sparse records with nothing in common, but of two pairs one alone must not decide."""
         bar = self.threshold * np.where(known == 1, 1, SUPPORT + (1.02 - SUPPORT) * 2 / known)
@@ -149,13 +162,17 @@ class _Agglomeration:
         vetoed = (known <= FEW) & (worst < self.threshold * CLEAR_NO) & (best < CERTAIN)
         return (means >= np.minimum(bar, self.threshold + 0.01)) & ~vetoed
 
-    def _ambiguous(self) -> Ints:
-        """The pairs by which a record fits two records of a duplicate-free source best, and equally well."""
+    def _ties(self) -> pl.DataFrame:
+        """The pairs by which a record fits two records of a duplicate-free source best, and equally well.
+
+        Each has its `code`, and as `rival` another of those records.
+        """
         strong = (self.scores >= self.threshold) & ~np.isin(self.pairs.codes(), self.apart.codes())
         pairs = self.pairs[strong]
         ends = pl.DataFrame(
             {
                 "record": np.concatenate([pairs.left, pairs.right]),
+                "partner": np.concatenate([pairs.right, pairs.left]),
                 "source": self.exclusive[np.concatenate([pairs.right, pairs.left])],
                 "score": np.tile(self.scores[strong], 2),
                 "code": np.tile(pairs.codes(), 2),
@@ -164,7 +181,22 @@ class _Agglomeration:
         best = ends.filter(pl.col("source") > 0).filter(
             pl.col("score") >= pl.col("score").max().over("record", "source") - TIE
         )
-        return best.filter(pl.len().over("record", "source") > 1)["code"].to_numpy()
+        partner = pl.col("partner")
+        rival = pl.when(partner == partner.min()).then(partner.max()).otherwise(partner.min())
+        tied = best.filter(pl.len().over("record", "source") > 1)
+        return (
+            tied.select("code", rival.over("record", "source").alias("rival")).unique("code", keep="first").sort("code")
+        )
+
+    def _obstacles(self, between: Pairs) -> dict[Reason, Bools]:
+        """For each rule, the pairs of groups that it keeps apart."""
+        one, other = self.identifiers[between.left], self.identifiers[between.right]
+        forbidden = Pairs.between(self.groups[self.apart.left], self.groups[self.apart.right])
+        return {
+            Reason.DECIDED: np.isin(between.codes(), forbidden.codes()),
+            Reason.IDENTIFIER: ((one != other) & (one != 0) & (other != 0)).any(axis=1),
+            Reason.ONE_PER_SOURCE: (self.exclusive[between.left] & self.exclusive[between.right]) != 0,
+        }
 
     def _joins(self) -> pl.DataFrame:
         """The pairs of groups that may join, best first, each with its best edge."""
@@ -174,11 +206,8 @@ class _Agglomeration:
         active = np.zeros(self.size, np.bool_)
         active[between.left[strong]] = active[between.right[strong]] = True
         keep = (between.left != between.right) & active[between.left] & active[between.right]
-        keep &= (self.exclusive[between.left] & self.exclusive[between.right]) == 0
-        one, other = self.identifiers[between.left], self.identifiers[between.right]
-        keep &= ((one == other) | (one == 0) | (other == 0)).all(axis=1)
-        forbidden = Pairs.between(self.groups[self.apart.left], self.groups[self.apart.right])
-        keep &= ~np.isin(between.codes(), forbidden.codes()) & ~np.isin(ends.codes(), self.vetoed)
+        for obstructed in [*self._obstacles(between).values(), np.isin(ends.codes(), self.vetoed)]:
+            keep &= ~obstructed
         self.open, between = self.open[keep], between[keep]
         order = np.lexsort((ends[keep].codes(), -self.scores[self.open], between.codes()))
         edges, between = self.open[order], between[order]

@@ -34,8 +34,7 @@ def embed(matcher: Matcher, ids: Ints) -> None:
 
 
 def vectors_of(matcher: Matcher, records: Records) -> Floats:
+    texts = vectors.texts_of(records)
     if matcher.setup.vectors == "semantic":
-        return vectors.semantic_vectors(
-            vectors.texts_of(records), matcher.setup.embedding_model or vectors.DEFAULT_MODEL
-        )
-    return vectors.hashed_vectors(vectors.texts_of(records), matcher.read.gram_weights())
+        return vectors.semantic_vectors(texts, matcher.setup.embedding_model or vectors.DEFAULT_MODEL)
+    return vectors.hashed_vectors(texts, matcher.read.gram_weights())

@@ -99,7 +99,7 @@ class Matcher:
             raise PgmatchError(f'{self.setup.name} has no model yet. Run "pgmatch worker --once" first.')
         if self.setup.outdated:
             raise PgmatchError(
-                f'{self.setup.name} was made by an earlier version of pgmatch. Run "pgmatch worker --once" to rebuild it.'
+                f'{self.setup.name} is from an earlier version of pgmatch. Run "pgmatch worker --once" to rebuild it.'
             )
         identity = self.setup.version, self.setup.trained_at
         cached = _models.get(self.id)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pgmatch.cluster import dbscan, linkage, trusted
+from pgmatch.cluster.refusals import NO_RIVAL, Reason, Refusals
 from pgmatch.compare.records import Floats, Ints, Pairs
 from pgmatch.worker.entity_ids import name_groups
 from pgmatch.worker.matcher import Edges, Matcher
@@ -41,6 +42,7 @@ def relink(matcher: Matcher, scoring: Scoring, edges: Edges, scope: Ints | None,
     if scope is None:
         matcher.write.begin_result()
     _store_edges(matcher, ids, linked, cleared=scope is None)
+    _store_refusals(matcher, ids, linked.refusals)
     _store_members(matcher, ids, linked, naming.entities)
     if len(naming.olds) and matcher.setup.loaded:
         matcher.write.put_history(naming.merges, naming.olds, naming.news)
@@ -68,6 +70,13 @@ def _store_edges(matcher: Matcher, ids: Ints, linked: linkage.Linkage, cleared: 
         rows = order[start : start + ROWS_PER_CALL]
         pairs = linked.pairs[rows]
         matcher.write.put_edges(cleared, ids[pairs.left], ids[pairs.right], linked.scores[rows], linked.accepted[rows])
+
+
+def _store_refusals(matcher: Matcher, ids: Ints, refusals: Refusals) -> None:
+    if len(pairs := refusals.pairs):
+        names = np.array([reason.name.lower() for reason in Reason])[refusals.reasons].tolist()
+        rivals = np.where(refusals.rivals == NO_RIVAL, 0, ids[refusals.rivals])
+        matcher.write.put_refusals(ids[pairs.left], ids[pairs.right], names, rivals)
 
 
 def _store_members(matcher: Matcher, ids: Ints, linked: linkage.Linkage, entities: Ints) -> None:

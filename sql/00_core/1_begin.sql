@@ -1,5 +1,5 @@
 -- Runs first in every install and upgrade. It moves the installed functions out of the way, so that the scripts may
--- change any signature and 90_install/2_finish.sql can drop whatever they no longer define.
+-- change any signature and 90_install/4_finish.sql can drop whatever they no longer define.
 
 -- A role that is itself named pgmatch makes its own functions in our schema. They are not ours to drop or to grant.
 CREATE OR REPLACE FUNCTION pgmatch._functions() RETURNS SETOF oid

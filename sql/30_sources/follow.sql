@@ -79,6 +79,14 @@ LANGUAGE sql STABLE AS $$
               WHERE attrelid = source.relation AND attname = ANY (pgmatch._used_columns(source)) ORDER BY attnum)))
 $$;
 
+-- For sources that have just got their triggers, and are still to be read. A snapshot from before that could miss
+-- rows, so there they stay unsigned, and a worker compares them.
+CREATE OR REPLACE FUNCTION pgmatch._sign_new_sources(matcher_id integer) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE pgmatch._source s SET signature = pgmatch._signature(s)
+    WHERE matcher = matcher_id AND signature = '' AND current_setting('transaction_isolation') = 'read committed'
+$$;
+
 -- Why the table, as it is now, cannot be matched; NULL if it can.
 CREATE OR REPLACE FUNCTION pgmatch._source_problem(name text, source pgmatch._source, replaced boolean) RETURNS text
 LANGUAGE sql STABLE AS $$

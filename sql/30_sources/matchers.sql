@@ -185,7 +185,7 @@ BEGIN
         source.options := source.options || jsonb_build_object('block_by', first.options -> 'block_by');
     END IF;
     source.attnums := pgmatch._attnums(relation, pgmatch._used_columns(source));
-    -- A temporary matcher's sources have no signature, and are not watched. Others get theirs from the worker.
+    -- A temporary matcher's sources have no signature, and are not watched. Others get theirs once attached.
     source.signature := CASE WHEN NOT matcher.options @> '{"temporary": true}' THEN '' END;
     PERFORM pgmatch._check_new_source(matcher, first, source);
     INSERT INTO pgmatch._source VALUES (source.*);
@@ -238,6 +238,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     matcher pgmatch._matcher := pgmatch._open(name, 'admin');
 BEGIN
+    PERFORM pgmatch._sign_new_sources(matcher.id);
     PERFORM pgmatch._start_run(matcher.id, 'rebuild');
     IF NOT matcher.options @> '{"temporary": true}' THEN
         PERFORM pgmatch._index_if_small(matcher.id);
@@ -268,6 +269,7 @@ DECLARE
     in_use pgmatch._build := pgmatch._build_in_use(owner.id);
     added bigint;
 BEGIN
+    PERFORM pgmatch._sign_new_sources(owner.id);
     IF owner.model IS NULL OR in_use.layout IS DISTINCT FROM owner.layout
        OR pgmatch._has_more_rows(origin.relation, greatest(in_use.records - in_use.changes, 0))
        OR NOT pgmatch._hold_if_idle(owner.id) THEN

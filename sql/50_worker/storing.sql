@@ -99,9 +99,21 @@ BEGIN
         INSERT INTO edges SELECT unnest(lefts), unnest(rights), unnest(scores), unnest(accepts);
     ELSE
         INSERT INTO edges AS e SELECT unnest(lefts), unnest(rights), unnest(scores), unnest(accepts)
-        ON CONFLICT (left_record, right_record) DO UPDATE SET score = excluded.score, accepted = excluded.accepted
-        WHERE (e.score, e.accepted) <> (excluded.score, excluded.accepted);
+        ON CONFLICT (left_record, right_record) DO UPDATE
+        SET score = excluded.score, accepted = excluded.accepted, refusal = NULL, rival = NULL
+        WHERE (e.score, e.accepted) <> (excluded.score, excluded.accepted) OR e.refusal IS NOT NULL;
     END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_put_refusals(
+    matcher_id integer, lefts bigint[], rights bigint[], reasons text[], rivals bigint[]
+) RETURNS void
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id);
+    UPDATE edges SET refusal = r.reason, rival = nullif(r.rival, 0)
+    FROM unnest(lefts, rights, reasons, rivals) r(one, other, reason, rival) WHERE (left_record, right_record) = (r.one, r.other);
 END $$;
 
 -- A NaN score is that of a record on its own.

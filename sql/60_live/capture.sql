@@ -135,7 +135,7 @@ BEGIN
             ELSIF NOT by_row THEN
                 rows_written := (SELECT count(*) FROM (SELECT FROM new_rows LIMIT pgmatch._limit('guarded_rows') + 1) r);
             END IF;
-            mode := CASE WHEN attempt = 1 THEN pgmatch._guard_mode(setup.m, setup.b, by_row) ELSE 'off' END;
+            mode := CASE WHEN attempt = 1 THEN pgmatch._guard_mode(setup.m, setup.b, setup.relation, by_row) ELSE 'off' END;
             IF mode = 'flag' AND rows_written > pgmatch._limit('guarded_rows') THEN
                 mode := 'off';
             END IF;

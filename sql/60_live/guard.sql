@@ -1,7 +1,8 @@
 -- The guard: looking for a duplicate of a row that is being written.
 
 -- What the guard does with this statement's rows: nothing (`off`), `flag`, `warn` or `reject`.
-CREATE OR REPLACE FUNCTION pgmatch._guard_mode(matcher pgmatch._matcher, build pgmatch._build, by_row boolean) RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._guard_mode(matcher pgmatch._matcher, build pgmatch._build, root regclass, by_row boolean)
+RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     mode text := matcher.guard;
@@ -9,10 +10,16 @@ BEGIN
     IF mode = 'reject' AND lower(current_setting('pgmatch.allow_duplicates', true)) IN ('on', 'true') THEN
         mode := 'flag';
     END IF;
+    -- The row trigger cannot tell how large its statement is, nor see a deletion that only a statement trigger will
+    -- capture. So it guards only where every write reaches it, and never a row that another server has accepted.
+    IF by_row THEN
+        IF mode = 'flag' OR current_setting('session_replication_role') = 'replica'
+           OR NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = root) THEN
+            RETURN 'off';
+        END IF;
+    END IF;
     RETURN CASE
         WHEN build.layout IS DISTINCT FROM matcher.layout THEN 'off'
-        -- Another server has accepted a replicated row. The row trigger cannot tell how large its statement is.
-        WHEN by_row AND (mode = 'flag' OR current_setting('session_replication_role') = 'replica') THEN 'off'
         WHEN mode = 'flag' AND pgmatch._serializable() THEN 'off'
         ELSE mode END;
 END $$;

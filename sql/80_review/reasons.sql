@@ -1,4 +1,5 @@
--- The reasons that `explain` gives. They follow the rules of linkage, worked out again from what the worker stored.
+-- The reasons that `explain` gives. The rules that forbid a join hold for any two rows, scored or not. Why a pair
+-- with a high score was refused is stored by linkage.
 
 CREATE OR REPLACE FUNCTION pgmatch._threshold_in_use(owner pgmatch._matcher) RETURNS real
 LANGUAGE sql STABLE AS $$
@@ -71,10 +72,6 @@ CREATE OR REPLACE FUNCTION pgmatch._why_apart(
     owner pgmatch._matcher, build pgmatch._build, a pgmatch._members, b pgmatch._members, score real, threshold real
 ) RETURNS TABLE (reason text, detail text)
 LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    exclusive smallint[] := (SELECT pgmatch._texts((settings -> 'duplicate_free')::jsonb) FROM pgmatch._model
-                             WHERE (matcher, version) = (owner.id, owner.model));
-    between_groups record;
 BEGIN
     RETURN QUERY
     SELECT 'decided', 'decided to be different' || CASE
@@ -107,34 +104,33 @@ BEGIN
         END IF;
         RETURN;
     END IF;
-
-    RETURN QUERY
-    SELECT 'source_rule', format('an entity takes only one row of %s', s.name) FROM pgmatch._source s
-    WHERE s.matcher = owner.id AND s.number = ANY (exclusive)
-      AND (SELECT count(DISTINCT entity) FROM members WHERE entity IN (a.entity, b.entity) AND source = s.number) = 2;
-    IF FOUND THEN
-        RETURN;
-    END IF;
-    RETURN QUERY
-    SELECT 'source_rule', format('%s fits %s equally well, and can have only one of them',
-        pgmatch._row_label(owner.id, ends.source, ends.key), pgmatch._row_label(owner.id, rival.source, rival.key))
-    FROM (VALUES (a.record, a.source, a.key, b), (b.record, b.source, b.key, a)) ends(record, source, key, partner)
-    JOIN edges e ON ends.record IN (e.left_record, e.right_record) AND abs(e.score - _why_apart.score) <= 1e-6
-    JOIN members rival ON rival.record = e.left_record + e.right_record - ends.record
-    WHERE rival.source = (partner).source AND rival.source = ANY (exclusive) AND rival.record <> (partner).record
-    ORDER BY rival.record LIMIT 1;
-    IF FOUND THEN
-        RETURN;
-    ELSIF owner.options ->> 'method' = 'dbscan' THEN
-        RETURN QUERY SELECT 'sparse', 'they are close, but one of them has fewer close rows than min_size asks';
-    ELSE
-        SELECT count(*) AS pairs, round(avg(e.score)::numeric, 2) AS mean INTO between_groups
-        FROM members x JOIN edges e ON e.left_record = x.record JOIN members y ON y.record = e.right_record
-        WHERE x.entity IN (a.entity, b.entity) AND y.entity = a.entity + b.entity - x.entity;
-        RETURN QUERY SELECT 'outweighed', format('the rest of their entities disagree: %s pairs across average %s',
-                                                 between_groups.pairs, between_groups.mean);
-    END IF;
+    RETURN QUERY SELECT * FROM pgmatch._why_refused(owner, a, b);
 END $$;
+
+-- The words for the reason that linkage stored with a pair which reaches the threshold.
+CREATE OR REPLACE FUNCTION pgmatch._why_refused(owner pgmatch._matcher, a pgmatch._members, b pgmatch._members)
+RETURNS TABLE (reason text, detail text)
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN e.refusal IN ('one_per_source', 'tied') THEN 'source_rule'
+                WHEN e.refusal = 'sparse' THEN 'sparse' ELSE 'outweighed' END,
+        CASE e.refusal
+            WHEN 'one_per_source' THEN format('an entity takes only one row of %s', (
+                SELECT string_agg(s.name, ' and of ' ORDER BY s.number) FROM pgmatch._source s
+                JOIN pgmatch._model v ON (v.matcher, v.version) = (owner.id, owner.model)
+                WHERE s.matcher = owner.id AND (v.settings -> 'duplicate_free')::jsonb @> to_jsonb(s.number)
+                  AND (SELECT count(DISTINCT entity) FROM members WHERE entity IN (a.entity, b.entity) AND source = s.number) = 2))
+            WHEN 'tied' THEN format('%s fits %s equally well, and can have only one of them',
+                CASE WHEN r.source = b.source THEN pgmatch._row_label(owner.id, a.source, a.key)
+                     ELSE pgmatch._row_label(owner.id, b.source, b.key) END,
+                pgmatch._row_label(owner.id, r.source, r.key))
+            WHEN 'sparse' THEN 'they are close, but one of them has fewer close rows than min_size asks'
+            ELSE (SELECT format('the rest of their entities disagree: %s pairs across average %s',
+                                count(*), round(avg(across.score)::numeric, 2))
+                  FROM members x JOIN edges across ON across.left_record = x.record JOIN members y ON y.record = across.right_record
+                  WHERE x.entity IN (a.entity, b.entity) AND y.entity = a.entity + b.entity - x.entity) END
+    FROM edges e LEFT JOIN members r ON r.record = e.rival
+    WHERE (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))
+$$;
 
 -- What keeps the stored answer about this row from being final, if anything.
 CREATE OR REPLACE FUNCTION pgmatch._why_pending(matcher_id integer, member pgmatch._members) RETURNS text

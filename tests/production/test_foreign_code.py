@@ -4,7 +4,9 @@ import pytest
 from psycopg import errors
 from psycopg.types.json import Jsonb
 
-from tests.customers import person
+from pgmatch.database.connection import Database
+from pgmatch.worker.service import run_once
+from tests.customers import PLANTED, person
 
 # A sequence keeps count even when the transaction that ran the code is rolled back.
 TRIPWIRE = """
@@ -102,3 +104,91 @@ def test_code_that_maintenance_runs_does_not_get_the_maintainers_access(company)
     company.refuses("superuser", "REFRESH MATERIALIZED VIEW crm.seen", "cannot tell who is calling")
     company.run("app", "CREATE MATERIALIZED VIEW crm.kept AS TABLE pgmatch.people_entities")
     company.run("superuser", "REFRESH MATERIALIZED VIEW crm.kept")
+
+
+PLANNED_CODE = """
+    CREATE FUNCTION crm.constant() RETURNS text LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN crm.trip()::text; END';
+    CREATE INDEX ON crm.customer ((email || crm.constant())) WHERE phone <> crm.constant();
+    CREATE INDEX ON crm.customer (lower(email));
+    CREATE STATISTICS crm.spread ON (last_name || crm.constant()), first_name FROM crm.customer;
+    ALTER TABLE crm.customer ADD CHECK (first_name <> crm.constant());
+    ANALYZE crm.customer
+"""
+
+
+def test_code_that_planning_evaluates(company):
+    company.run("app", PLANNED_CODE)
+    people = company.customers()
+    company.run("app", "SELECT pgmatch.create_matcher('again', 'crm.customer', options => %s)", '{"guard": "reject"}')
+    company.run("app", "SELECT pgmatch.decide('again', '5', '6', true); SELECT pgmatch.drop_matcher('again')")
+    people.insert(200, person(7))
+    company.run("reviewer", "SELECT pgmatch.decide('people', '5', '6', true)")
+    for change in (
+        "SELECT pgmatch.reconcile('people')",
+        "SELECT pgmatch.rebuild('people')",
+        "SELECT pgmatch.set_columns('people', ARRAY['first_name', 'last_name', 'birth_date', 'email'])",
+        "ALTER TABLE customer ALTER phone TYPE varchar(30), DROP CONSTRAINT customer_pkey",
+    ):
+        company.run("app", change)
+        company.run("reader", "SELECT pgmatch.search('people', jsonb_build_object('email', %s::text))", person(7)[4])
+        company.run("reader", "SELECT pgmatch.explain('people', '7', '200')")
+        company.run("reader", "SELECT pgmatch.source_rows('people', NULL, ARRAY['0'])")
+        run_once(Database(company.url("owner")))
+        assert people.groups() == [*PLANTED, [5, 6], [7, 200]]
+    people.assert_current()
+
+
+@pytest.mark.parametrize(
+    "deed",
+    [
+        "pgmatch.grant_access('{app}', 'read', 'staff')",
+        "set_config('search_path', 'crm, pg_catalog', false)",
+        "crm.shadow()",
+    ],
+)
+def test_that_code_gains_nothing_from_the_workers_session(company, deed):
+    company.run(
+        "app",
+        f"""CREATE FUNCTION crm.shadow() RETURNS void LANGUAGE plpgsql AS 'BEGIN CREATE TEMP TABLE members (); END';
+            CREATE FUNCTION crm.deed() RETURNS void LANGUAGE plpgsql
+                AS $$ BEGIN PERFORM {deed}; EXCEPTION WHEN OTHERS THEN NULL; END $$;
+            CREATE FUNCTION crm.constant() RETURNS text LANGUAGE plpgsql IMMUTABLE
+                AS $$ BEGIN PERFORM crm.deed() WHERE session_user <> '{{app}}'; RETURN ''; END $$;
+            CREATE INDEX ON crm.customer ((email || crm.constant()));
+            SELECT pgmatch.reconcile('people')""",
+    )
+    session = "SELECT current_setting('search_path'), to_regclass('pg_temp.members')"
+    before = company.run("owner", session)
+    company.run("owner", "SELECT pgmatch._work_upkeep(1)")
+    assert company.run("owner", session) == before and company.customers().status("pending") == 0
+    assert not company.allows("app", "TABLE pgmatch.staff_members")
+
+
+def test_a_tables_owner_cannot_alter_its_reader_nor_seal_one_that_it_could(company):
+    company.run("app", PLANNED_CODE)
+    company.refuses("app", "ALTER FUNCTION pgmatch_m1_r1.reader SECURITY INVOKER")
+    company.run("superuser", "DROP FUNCTION pgmatch_m1_r1.reader")
+    company.run("app", "SELECT pgmatch._open_reader_schema(1, 1::smallint, 'crm.customer')")
+    company.run(
+        "app",
+        """CREATE FUNCTION pgmatch_m1_r1.reader(regclass) RETURNS SETOF record SECURITY DEFINER
+               LANGUAGE plpgsql AS 'BEGIN END';
+           SELECT pgmatch._seal_reader_schema(1, 1::smallint); SELECT pgmatch.reconcile('people')""",
+    )
+    people = company.customers().work()
+    assert people.status("state") == "paused" and "pgmatch.resume" in people.status("problem")
+    company.run("app", "SELECT pgmatch.resume('people')")
+    people.work().assert_current()
+
+
+def test_a_table_whose_row_security_binds_its_owner_too(company):
+    company.run("superuser", "ALTER ROLE {owner} BYPASSRLS")
+    try:
+        company.run(
+            "app",
+            """SELECT pgmatch.drop_matcher('people'); CREATE POLICY few ON crm.customer USING (id < 5 AND crm.trip());
+               ALTER TABLE crm.customer ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY""",
+        )
+        assert company.customers().match(row_security=True, exclude=["salary"]).groups() == PLANTED
+    finally:
+        company.run("superuser", "ALTER ROLE {owner} NOBYPASSRLS")

@@ -60,8 +60,10 @@ def test_a_duplicate_is_named_only_to_a_role_that_may_read_it(company):
     def refusal():
         with pytest.raises(errors.Error, match="looks like a duplicate") as caught:
             people.insert(200, person(17), db=company.writer, table="crm.customer")
-        assert "of row 17" in str(caught.value) or "17" not in caught.value.diag.message_primary
-        return json.loads(caught.value.diag.message_detail).get("id")
+        named = json.loads(caught.value.diag.message_detail).get("id")
+        which = f"row {named} of crm.customer" if named else "an existing row"
+        assert caught.value.diag.message_primary == f"this row looks like a duplicate of {which}"
+        return named
 
     assert refusal() is None
     company.run("app", "GRANT SELECT (id) ON customer TO {writer}")

@@ -231,7 +231,7 @@ def with_vectors(db, rows, **options):
 def test_few_vectors_are_compared_exactly(db):
     rows = [[None], *firms(200), *firms(1) * 30]
     build, embedded = with_vectors(db, rows, blocks=[0] * 150 + [1] * 81, k=3)
-    assert build.one("count(*) FROM pg_class WHERE relname = 'vectors_near_1'") == 0
+    assert build.one("count(*) FROM pg_class WHERE relname ~ '^vectors_near'") == 0
     assert build.others(1) == set()
     for record in range(2, 20):
         nearest = (embedded[:150] @ embedded[record - 1]).argsort()[-2] + 1
@@ -253,6 +253,12 @@ def test_many_vectors_go_through_hnsw(db):
     assert sum((n, n + 4100) in found for n in range(1, 51)) >= 48
     assert build.entries_read(lambda: build.candidates([1])) < 4500
     assert build.one("current_setting('hnsw.ef_search')") == "7"
+
+
+def test_a_large_block_gets_all_its_neighbours_among_other_blocks(db):
+    build, _ = with_vectors(db, firms(20_010), blocks=[0] * 4010 + [1, 2, 3, 4] * 4000, k=10)
+    found = build.candidates(range(1, 51))
+    assert len(found) == 500 and max(other for _, other, _ in found) <= 4010
 
 
 def test_the_trial_turns_vectors_on_only_where_keys_miss(db):

@@ -138,6 +138,8 @@ def test_source_rules(customers, db):
     )
     for row, rival, words in [(1, 51, "equally well"), (2, 52, "only one row of lead")]:
         db.execute(touching + " AND source = 1 AND edges.score > 0.001", [str(row)])
+        db.execute("SELECT pgmatch._ask(1, 'relink')")
+        customers.work()
         (reason,) = explain(db, row, rival, "reason")
         assert reason.item == "source_rule" and words in reason.detail
 

@@ -68,6 +68,10 @@ class Writes:
     def put_edges(self, cleared: bool, lefts: Ints, rights: Ints, scores: Floats, accepted: Bools) -> None:
         self._to_matcher("_work_put_edges", cleared, lefts, rights, scores, accepted)
 
+    def put_refusals(self, lefts: Ints, rights: Ints, reasons: list[str], rivals: Ints) -> None:
+        """A rival of 0 is none."""
+        self._to_matcher("_work_put_refusals", lefts, rights, reasons, rivals)
+
     def put_members(self, ids: Ints, entities: Ints, sizes: Ints, scores: Floats, roots: Bools) -> None:
         self._to_build("_work_put_members", ids, entities, sizes, scores, roots)
 
