@@ -30,8 +30,12 @@ BEGIN
 END
 $$;
 
--- One row for each field that can tell records apart. `chance` is how often two of its values are equal, and
--- `worth` how much the field tells on average. The constant terms are a prior, which is all that an empty table has.
+-- One row for each field that can tell records apart:
+--   filled    the share of records that have a value
+--   letters   a value's mean length
+--   chance    its u probability: how often two of its values are equal
+--   worth     how much the field tells on average, in nats
+-- Each figure starts from a few imagined records, which are all that an empty table has.
 CREATE OR REPLACE FUNCTION pgmatch._profile_fields(kinds text[]) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     WITH sample AS (
@@ -42,15 +46,22 @@ LANGUAGE sql STABLE AS $$
         FROM sample, unnest(norm) WITH ORDINALITY v(value, field)
         WHERE value IS NOT NULL
         GROUP BY 1, 2
+    ), totals AS (
+        SELECT field, kind,
+               coalesce(sum(n), 0) AS present,
+               coalesce(sum(n * least(length(value), 200)), 0) AS all_letters,
+               coalesce(sum(n) * (sum(n) - 1), 0) AS pairs,
+               coalesce(sum(n * (n - 1)), 0) AS equal_pairs,
+               CASE WHEN kind = ANY (@kinds:few_values@) THEN 200 ELSE 1 END AS imagined_equal_pairs
+        FROM unnest(kinds) WITH ORDINALITY f(kind, field) LEFT JOIN counted USING (field)
+        WHERE kind <> ALL (@kinds:no_keys@)
+        GROUP BY 1, 2
     ), profile AS (
         SELECT field, kind,
-               (1 + coalesce(sum(n), 0)) / (1 + (SELECT count(*) FROM sample)) AS filled,
-               (8 + coalesce(sum(n * least(length(value), 200)), 0)) / (1 + coalesce(sum(n), 0)) AS letters,
-               (CASE WHEN kind = 'category' THEN 200 ELSE 1 END + coalesce(sum(n * (n - 1)), 0))
-                   / (1000 + coalesce(sum(n) * (sum(n) - 1), 0)) AS chance
-        FROM unnest(kinds) WITH ORDINALITY f(kind, field) LEFT JOIN counted USING (field)
-        WHERE kind <> 'boolean'
-        GROUP BY 1, 2
+               (1 + present) / (1 + (SELECT count(*) FROM sample)) AS filled,
+               (8 + all_letters) / (1 + present) AS letters,
+               (imagined_equal_pairs + equal_pairs) / (1000 + pairs) AS chance
+        FROM totals
     )
     SELECT coalesce(jsonb_agg(to_jsonb(p) || jsonb_build_object('worth', filled * least(-ln(chance), 9))
                               ORDER BY field), '[]')
@@ -64,94 +75,202 @@ LANGUAGE sql IMMUTABLE AS $$
         AS (field integer, kind text, filled float8, letters float8, chance float8, worth float8)
 $$;
 
+-- A value that hardly ever repeats, not even among duplicates, may be one that each row is given anew.
+CREATE OR REPLACE FUNCTION pgmatch._never_repeats(chance float8) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN chance < 1e-5;
+
 -- The sketch has 13 slots. Each hashes the head (size > 0) or the tail of a value: a typo spoils only one of the two.
--- With few fields, the slots left over take shorter and longer heads and tails. The slots of a family name and a given
--- name stand side by side and hash alike, so that they can also be compared crosswise.
+-- The fields take slots in turns. With few fields, later turns take shorter and longer heads and tails.
+-- The slots of a family name and a given name stand side by side and hash alike, so they can be compared crosswise.
 CREATE OR REPLACE FUNCTION pgmatch._plan_slots(profile jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$
-    WITH parts AS (
-        SELECT field, kind, turn, is_name,
-               (sign(share) * greatest(1, round(abs(share) * CASE WHEN is_name THEN 6 ELSE letters END)))::int AS size,
-               row_number() OVER (
-                   ORDER BY CASE WHEN turn > 1 AND chance > 0.05 THEN turn + 12 ELSE turn END
-                                + (filled < 0.2)::integer * 2,
-                            array_position('{family_name, given_name, full_name, organisation, date, address}', kind),
-                            chance < 1e-5, worth DESC, field) AS slot
-        FROM (SELECT *, kind IN ('family_name', 'given_name') AS is_name FROM pgmatch._profiled(profile)) f,
+    WITH offers AS (
+        SELECT f.*, turn, is_name,
+               (sign(share) * greatest(1, round(abs(share) * usual_length)))::int AS size,
+               -- A field with few values needs only one slot, and a mostly empty one can wait.
+               CASE WHEN turn > 1 AND chance > 0.05 THEN 12 ELSE 0 END
+                   + CASE WHEN filled < 0.2 THEN 2 ELSE 0 END AS delay
+        FROM pgmatch._profiled(profile) f,
+             LATERAL (SELECT kind = ANY (@kinds:name_part@)) n(is_name),
+             LATERAL (SELECT CASE WHEN is_name THEN 6 ELSE letters END) l(usual_length),
              unnest('{0.5, -0.5, 0.3, -0.3, 0.7, -0.7, 0.15, -0.15, 0.85, -0.85, 1, -1, 9}'::float8[])
                  WITH ORDINALITY part(share, turn)
+    ), slots AS (
+        SELECT *, row_number() OVER (ORDER BY turn + delay, array_position(@domain:sketch_order@, kind),
+                                              pgmatch._never_repeats(chance), worth DESC, field) AS slot
+        FROM offers
+        ORDER BY slot
+        LIMIT 13
     )
     SELECT coalesce(jsonb_agg(jsonb_build_object(
-               'field', field, 'size', size, 'shift', 60 - 4 * slot, 'folded', is_name,
-               'crossed', kind = 'family_name' AND EXISTS (
-                   SELECT FROM parts n
-                   WHERE n.slot = p.slot + 1 AND n.slot <= 13 AND n.kind = 'given_name' AND n.turn = p.turn))
-               ORDER BY slot), '[]')
-    FROM parts p
-    WHERE slot <= 13
+               'field', s.field, 'size', s.size, 'shift', 60 - 4 * s.slot, 'folded', s.is_name,
+               'crossed', (s.kind = 'family_name' AND beside.kind = 'given_name' AND beside.turn = s.turn) IS TRUE)
+               ORDER BY s.slot), '[]')
+    FROM slots s LEFT JOIN slots beside ON beside.slot = s.slot + 1
 $$;
 
--- A recipe makes one key: the value of `anchor` (with that of `second`) names a block, and the value of `partner`
--- gives the record's place in it. With no anchor, the partner's first letters name the block and its next the place.
--- `need` is how many slots of the sketch a neighbour must share.
-CREATE OR REPLACE FUNCTION pgmatch._plan_recipes(profile jsonb, total bigint) RETURNS jsonb
+-- The profile of the fields that are full and short enough to make field keys.
+CREATE OR REPLACE FUNCTION pgmatch._key_fields(profile jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$
-    WITH useful AS (
-        -- A `telling` value is nearly unique, so sharing it is enough to make a candidate.
-        SELECT *, count(*) OVER () AS fields,
-               kind IN ('phone', 'email', 'identifier') AND chance * total < 3 AS telling
-        FROM pgmatch._profiled(profile) WHERE filled > 0.05 AND letters < 80 OR kind IN ('phone', 'email')
-    ), partners AS (
-        -- What stays the same when a person moves comes first.
-        SELECT (array_agg(field ORDER BY
-                    filled < 0.5, array_position('{family_name, given_name, date, full_name, organisation}', kind),
-                    chance < 1e-5, worth DESC, field))[1:3] AS list
-        FROM useful WHERE chance < 0.1
+    SELECT coalesce(jsonb_agg(f), '[]') FROM pgmatch._profiled(profile) f
+    WHERE filled > 0.05 AND letters < 80 OR kind = ANY (@kinds:contact@)
+$$;
+
+-- The three best fields by which to order a block. What stays the same when a person moves comes first.
+CREATE OR REPLACE FUNCTION pgmatch._partner_fields(key_fields jsonb) RETURNS integer[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (array_agg(field ORDER BY filled < 0.5, array_position(@domain:partner_order@, kind),
+                                     pgmatch._never_repeats(chance), worth DESC, field))[1:3]
+    FROM pgmatch._profiled(key_fields)
+    WHERE chance < 0.1
+$$;
+
+-- A recipe makes one key. The three functions below each give recipes of one sort:
+--   anchor      the field whose value names the block; with none, the partner's first letters name it
+--   second      a further field whose value also names the block
+--   backwards   whether the partner is read from its end
+--   need        how many slots of the sketch a neighbour must share
+--   partner     the field whose value gives the record's place in the block
+
+-- Blocks that one field's whole value names.
+CREATE OR REPLACE FUNCTION pgmatch._anchored_recipes(key_fields jsonb, total bigint)
+RETURNS TABLE (anchor integer, second integer, backwards boolean, need integer, partner integer)
+LANGUAGE sql IMMUTABLE AS $$
+    WITH judged AS (
+        SELECT *, kind = ANY (@kinds:identifying@) AND chance * total < 3 AS nearly_unique,
+               jsonb_array_length(key_fields) > 3 AND (chance < 0.02 OR kind = 'family_name') AS selective
+        FROM pgmatch._profiled(key_fields)
+    ), ranked AS (
+        SELECT *, row_number() OVER (PARTITION BY nearly_unique
+                                     ORDER BY kind = ANY (@kinds:strong_anchor@) DESC, kind = ANY (@kinds:weak_anchor@),
+                                              worth DESC, field) AS rank
+        FROM judged WHERE nearly_unique OR selective
     ), anchors AS (
-        -- A given name, a town or a job title says least about who somebody is, so it is the first to go.
-        SELECT *, row_number() OVER (PARTITION BY telling
-                                     ORDER BY kind NOT IN ('phone', 'email', 'family_name'),
-                                              kind IN ('given_name', 'short_text'), worth DESC, field) AS rank
-        FROM useful WHERE fields > 3 AND (chance < 0.02 OR kind = 'family_name') OR telling
-    ), recipe AS (
-        SELECT field AS anchor, NULL::integer AS second, false AS backwards,
-               CASE WHEN telling THEN 0 ELSE 3 END AS need,
-               CASE WHEN NOT telling
-                    THEN list[coalesce(array_position(list, field), CASE kind WHEN 'family_name' THEN 0 ELSE rank END)
-                              % cardinality(list) + 1] END AS partner
-        FROM anchors, partners
-        WHERE rank <= CASE WHEN total > 200000 THEN 4 ELSE 5 END
-        UNION ALL
-        -- With up to three fields, one of the best two is left out and the rest name the block. A typo is far from one
-        -- end of the value left out. The best two also make keys alone, for when the third is missing or wrong.
-        SELECT best[3 - own], CASE WHEN whole THEN best[3] END, backwards, 3, best[own]
-        FROM (SELECT array_agg(field ORDER BY worth DESC, field) FROM useful WHERE fields <= 3) b(best),
-             generate_series(1, 2) own, (VALUES (true, false), (true, true), (false, false)) v(whole, backwards)
-        WHERE best[own] IS NOT NULL
-        UNION
-        -- A name of several words is seldom repeated whole, so it is also found by its start and by its end.
-        SELECT NULL, NULL, backwards, 2, field
-        FROM (SELECT field FROM useful WHERE kind IN ('organisation', 'full_name') AND fields > 1
-              ORDER BY worth DESC, field LIMIT 1) name, unnest('{false, true}'::boolean[]) backwards
+        SELECT * FROM ranked WHERE rank <= CASE WHEN total > 200000 THEN 4 ELSE 5 END
     )
+    -- Sharing a nearly unique value is enough to make a candidate.
+    SELECT field, NULL::integer, false, 0, NULL::integer FROM anchors WHERE nearly_unique
+    UNION ALL
+    -- The others take the partners in rotation. One that is itself a partner takes the next.
+    SELECT field, NULL, false, 3, partners[turn % cardinality(partners) + 1]
+    FROM anchors, pgmatch._partner_fields(key_fields) AS partners,
+         coalesce(array_position(partners, field), CASE kind WHEN 'family_name' THEN 0 ELSE rank END) AS turn
+    WHERE NOT nearly_unique
+$$;
+
+-- With up to three fields, each of the best two in turn orders a block that the others name. It is read both ways,
+-- since a typo is far from one of its ends. The best two also make keys alone, for when the third is missing or wrong.
+CREATE OR REPLACE FUNCTION pgmatch._few_field_recipes(key_fields jsonb)
+RETURNS TABLE (anchor integer, second integer, backwards boolean, need integer, partner integer)
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT anchor, second, backwards, 3, partner
+    FROM (SELECT array_agg(field ORDER BY worth DESC, field) FROM pgmatch._profiled(key_fields)) b(best),
+         LATERAL (VALUES (best[2], best[1]), (best[1], best[2])) pair(anchor, partner),
+         LATERAL (VALUES (best[3], false), (best[3], true), (NULL, false)) way(second, backwards)
+    WHERE cardinality(best) <= 3 AND partner IS NOT NULL
+$$;
+
+-- The most telling field that holds a name of several words, if there is one.
+CREATE OR REPLACE FUNCTION pgmatch._whole_name_field(profile jsonb) RETURNS SETOF integer
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT field FROM pgmatch._profiled(profile) WHERE kind = ANY (@kinds:whole_name@) ORDER BY worth DESC, field LIMIT 1
+$$;
+
+-- Such a name is seldom repeated whole, so it is also found by its start and by its end.
+CREATE OR REPLACE FUNCTION pgmatch._name_recipes(key_fields jsonb)
+RETURNS TABLE (anchor integer, second integer, backwards boolean, need integer, partner integer)
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT NULL::integer, NULL::integer, backwards, 2, field
+    FROM pgmatch._whole_name_field(key_fields) AS field, unnest('{false, true}'::boolean[]) AS backwards
+    WHERE jsonb_array_length(key_fields) > 1
+$$;
+
+-- All recipes, each with how its values are hashed. Recipes with one `seed` share their blocks.
+CREATE OR REPLACE FUNCTION pgmatch._plan_recipes(profile jsonb, total bigint) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    key_fields constant jsonb := pgmatch._key_fields(profile);
+BEGIN RETURN (
     SELECT coalesce(jsonb_agg(to_jsonb(r) || jsonb_build_object(
                -- Fields of one kind share their blocks, so a number is found under phone or under fax.
-               'seed', hashtext(CASE WHEN r.partner IS NULL AND a.kind <> 'identifier' THEN a.kind
+               'seed', hashtext(CASE WHEN r.partner IS NULL AND a.kind <> ALL (@kinds:serial@) THEN a.kind
                                      ELSE to_jsonb(r)::text END),
-               'by_sound', coalesce(a.kind IN ('given_name', 'family_name') AND r.second IS NULL, false),
-               -- The first characters of a code tell little.
-               'by_hash', (p.fields > 3 AND p.kind IN ('postcode', 'phone', 'identifier', 'date', 'number')) IS TRUE)
-               ORDER BY anchor, partner, backwards, need), '[]')
-    FROM recipe r LEFT JOIN useful a ON a.field = r.anchor LEFT JOIN useful p ON p.field = r.partner
+               'by_sound', (a.kind = ANY (@kinds:name_part@) AND r.second IS NULL) IS TRUE,
+               'by_hash', (p.kind = ANY (@kinds:hashed_order@) AND jsonb_array_length(key_fields) > 3) IS TRUE)
+               ORDER BY anchor, partner, backwards, need, second), '[]')
+    FROM (SELECT * FROM pgmatch._anchored_recipes(key_fields, total)
+          UNION SELECT * FROM pgmatch._few_field_recipes(key_fields)
+          UNION SELECT * FROM pgmatch._name_recipes(key_fields)) r
+    LEFT JOIN pgmatch._profiled(key_fields) a ON a.field = r.anchor
+    LEFT JOIN pgmatch._profiled(key_fields) p ON p.field = r.partner
+);
+END
 $$;
 
+-- How many kinds of field tell these records apart by their whole values. All kinds of name count as one.
+CREATE OR REPLACE FUNCTION pgmatch._count_clues(profile jsonb) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT count(DISTINCT CASE WHEN kind = ANY (@kinds:name_part@ || @kinds:whole_name@) THEN 'name' ELSE kind END)
+    FROM pgmatch._profiled(profile)
+    WHERE kind = ANY (@kinds:clue@) AND filled > 0.5 AND chance < 0.02
+$$;
+
+-- The fields that make up a record's text: names first, and long texts last. Numbers count only if there is no other.
+CREATE OR REPLACE FUNCTION pgmatch._text_fields(profile jsonb) RETURNS integer[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(array_agg(field ORDER BY letters > 100, kind = ANY (@kinds:whole_name@) DESC, field)
+                        FILTER (WHERE kind <> ALL (@domain:numeric_kinds@)),
+                    array_agg(field), '{}')
+    FROM pgmatch._profiled(profile)
+$$;
+
+-- Sets how many token keys and candidates a record gets. The larger the table, the fewer it can afford.
+CREATE OR REPLACE FUNCTION pgmatch._plan_effort(p pgmatch._plan, profile jsonb) RETURNS pgmatch._plan
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    is_short constant boolean := (SELECT coalesce(sum(filled * letters), 0) < 40 FROM pgmatch._profiled(profile));
+BEGIN
+    p.token_fields := p.text_fields;
+    p.pieces := 'none';
+    p.reach := 8;
+    p.depth := 0;
+    IF pgmatch._count_clues(profile) >= 4 AND p.records > 20000 AND NOT p.channels && '{words, ngrams}' THEN
+        -- Whole values tell these records apart. Only a name of several words needs its tokens too.
+        p.token_fields := ARRAY(SELECT pgmatch._whole_name_field(profile));
+        p.width := 3 * cardinality(p.token_fields);
+        p.k := 10;
+    ELSIF p.records <= 30000 THEN
+        -- Short records have few keys, so they can afford pieces of every word, and need their text compared.
+        p.width := CASE WHEN p.records <= 10000 THEN 40 ELSE 24 END;
+        p.pieces := CASE WHEN is_short THEN 'all' ELSE 'codes' END;
+        p.depth := CASE WHEN is_short OR cardinality(p.text_fields) = 1 THEN 14 ELSE 0 END;
+        p.reach := 10;
+        p.k := 10;
+    ELSIF p.records <= 200000 THEN
+        p.width := 12;
+        p.pieces := 'pairs';
+        p.k := 8;
+    ELSE
+        p.width := CASE WHEN p.kinds <@ @kinds:one_word@ THEN 0 ELSE 6 END;
+        p.k := 5;
+    END IF;
+    IF 'ngrams' = ANY (p.channels) THEN
+        p.width := 48;
+        p.pieces := 'trigrams';
+    ELSIF 'words' = ANY (p.channels) THEN
+        p.width := greatest(p.width, 12);
+    END IF;
+    RETURN p;
+END
+$$;
+
+-- The migration that makes pgmatch._plan says what each of its columns means.
 CREATE OR REPLACE FUNCTION pgmatch._plan_build(kinds text[], options jsonb) RETURNS void
 LANGUAGE plpgsql SET jit = off AS $$
 DECLARE
     profile constant jsonb := pgmatch._profile_fields(kinds);
     p pgmatch._plan;
-    clues integer;
-    letters float8;
 BEGIN
     p.kinds := kinds;
     p.channels := pgmatch._chosen_channels(options);
@@ -159,46 +278,15 @@ BEGIN
     p.channels := coalesce(p.channels, '{keys}');
     SELECT count(*), CASE WHEN min(source) = max(source) AND min(block) = max(block) THEN min(source) END
     INTO p.records, p.sole_source FROM records;
-    -- The more records, the more of them agree by chance.
+    -- The more records, the more of them agree by chance: the margin rises by 6 for each tenfold, up to 3.
     p.margin := least(round(6 * log(p.records + 1.0) - 35), 3);
     p.stride := 1 + p.records / 250000;
     p.slots := pgmatch._plan_slots(profile);
-    p.recipes := pgmatch._plan_recipes(profile, p.records);
     SELECT coalesce(bit_or(15::bigint << shift), 0) INTO p.crossed
     FROM jsonb_to_recordset(p.slots) AS (shift integer, crossed boolean) WHERE crossed;
-    SELECT count(DISTINCT regexp_replace(kind, '.*_name|organisation', 'name')) FILTER (
-               WHERE filled > 0.5 AND chance < 0.02
-                 AND kind ~ '_name|organisation|address|postcode|phone|email|identifier|date'),
-           coalesce(sum(filled * f.letters), 0),
-           coalesce(array_agg(field ORDER BY f.letters > 100, kind NOT IN ('organisation', 'full_name'), field)
-                        FILTER (WHERE kind NOT IN ('number', 'latitude', 'longitude')), array_agg(field), '{}')
-    INTO clues, letters, p.text_fields FROM pgmatch._profiled(profile) f;
-    p.token_fields := p.text_fields;
-
-    IF clues >= 4 AND p.records > 20000 AND NOT p.channels && '{words, ngrams}' THEN
-        -- Whole values tell these records apart. Only a name of several words needs its tokens too.
-        p.token_fields := ARRAY(SELECT field FROM pgmatch._profiled(profile) WHERE kind IN ('organisation', 'full_name')
-                                ORDER BY worth DESC, field LIMIT 1);
-        SELECT 3 * cardinality(p.token_fields), 'none', 8, 0, 10 INTO p.width, p.pieces, p.reach, p.depth, p.k;
-    ELSIF p.records <= 30000 THEN
-        -- Short records have few keys, so they can afford pieces of every word, and need their text compared.
-        p.width := CASE WHEN p.records <= 10000 THEN 40 ELSE 24 END;
-        p.pieces := CASE WHEN letters < 40 THEN 'all' ELSE 'codes' END;
-        p.depth := CASE WHEN letters < 40 OR cardinality(p.text_fields) = 1 THEN 14 ELSE 0 END;
-        SELECT 10, 10 INTO p.reach, p.k;
-    ELSIF p.records <= 200000 THEN
-        SELECT 12, 'pairs', 8, 0, 8 INTO p.width, p.pieces, p.reach, p.depth, p.k;
-    ELSE
-        -- Fields of one word each are covered by their recipes.
-        SELECT CASE WHEN p.kinds <@ '{given_name, family_name, category, postcode, date, number, boolean}' THEN 0
-                    ELSE 6 END, 'none', 8, 0, 5
-        INTO p.width, p.pieces, p.reach, p.depth, p.k;
-    END IF;
-    IF 'ngrams' = ANY (p.channels) THEN
-        SELECT 48, 'trigrams' INTO p.width, p.pieces;
-    ELSIF 'words' = ANY (p.channels) THEN
-        p.width := greatest(p.width, 12);
-    END IF;
+    p.recipes := pgmatch._plan_recipes(profile, p.records);
+    p.text_fields := pgmatch._text_fields(profile);
+    p := pgmatch._plan_effort(p, profile);
     p.k := coalesce((options ->> 'k')::integer, p.k);
     p.reach := greatest(p.reach, (p.k + 1) / 2);
 

@@ -21,12 +21,15 @@ CREATE OR REPLACE FUNCTION pgmatch._key_in(key bigint, source smallint) RETURNS 
 LANGUAGE sql IMMUTABLE
 RETURN key # (source::bigint << 32);
 
+-- What a slot of the sketch holds: from 1 to 15, by the head (size > 0) or the tail of a value.
+CREATE OR REPLACE FUNCTION pgmatch._slot_hash(value text, size integer) RETURNS bigint
+LANGUAGE sql IMMUTABLE
+RETURN (hashtextextended(CASE WHEN size > 0 THEN left(value, size) ELSE right(value, -size) END, size) & 0xFFFFFF) % 15 + 1;
+
 -- 13 slots of four bits, 0 for a missing value, above 8 bits that hash the whole record.
 CREATE OR REPLACE FUNCTION pgmatch._sketch(p pgmatch._plan, norm text[]) RETURNS TABLE (sketch bigint)
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(bit_or(
-               ((hashtextextended(CASE WHEN size > 0 THEN left(value, size) ELSE right(value, -size) END, size)
-                 & 0xFFFFFF) % 15 + 1) << shift), 0) | (hash_array(norm) & 0xFF)
+    SELECT coalesce(bit_or(pgmatch._slot_hash(value, size) << shift), 0) | (hash_array(norm) & 0xFF)
     FROM jsonb_to_recordset(p.slots) AS slot(field integer, size integer, shift integer, folded boolean),
          LATERAL (SELECT CASE WHEN folded THEN pgmatch._fold(norm[field]) ELSE norm[field] END) v(value)
 $$;
@@ -36,55 +39,71 @@ CREATE OR REPLACE FUNCTION pgmatch._swap_names(sketch bigint, crossed bigint) RE
 LANGUAGE sql IMMUTABLE
 RETURN ((sketch & crossed) >> 4) | ((sketch << 4) & crossed) | (sketch & ~(crossed | (crossed >> 4)));
 
--- The top bit of each slot that is not 0.
+-- The top bit of each slot that is not 0. Adding 7 to a slot's lower three bits carries into it if any of them is set.
 CREATE OR REPLACE FUNCTION pgmatch._filled_slots(sketch bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE
 RETURN (((sketch & 0x777777777777700) + 0x777777777777700) | sketch) & 0x888888888888800;
 
+CREATE OR REPLACE FUNCTION pgmatch._count_slots(top_bits bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE
+RETURN bit_count(top_bits::bit(64));
+
+-- In how many of the `filled` slots two sketches agree.
 CREATE OR REPLACE FUNCTION pgmatch._shared_slots(sketch bigint, filled bigint, other bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE
-RETURN bit_count((filled & ~pgmatch._filled_slots(sketch # other))::bit(64));
+RETURN pgmatch._count_slots(filled & ~pgmatch._filled_slots(sketch # other));
+
+-- The first 48 words of each field that makes token keys, each with the word after it.
+CREATE OR REPLACE FUNCTION pgmatch._words_of(p pgmatch._plan, norm text[])
+RETURNS TABLE (word text, following text, kind text)
+LANGUAGE sql STABLE AS $$
+    SELECT unnest(words), unnest(words[2:]), kind
+    FROM (
+        SELECT (string_to_array(replace(norm[field], '|', ' '), ' '))[1:48] AS words, p.kinds[field] AS kind
+        FROM unnest(p.token_fields) field
+        OFFSET 0
+    ) fields
+$$;
+
+-- How long the pieces of a word are, or NULL if it is not cut up. `pieces` is the plan's choice.
+CREATE OR REPLACE FUNCTION pgmatch._piece_length(pieces text, kind text, word text) RETURNS integer
+LANGUAGE sql IMMUTABLE
+RETURN CASE
+    WHEN octet_length(word) > 2 * length(word) THEN 2  -- a script that is written without spaces
+    WHEN pieces = 'trigrams' THEN 3
+    WHEN pieces = 'all' THEN 4
+    WHEN pieces <> 'codes' OR length(word) < 5 OR kind = ANY (@kinds:fixed_format@) THEN NULL
+    WHEN kind = ANY (@kinds:pieces@) OR word COLLATE "C" ~ '[0-9]' THEN 4
+END;
+
+-- The text from which a word's pieces are cut. Many people share the domain of an email address.
+CREATE OR REPLACE FUNCTION pgmatch._piece_source(pieces text, kind text, word text) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN pieces = 'trigrams' THEN ' ' || word || ' ' WHEN kind = 'email' THEN split_part(word, '@', 1) ELSE word END;
 
 -- Words, and the derived tokens that survive other spellings: two words run together, and pieces of words.
--- Scripts written without spaces always get pieces.
+-- Each word is repeated once for each of its tokens. Step 0 is the word, step 1 the pair, and the rest are pieces.
 CREATE OR REPLACE FUNCTION pgmatch._tokens_of(p pgmatch._plan, norm text[])
 RETURNS TABLE (token bigint, word text, form text)
 LANGUAGE sql STABLE AS $$
+    WITH words AS (
+        SELECT word, CASE WHEN p.pieces <> 'none' THEN following END AS following,
+               pgmatch._piece_source(p.pieces, kind, word) AS whole, pgmatch._piece_length(p.pieces, kind, word) AS size
+        FROM pgmatch._words_of(p, norm)
+        OFFSET 0
+    ), counted AS (
+        SELECT *, length(whole) - size + 2 AS last_piece, (following IS NOT NULL)::int AS last_pair FROM words
+    ), steps AS (
+        SELECT word, following, whole, size, generate_series(0, least(greatest(last_piece, last_pair), 40)) AS step
+        FROM counted
+    ), derived AS (
+        SELECT step, CASE step WHEN 0 THEN word WHEN 1 THEN word || following ELSE substr(whole, step - 1, size) END AS word
+        FROM steps
+        OFFSET 0
+    )
     SELECT DISTINCT ON (1) hashtextextended(word, (step > 1)::integer), word,
            CASE step WHEN 0 THEN 'word' WHEN 1 THEN 'pair' ELSE 'piece' END
-    FROM (
-        SELECT step, CASE step WHEN 0 THEN word WHEN 1 THEN word || following
-                               ELSE substr(padded, step - 1, size) END AS word
-        FROM (
-            -- Step 0 is the word, step 1 the pair, and the rest are pieces.
-            SELECT *, generate_series(0, least(greatest(length(padded) - size + 2, (following IS NOT NULL)::int), 40))
-                          AS step
-            FROM (
-                SELECT word, CASE WHEN p.pieces <> 'none' THEN following END AS following,
-                       CASE WHEN p.pieces = 'trigrams' THEN ' ' || word || ' '
-                            WHEN kind = 'email' THEN split_part(word, '@', 1) ELSE word END AS padded,
-                       CASE WHEN octet_length(word) > 2 * length(word) THEN 2
-                            WHEN p.pieces = 'trigrams' THEN 3
-                            WHEN p.pieces = 'all' THEN 4
-                            WHEN p.pieces <> 'codes' OR length(word) < 5 THEN NULL
-                            WHEN kind IN ('phone', 'date', 'postcode') THEN NULL
-                            WHEN kind IN ('given_name', 'family_name', 'full_name', 'email')
-                                 OR word COLLATE "C" ~ '[0-9]' THEN 4
-                       END AS size
-                FROM (
-                    SELECT unnest(words) AS word, unnest(words[2:]) AS following, kind
-                    FROM (
-                        SELECT (string_to_array(replace(norm[field], '|', ' '), ' '))[1:48] AS words,
-                               p.kinds[field] AS kind
-                        FROM unnest(p.token_fields) field
-                        OFFSET 0
-                    ) fields
-                ) words
-                OFFSET 0
-            ) sized
-        ) steps
-        OFFSET 0
-    ) spelt
+    FROM derived
     WHERE word IS NOT NULL
     ORDER BY 1, step
 $$;
@@ -102,44 +121,62 @@ CREATE OR REPLACE FUNCTION pgmatch._rarity(p pgmatch._plan, seen integer) RETURN
 LANGUAGE sql IMMUTABLE
 RETURN ln(1 + (p.records + 10)::float8 / greatest(seen, 2));
 
--- `seen` is NULL for a field key. In a `spelt` key, the place goes on with the letters that name the block.
--- `label` is what the block's records share.
--- The tiny last term of each weight makes it differ from those of the record's other keys.
-CREATE OR REPLACE FUNCTION pgmatch._keys_of(p pgmatch._plan, norm text[], block bigint)
-RETURNS TABLE (key bigint, weight float8, need integer, seen integer, spelt boolean, label text)
+-- A key for each of the plan's recipes, which 1_plan.sql describes, for which the record has a value.
+CREATE OR REPLACE FUNCTION pgmatch._field_keys(p pgmatch._plan, norm text[], block bigint)
+RETURNS TABLE (key bigint, weight float8, min_shared integer, by_letters boolean, label text)
 LANGUAGE sql STABLE AS $$
-    SELECT pgmatch._key(
-               hashtextextended(
-                   CASE WHEN anchor IS NULL THEN left(ordered, 3)
-                        -- Soundex is empty outside the Latin script.
-                        WHEN by_sound AND ascii(norm[anchor]) BETWEEN 97 AND 122
-                        THEN pgmatch._soundex(norm[anchor])
-                        ELSE norm[anchor] END,
-                   seed # block # coalesce(hashtext(norm[second]), 0)),
-               CASE WHEN by_hash THEN hashtext(ordered)
-                    ELSE pgmatch._place(CASE WHEN anchor IS NULL THEN substr(ordered, 4) ELSE ordered END) END),
-           CASE WHEN need = 0 THEN 4 ELSE 1 END + seed * 1e-16::float8, need, NULL::integer, anchor IS NULL,
-           coalesce(norm[anchor], left(norm[partner], 3))
+    SELECT pgmatch._key(hashtextextended(block_name, block_seed), place),
+           CASE WHEN need = 0 THEN 4 ELSE 1 END::float8,  -- a nearly unique value counts for more
+           need, anchor IS NULL, coalesce(norm[anchor], left(norm[partner], 3))
     FROM jsonb_to_recordset(p.recipes) AS recipe(anchor integer, second integer, partner integer, need integer,
                                                  seed bigint, backwards boolean, by_sound boolean, by_hash boolean),
-         LATERAL (SELECT CASE WHEN backwards THEN reverse(norm[partner]) ELSE norm[partner] END) o(ordered)
+         LATERAL (SELECT CASE WHEN backwards THEN reverse(norm[partner]) ELSE norm[partner] END) o(ordered),
+         LATERAL (SELECT
+             CASE WHEN anchor IS NULL THEN left(ordered, 3)
+                  -- Soundex is empty outside the Latin script.
+                  WHEN by_sound AND ascii(norm[anchor]) BETWEEN 97 AND 122 THEN pgmatch._soundex(norm[anchor])
+                  ELSE norm[anchor] END AS block_name,
+             seed # block # coalesce(hashtext(norm[second]), 0) AS block_seed,
+             CASE WHEN by_hash THEN hashtext(ordered)
+                  ELSE pgmatch._place(CASE WHEN anchor IS NULL THEN substr(ordered, 4) ELSE ordered END) END AS place
+         ) parts
     WHERE norm[coalesce(anchor, partner)] IS NOT NULL
-    UNION ALL
-    -- The block of a common token is ordered by the record's next commoner token, so it serves as a pair of the two.
-    SELECT pgmatch._key(hashint8extended(token, block),
-                        CASE WHEN seen > p.reach
-                             THEN pgmatch._place(coalesce(lead(word) OVER w, first_value(word) OVER w)) END),
-           pgmatch._rarity(p, seen) * CASE form WHEN 'word' THEN 1 ELSE 0.5::float8 END + token * 1e-25::float8,
-           0, seen, false, word
-    FROM (
+$$;
+
+-- A key for each of the record's rarest tokens. A block that is too large to read whole is ordered by the record's
+-- next commoner token, so that it serves as a block of the two together.
+CREATE OR REPLACE FUNCTION pgmatch._token_keys(p pgmatch._plan, norm text[], block bigint)
+RETURNS TABLE (key bigint, weight float8, seen integer, label text)
+LANGUAGE sql STABLE AS $$
+    WITH rarest AS (
         -- Most derived tokens that were seen once are accidents of one record, so they come last.
         SELECT *, CASE WHEN form <> 'word' AND seen = 1 THEN 2147483647 ELSE seen END AS turn
         FROM pgmatch._counted_tokens(p, norm)
         ORDER BY turn, token
         LIMIT p.width
-    ) rarest
+    )
+    SELECT pgmatch._key(hashint8extended(token, block),
+                        CASE WHEN seen > p.reach
+                             THEN pgmatch._place(coalesce(lead(word) OVER w, first_value(word) OVER w)) END),
+           pgmatch._rarity(p, seen) * CASE form WHEN 'word' THEN 1 ELSE 0.5::float8 END,
+           seen, word
+    FROM rarest
     WHERE p.width > 0
     WINDOW w AS (ORDER BY turn, token ROWS UNBOUNDED PRECEDING)
+$$;
+
+-- All of a record's keys:
+--   weight       what sharing the block adds to a neighbour's rank
+--   min_shared   how many slots of the sketch a neighbour must share
+--   seen         how many records had the token; NULL for a field key
+--   by_letters   whether the place goes on with the letters that name the block
+--   label        what the block's records share
+CREATE OR REPLACE FUNCTION pgmatch._keys_of(p pgmatch._plan, norm text[], block bigint)
+RETURNS TABLE (key bigint, weight float8, min_shared integer, seen integer, by_letters boolean, label text)
+LANGUAGE sql STABLE AS $$
+    SELECT key, weight, min_shared, NULL::integer, by_letters, label FROM pgmatch._field_keys(p, norm, block)
+    UNION ALL
+    SELECT key, weight, 0, seen, false, label FROM pgmatch._token_keys(p, norm, block)
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._record_keys(norm text[], block bigint) RETURNS bigint[]

@@ -41,81 +41,121 @@ LANGUAGE sql STABLE AS $$
     SELECT 0, new_block, NULL, new_norm WHERE new_norm IS NOT NULL
 $$;
 
--- Each entry of the target source that stands near one of a subject's keys. Probing in key order reads each page of
--- the index once. `everyone` promises that the whole first load is asked, so a token seen once leads nowhere, and where
--- keys are not added up a pair need only be found from its earlier side.
+-- The places in the index at which the subjects look. They come in key order, so each page of the index is read once.
+-- `everyone` promises that the whole first load is asked. Then a token seen once leads nowhere, and in a plan without
+-- token keys a pair need only be found from its earlier side.
+CREATE OR REPLACE FUNCTION pgmatch._probes(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
+                                           target smallint, everyone boolean)
+RETURNS TABLE (key bigint, id bigint, sketch bigint, filled bigint, swapped bigint, weight float8, by_letters boolean,
+               min_shared integer, reach integer, one_way boolean)
+LANGUAGE sql STABLE AS $$
+    WITH sketched AS (
+        SELECT s.*, own.sketch, pgmatch._filled_slots(own.sketch) AS filled,
+               pgmatch._swap_names(own.sketch, p.crossed) AS swapped,
+               pgmatch._count_slots(pgmatch._filled_slots(own.sketch))::integer / 2 AS half_of_slots
+        FROM pgmatch._subjects(ids, new_norm, new_block) s, pgmatch._sketch(p, s.norm) own
+        OFFSET 0
+    )
+    SELECT pgmatch._key_in(k.key, target), s.id, s.sketch, s.filled, s.swapped, k.weight, k.by_letters,
+           least(k.min_shared, s.half_of_slots),
+           CASE WHEN k.seen > 4 * p.reach THEN p.reach / 2 ELSE p.reach END,  -- a common token is worth less reading
+           everyone AND p.width = 0 AND s.source = target
+    FROM sketched s, pgmatch._keys_of(p, s.norm, s.block) k
+    WHERE NOT (everyone AND p.stride = 1 AND k.seen = 1) OR k.seen IS NULL
+    ORDER BY 1
+    OFFSET 0
+$$;
+
+-- Whether two keys of one block, made from the letters of a name, also have the next two letters in common.
+CREATE OR REPLACE FUNCTION pgmatch._share_five_letters(key bigint, other bigint) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN key # other < 0x10000;
+
+-- Whether two sketches agree well enough. They must share `min_shared` slots, and their score must beat the margin.
+-- Of the slots that both have filled, one that agrees scores 3 and one that differs -2.
+-- So each starts at -2, and gains 5 if it is shared.
+-- `shared` stands only once, since the planner does not inline a function that repeats a costly argument.
+CREATE OR REPLACE FUNCTION pgmatch._sketches_agree(
+    shared bigint, both_filled bigint, min_shared integer, margin integer, gain integer DEFAULT 5, cost integer DEFAULT 2
+) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN gain * shared >= greatest(gain * min_shared, margin + 1 + cost * both_filled);
+
+-- Each entry of the target source that stands near one of a subject's keys, and whose sketch agrees well enough.
 CREATE OR REPLACE FUNCTION pgmatch._hits(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
                                          target smallint, everyone boolean)
-RETURNS TABLE (record bigint, other bigint, sketch bigint, weight float8, shared bigint)
+RETURNS TABLE (record bigint, other bigint, sketch bigint, key bigint, weight float8, shared bigint)
 LANGUAGE sql STABLE AS $$
-    SELECT probe.id, w.record, w.sketch, probe.weight, w.shared
-    FROM (
-        SELECT pgmatch._key_in(k.key, target) AS key, s.id, s.sketch, s.filled, s.swapped, k.weight, k.spelt,
-               least(k.need, s.half) AS need,
-               CASE WHEN k.seen > 4 * p.reach THEN p.reach / 2 ELSE p.reach END AS reach,
-               everyone AND p.width = 0 AND s.source = target AS one_way
-        FROM (SELECT s.*, own.sketch, pgmatch._filled_slots(own.sketch) AS filled,
-                     pgmatch._swap_names(own.sketch, p.crossed) AS swapped,
-                     bit_count(pgmatch._filled_slots(own.sketch)::bit(64))::integer / 2 AS half
-              FROM pgmatch._subjects(ids, new_norm, new_block) s, pgmatch._sketch(p, s.norm) own OFFSET 0) s,
-             pgmatch._keys_of(p, s.norm, s.block) k
-        WHERE NOT (everyone AND p.stride = 1 AND k.seen = 1) OR k.seen IS NULL
-        ORDER BY 1
-        OFFSET 0
-    ) probe,
-    LATERAL (
+    SELECT probe.id, near.record, near.sketch, probe.key, probe.weight, shared
+    FROM pgmatch._probes(p, ids, new_norm, new_block, target, everyone) probe,
+    pgmatch._window(probe.key, probe.sketch, probe.id,
+                    probe.reach, CASE WHEN probe.one_way THEN 0 ELSE probe.reach END) near,
+    LATERAL (SELECT
+        pgmatch._count_slots(probe.filled & pgmatch._filled_slots(near.sketch)) AS both_filled,
+        pgmatch._shared_slots(probe.sketch, probe.filled, near.sketch) AS straight,
         -- Names that agree only crosswise lose a slot, as there are two ways to agree by chance.
-        SELECT *, greatest(pgmatch._shared_slots(probe.sketch, probe.filled, sketch),
-                           CASE WHEN probe.need > 0
-                                THEN pgmatch._shared_slots(probe.swapped, probe.filled, sketch) - 1 END)
-                  -- Five letters in common count as a slot, for a name that is cut short.
-                  + (probe.spelt AND key # probe.key < 0x10000)::integer AS shared
-        FROM pgmatch._window(probe.key, probe.sketch, probe.id,
-                             probe.reach, CASE WHEN probe.one_way THEN 0 ELSE probe.reach END)
-    ) w
-    -- A slot that agrees counts for 3 and one that differs for -2.
-    WHERE probe.need = 0 OR 5 * w.shared > greatest(
-        5 * probe.need - 1, p.margin + 2 * bit_count((probe.filled & pgmatch._filled_slots(w.sketch))::bit(64)))
+        CASE WHEN probe.min_shared > 0
+             THEN pgmatch._shared_slots(probe.swapped, probe.filled, near.sketch) - 1 END AS crosswise,
+        -- A name that is cut short gains one.
+        (probe.by_letters AND pgmatch._share_five_letters(near.key, probe.key))::integer AS same_start
+    ) slots,
+    LATERAL (SELECT greatest(straight, crosswise) + same_start) total(shared)
+    WHERE probe.min_shared = 0 OR pgmatch._sketches_agree(shared, both_filled, probe.min_shared, p.margin)
 $$;
 
 -- The best by rarity of shared keys and agreement of sketches. Identical records have one sketch, so they take one
--- rank, and only the first and last of them go on. DISTINCT counts each key once, as no two have the same weight.
+-- rank, and only the first and last of them go on. A subject's best contender has the weight 1.
 CREATE OR REPLACE FUNCTION pgmatch._contenders(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
                                                target smallint, everyone boolean)
 RETURNS TABLE (record bigint, other bigint, weight float8)
 LANGUAGE sql STABLE AS $$
-    SELECT record, generate_series(first, last, greatest(last - first, 1)), weight / best
-    FROM (
+    WITH hits AS (
+        -- One sort serves both groupings.
+        SELECT * FROM pgmatch._hits(p, ids, new_norm, new_block, target, everyone) ORDER BY record, sketch, key
+    ), per_key AS (
+        -- A key counts once, however many identical records it found.
+        SELECT record, sketch, min(other) AS first, max(other) AS last, max(weight) AS weight, max(shared) AS shared
+        FROM hits
+        GROUP BY record, sketch, key
+    ), per_sketch AS (
+        SELECT record, min(first) AS first, max(last) AS last, sum(weight) + max(shared) AS weight
+        FROM per_key
+        GROUP BY record, sketch
+    ), ranked AS (
         SELECT *, row_number() OVER w AS rank, first_value(weight) OVER w AS best
-        FROM (SELECT record, min(other) AS first, max(other) AS last, sum(DISTINCT weight) + max(shared) AS weight
-              FROM pgmatch._hits(p, ids, new_norm, new_block, target, everyone)
-              GROUP BY record, sketch) summed
+        FROM per_sketch
         WINDOW w AS (PARTITION BY record ORDER BY weight DESC, first ROWS UNBOUNDED PRECEDING)
-    ) ranked
+    )
+    -- This series is the first and the last, or just one if they are the same.
+    SELECT record, generate_series(first, last, greatest(last - first, 1)), weight / best
+    FROM ranked
     WHERE rank <= greatest(p.depth, p.k)
 $$;
 
--- Hashes can collide, so the source and the block are checked on the record itself.
+-- The best k of each subject's contenders, once their text has been compared where the plan asks for that.
 CREATE OR REPLACE FUNCTION pgmatch._ranked(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
                                            target smallint, everyone boolean)
 RETURNS TABLE (record bigint, other bigint, weight real)
 LANGUAGE sql STABLE AS $$
-    SELECT record, other, weight::real
-    FROM (
-        SELECT *, row_number() OVER (PARTITION BY record ORDER BY weight DESC, other) AS rank
-        FROM (
-            SELECT c.record, c.other,
-                   c.weight + CASE WHEN everyone AND p.sole_source = target AND p.depth = 0 THEN 0 ELSE (
-                SELECT CASE WHEN p.depth = 0 THEN 0 ELSE 2 * pgmatch._likeness(p, s.norm, r.norm) END
+    WITH checked AS (
+        SELECT c.record, c.other, c.weight + CASE
+            -- With one source, one block and no text to compare, no record need be read.
+            WHEN everyone AND p.sole_source = target AND p.depth = 0 THEN 0
+            -- Hashes can collide, so this is NULL unless the contender is really in the right source and block.
+            ELSE (
+                SELECT CASE WHEN p.depth = 0 THEN 0 ELSE 2 * pgmatch._likeness(p, subject.norm, r.norm) END
                 FROM (SELECT block, norm FROM records WHERE id = c.record AND new_norm IS NULL
-                      UNION ALL SELECT new_block, new_norm LIMIT 1) s
-                JOIN records r ON r.id = c.other AND r.block = s.block AND r.source = target) END AS weight
-            FROM pgmatch._contenders(p, ids, new_norm, new_block, target, everyone) c
-            OFFSET 0
-        ) checked
+                      UNION ALL SELECT new_block, new_norm LIMIT 1) subject
+                JOIN records r ON r.id = c.other AND r.block = subject.block AND r.source = target
+            ) END AS weight
+        FROM pgmatch._contenders(p, ids, new_norm, new_block, target, everyone) c
+        OFFSET 0
+    ), ranked AS (
+        SELECT *, row_number() OVER (PARTITION BY record ORDER BY weight DESC, other) AS rank
+        FROM checked
         WHERE weight IS NOT NULL
-    ) ranked
-    WHERE rank <= p.k
+    )
+    SELECT record, other, weight::real FROM ranked WHERE rank <= p.k
 $$;
 
 -- Slices keep each sort in memory.
@@ -143,13 +183,14 @@ SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bit
 SET enable_memoize = off SET jit = off AS $$
 DECLARE
     p pgmatch._plan := pgmatch._current_plan();
+    letters constant integer := length(array_to_string(norm, ''));
+    reading_budget constant integer := CASE WHEN p.width = 0 THEN 1200 ELSE 400 END;
 BEGIN
     p.k := k;
     IF partial THEN
         p.margin := -100;
         -- The less there is to go on, the fewer the keys, and the further each is followed.
-        p.reach := greatest(p.reach, k, CASE WHEN p.width = 0 THEN 1200 ELSE 400 END
-                                        / greatest(length(array_to_string(norm, '')), 8));
+        p.reach := greatest(p.reach, k, reading_budget / greatest(letters, 8));
         p.depth := k + k / 2;
     END IF;
     RETURN QUERY
