@@ -121,12 +121,19 @@ CREATE OR REPLACE FUNCTION pgmatch._rarity(p pgmatch._plan, seen integer) RETURN
 LANGUAGE sql IMMUTABLE
 RETURN ln(1 + (p.records + 10)::float8 / greatest(seen, 2));
 
+-- A number far below any real weight, from a hash of so many bits. Where neighbours would tie, it favours those that
+-- share particular keys. Otherwise the lowest ids would win every tie, and the candidates would crowd around them.
+CREATE OR REPLACE FUNCTION pgmatch._tie_breaker(hash bigint, bits integer) RETURNS float8
+LANGUAGE sql IMMUTABLE
+RETURN hash * CASE bits WHEN 32 THEN 1e-16::float8 WHEN 64 THEN 1e-25::float8 END;
+
 -- A key for each of the plan's recipes, which 1_plan.sql describes, for which the record has a value.
 CREATE OR REPLACE FUNCTION pgmatch._field_keys(p pgmatch._plan, norm text[], block bigint)
 RETURNS TABLE (key bigint, weight float8, min_shared integer, by_letters boolean, label text)
 LANGUAGE sql STABLE AS $$
     SELECT pgmatch._key(hashtextextended(block_name, block_seed), place),
-           CASE WHEN need = 0 THEN 4 ELSE 1 END::float8,  -- a nearly unique value counts for more
+           CASE WHEN need = 0 THEN 4 ELSE 1 END  -- a nearly unique value counts for more
+               + pgmatch._tie_breaker(seed, 32),
            need, anchor IS NULL, coalesce(norm[anchor], left(norm[partner], 3))
     FROM jsonb_to_recordset(p.recipes) AS recipe(anchor integer, second integer, partner integer, need integer,
                                                  seed bigint, backwards boolean, by_sound boolean, by_hash boolean),
@@ -158,7 +165,7 @@ LANGUAGE sql STABLE AS $$
     SELECT pgmatch._key(hashint8extended(token, block),
                         CASE WHEN seen > p.reach
                              THEN pgmatch._place(coalesce(lead(word) OVER w, first_value(word) OVER w)) END),
-           pgmatch._rarity(p, seen) * CASE form WHEN 'word' THEN 1 ELSE 0.5::float8 END,
+           pgmatch._rarity(p, seen) * CASE form WHEN 'word' THEN 1 ELSE 0.5::float8 END + pgmatch._tie_breaker(token, 64),
            seen, word
     FROM rarest
     WHERE p.width > 0
