@@ -74,7 +74,7 @@ def main() -> None:
     with harness.workplace() as (_, url):
         for name in arguments.sets:
             generated = name == "people-100k"
-            folder = harness.people(arguments.shared, 100_000, 1) if generated else arguments.shared / "data" / name
+            folder = harness.people(arguments.data, 100_000, 1) if generated else arguments.data / name
             show(name, measure(url, folder))
 
 

@@ -44,7 +44,7 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--set", default="fodors-zagats")
     arguments = parser.parse_args()
-    folder = arguments.shared / "data" / arguments.set
+    folder = arguments.data / arguments.set
     splits = [pl.read_csv(folder / f"{split}.csv.gz", infer_schema=False) for split in ("train", "valid", "test")]
     labelled = pl.concat(splits)
     same, first_test = (labelled["label"] == "1").to_numpy(), labelled.height - splits[-1].height

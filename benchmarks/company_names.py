@@ -38,9 +38,9 @@ best.assign(gt=best.gt_entity_id.astype(int))[["gt", "nm_score"]].to_csv(f"{sys.
 """
 
 
-def patstat(shared: Path, rng: np.random.Generator) -> tuple[pl.DataFrame, pl.DataFrame]:
+def patstat(data: Path, rng: np.random.Generator) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Real spellings of patent applicants. The reference has the most typical spelling of most entities."""
-    folder = shared / "data" / "patstat"
+    folder = data / "patstat"
     rows = pl.read_csv(folder / "records.csv.gz").join(pl.read_csv(folder / "truth.csv.gz"), on="id").sort("id")
     rows = rows.select(name="person_name", id="entity").unique("name", keep="first", maintain_order=True)
     typical = []
@@ -52,9 +52,9 @@ def patstat(shared: Path, rng: np.random.Generator) -> tuple[pl.DataFrame, pl.Da
     return reference, rows.join(reference, on="name", how="anti", maintain_order="left")
 
 
-def generated(shared: Path, rng: np.random.Generator) -> tuple[pl.DataFrame, pl.DataFrame]:
+def generated(data: Path, rng: np.random.Generator) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Real names with their countries, and made-up spellings of them."""
-    firms = pl.read_csv(shared / "data" / "lists" / "companies.csv.gz").select("name", "country").drop_nulls()
+    firms = pl.read_csv(data / "lists" / "companies.csv.gz").select("name", "country").drop_nulls()
     firms = firms.unique("name", keep="first", maintain_order=True).with_row_index("id", 1)
     listed = firms[rng.choice(firms.height, LISTED)]
     respelt = pl.Series("name", [respell(respell(name, rng), rng) for name in listed["name"]])
@@ -126,7 +126,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with harness.workplace() as (folder, _):
         for task in (patstat, generated):
-            reference, listed = task(arguments.shared, np.random.default_rng(arguments.seed))
+            reference, listed = task(arguments.data, np.random.default_rng(arguments.seed))
             compare(task.__name__, reference, listed, folder, arguments.emm_python, arguments.seed)
 
 

@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--with-model", action="store_true", help="also the default method with these embeddings")
     parser.add_argument("--embeddings", type=Path, default=Path(tempfile.gettempdir()) / "pgmatch-embeddings")
     arguments = parser.parse_args()
-    folder = arguments.shared / "data" / arguments.set
+    folder = arguments.data / arguments.set
     truth = pl.read_csv(folder / "truth.csv.gz", infer_schema=False)
     keep_embeddings(arguments.embeddings, arguments.model)
 

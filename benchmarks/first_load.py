@@ -14,12 +14,12 @@ def main() -> None:
     with harness.workplace() as (work, _):
         show("pgmatch --help", f"{min(timed(PGMATCH, '--help').seconds for _ in range(5)):.2f} s")
         for rows in arguments.rows:
-            folder, out = harness.people(arguments.shared, rows, arguments.seed), work / "out.csv"
+            folder, out = harness.people(arguments.data, rows, arguments.seed), work / "out.csv"
             ours = timed(PGMATCH, "dedupe", folder / "records.csv", "--out", out)
             figures = f"{ours.seconds:6.1f} s  F1 {harness.f1(out, folder / 'truth.csv'):.1f}  {ours.peak_gb:.2f} GB"
             show(f"{rows:,} rows, pgmatch", f"{figures}  {1e6 * ours.seconds / rows:.0f} µs a row")
             if arguments.splink:
-                peer = harness.splink(arguments.shared, arguments.splink, folder, out)
+                peer = harness.splink(arguments.splink, folder, out)
                 figures = (
                     f"{peer.seconds:6.1f} s  F1 {harness.f1(out, folder / 'truth.csv'):.1f}  {peer.peak_gb:.2f} GB"
                 )

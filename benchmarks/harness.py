@@ -19,17 +19,18 @@ import polars as pl
 from pgmatch.database.embedded.server import Server
 from pgmatch.learning.evaluation import cluster_quality
 
+HERE = Path(__file__).resolve().parent
 PGMATCH = Path(sys.executable).with_name("pgmatch")
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    def shared(text: str) -> Path:
-        if not (Path(text) / "data").is_dir():
-            raise argparse.ArgumentTypeError(f"{text} has no data/ folder; the benchmarks need the shared material")
+    def folder(text: str) -> Path:
+        if not Path(text).is_dir():
+            raise argparse.ArgumentTypeError(f"{text} is no folder. docs/benchmarks.md says how to fill it.")
         return Path(text).resolve()
 
     arguments = argparse.ArgumentParser(description=description)
-    arguments.add_argument("--shared", type=shared, default="../shared", help="the folder with data/ and tools/")
+    arguments.add_argument("--data", type=folder, default=str(HERE / "data"), help="the folder with the sets")
     arguments.add_argument("--seed", type=int, default=11)
     return arguments
 
@@ -47,11 +48,11 @@ def workplace() -> Iterator[tuple[Path, str]]:
             Server().stop("immediate")
 
 
-def people(shared: Path, rows: int, seed: int) -> Path:
+def people(data: Path, rows: int, seed: int) -> Path:
     """A folder with records.csv and truth.csv, kept for the next run."""
     folder = Path(tempfile.gettempdir()) / f"pgmatch-people-{rows}-{seed}"
     if not (folder / "truth.csv").exists():
-        timed(sys.executable, shared / "tools" / "make_people.py", rows, folder, "--seed", seed)
+        timed(sys.executable, HERE / "make_people.py", rows, folder, "--seed", seed, "--data", data)
     return folder
 
 
@@ -74,8 +75,8 @@ def timed(*command: object) -> Timed:
         return Timed(seconds, usage.ru_maxrss / (1 << (30 if sys.platform == "darwin" else 20)), log.read())
 
 
-def splink(shared: Path, python: str, folder: Path, out: Path) -> Timed:
-    return timed(python, shared / "tools" / "splink_people.py", folder / "records.csv", out)
+def splink(python: str, folder: Path, out: Path) -> Timed:
+    return timed(python, HERE / "splink_people.py", folder / "records.csv", out)
 
 
 def step_seconds(log: str) -> dict[str, float]:

@@ -161,9 +161,9 @@ def main() -> None:
     parser.add_argument("rows", type=int, nargs="?", default=100_000)
     parser.add_argument("--splink", default=sys.executable, help="a Python that has Splink; empty to leave it out")
     arguments = parser.parse_args()
-    folder = harness.people(arguments.shared, arguments.rows, arguments.seed)
+    folder = harness.people(arguments.data, arguments.rows, arguments.seed)
     with harness.workplace() as (work, url), psycopg.connect(url, autocommit=True) as db:
-        peer = arguments.splink and harness.splink(arguments.shared, arguments.splink, folder, work / "out.csv")
+        peer = arguments.splink and harness.splink(arguments.splink, folder, work / "out.csv")
         bench = Bench(db, folder, arguments.rows - SINGLES - COMMITS)
         for part in (bench.first_load, bench.queries, bench.search, bench.trigger):
             part()

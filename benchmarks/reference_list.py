@@ -16,11 +16,11 @@ COLUMNS = ["first_name", "last_name", "state"]
 WITH_TYPO, WITHOUT_MATCH = 0.4, 1 / 3
 
 
-def people(shared: Path, count: int, rng: np.random.Generator) -> pl.DataFrame:
+def people(data: Path, count: int, rng: np.random.Generator) -> pl.DataFrame:
     """Names as common as in the United States, so some people are namesakes. A state weighs as its ZIP codes."""
 
     def drawn(file: str, column: str) -> pl.Series:
-        table = pl.read_csv(shared / "data" / "lists" / file, infer_schema=False).drop_nulls(column)
+        table = pl.read_csv(data / "lists" / file, infer_schema=False).drop_nulls(column)
         weights = table["count"].cast(pl.Float64).to_numpy() if "count" in table.columns else np.ones(table.height)
         return table[column].gather(rng.choice(table.height, count, p=weights / weights.sum()))
 
@@ -36,9 +36,9 @@ def with_typo(name: str, rng: np.random.Generator) -> str:
     )
 
 
-def messy_list(shared: Path, reference: pl.DataFrame, count: int, rng: np.random.Generator) -> pl.DataFrame:
+def messy_list(data: Path, reference: pl.DataFrame, count: int, rng: np.random.Generator) -> pl.DataFrame:
     """`truth` is the reference row's id, or null."""
-    strangers = people(shared, round(count * WITHOUT_MATCH), rng)
+    strangers = people(data, round(count * WITHOUT_MATCH), rng)
     known = reference[rng.choice(reference.height, count - strangers.height, replace=False)].rename({"id": "truth"})
     rows = pl.concat([known, strangers], how="diagonal")[rng.permutation(count)].to_dicts()
     for row in rows:
@@ -90,8 +90,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=3_000, help="of each list")
     arguments = parser.parse_args()
     rng = np.random.default_rng(arguments.seed)
-    reference = people(arguments.shared, arguments.reference, rng).with_row_index("id", 1).cast({"id": pl.String})
-    first, second = (messy_list(arguments.shared, reference, arguments.rows, rng) for _ in range(2))
+    reference = people(arguments.data, arguments.reference, rng).with_row_index("id", 1).cast({"id": pl.String})
+    first, second = (messy_list(arguments.data, reference, arguments.rows, rng) for _ in range(2))
     with harness.workplace() as (folder, _):
         reference.write_csv(folder / "reference.csv")
 

@@ -61,9 +61,9 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("only", nargs="?", default="", help="part of a shape's name")
     arguments = parser.parse_args()
-    folder = harness.people(arguments.shared, 200_000, arguments.seed)
+    folder = harness.people(arguments.data, 200_000, arguments.seed)
     with harness.workplace() as (work, url):
-        for name, tables in shapes(arguments.shared / "data", read(folder / "records.csv"), arguments.seed).items():
+        for name, tables in shapes(arguments.data, read(folder / "records.csv"), arguments.seed).items():
             if arguments.only in name:
                 paths = [work / f"{at}.csv" for at in range(len(tables))]
                 for table, path in zip(tables, paths, strict=True):
