@@ -15,10 +15,11 @@ import psycopg
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
-from pgmatch.database.connection import Connection, Database
+from pgmatch.database.connection import Database
 from pgmatch.database.embedded.server import MAJOR, Server
 from pgmatch.database.install import install
 from pgmatch.database.prerequisites import EXTENSIONS
+from pgmatch.database.session import Connection
 
 VERSION = int(os.environ.get("PGMATCH_TEST_POSTGRES", MAJOR))
 

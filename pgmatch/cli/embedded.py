@@ -57,7 +57,7 @@ def unshare() -> None:
 def _ready() -> "Server":
     """Running and installed, even where PGMATCH_DATABASE_URL names another database."""
     from pgmatch.database.connection import Database, embedded_server
-    from pgmatch.database.install import keep_current
+    from pgmatch.database.schema import keep_current
 
     server = embedded_server()
     with Database(server.start()).connect() as connection:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from psycopg import abc, postgres, pq, sql
 from psycopg.adapt import Dumper, Loader, PyFormat
 
-from pgmatch.database.connection import Connection
+from pgmatch.database.session import Connection
 
 _ELEMENTS = {"i": ("int8", ">i8"), "f": ("float4", ">f4"), "b": ("bool", "?")}
 _HEADER = struct.Struct(">iiIii")  # dimensions, has nulls, element type, length, lower bound

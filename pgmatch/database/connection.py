@@ -11,6 +11,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import tuple_row
 
+from pgmatch.database.schema import keep_current
+from pgmatch.database.session import Connection, describe, with_hint
 from pgmatch.errors import PgmatchError
 
 if TYPE_CHECKING:
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
 
     from pgmatch.database.embedded.server import Server
 
-Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
 Target: TypeAlias = "Database | str | URL | Engine | None"
 
 log = logging.getLogger("pgmatch.server")
@@ -78,8 +79,6 @@ class Database:
             connection.add_notice_handler(_log_notice)
             try:
                 if self.embedded and not self._installed:
-                    from pgmatch.database.install import keep_current
-
                     keep_current(connection)
                     self._installed = True
                 yield connection
@@ -95,33 +94,8 @@ class Database:
         return psycopg.connect(**parameters)
 
 
-@contextmanager
-def own_transaction(connection: Connection) -> Iterator[None]:
-    """A transaction that may be long, and idle while Python works. Timeouts meant for applications would cut it off."""
-    with connection.transaction():
-        lift_timeouts(connection)
-        yield
-
-
-def lift_timeouts(connection: Connection) -> None:
-    """For the open transaction alone, so that a pooler hands no setting on."""
-    names = ["statement_timeout", "idle_in_transaction_session_timeout"]
-    if connection.info.server_version >= 170_000:
-        names.append("transaction_timeout")
-    connection.execute("; ".join(f"SET LOCAL {name} = 0" for name in names))
-
-
-def describe(error: psycopg.Error) -> str:
-    """The server's message and hint. Its detail and context are left out, since they can quote rows."""
-    return _with_hint(error.diag) or str(error).strip()
-
-
-def _with_hint(diagnostic: psycopg.errors.Diagnostic) -> str:
-    return "\n".join(filter(None, [diagnostic.message_primary, diagnostic.message_hint]))
-
-
 def _log_notice(notice: psycopg.errors.Diagnostic) -> None:
-    log.log(logging.WARNING if notice.severity_nonlocalized == "WARNING" else logging.INFO, "%s", _with_hint(notice))
+    log.log(logging.WARNING if notice.severity_nonlocalized == "WARNING" else logging.INFO, "%s", with_hint(notice))
 
 
 def embedded_server() -> "Server":

@@ -8,7 +8,7 @@ import polars as pl
 import psycopg
 from psycopg import sql
 
-from pgmatch.database.connection import Connection
+from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 
 SCHEMA = "pgmatch_files"

@@ -3,8 +3,8 @@
 import psycopg
 from psycopg import sql
 
-from pgmatch.database.connection import Connection
 from pgmatch.database.script import extension_schemas
+from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 
 EXTENSIONS = ("pg_trgm", "fuzzystrmatch", "unaccent", "vector")

@@ -14,7 +14,7 @@ from pgmatch.files import cells, layout, writing
 from pgmatch.jobs import indexed, inputs, rows, session
 from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given
-from pgmatch.jobs.matcher import Matcher, names, opened
+from pgmatch.jobs.matcher import MatcherViews, names, opened
 from pgmatch.jobs.matching import Right, built, check_destination
 from pgmatch.worker import Progress
 
@@ -73,7 +73,7 @@ def match(
             return _result(matcher, listed, _verdicts(found), account, count, out, raw)
 
     with session.connect(target) as connection:
-        if name in names(connection) and Matcher(connection, str(name)).status("model")["model"]:
+        if name in names(connection) and MatcherViews(connection, str(name)).status("model")["model"]:
             raise PgmatchError(f"A matcher named {name} exists. Leave out the reference to match against its own.")
     options = {"across_only": True, "links": "many-to-one", **chosen.options}
     exclude = [chosen.exclude] if isinstance(chosen.exclude, str) else chosen.exclude
@@ -95,7 +95,7 @@ def _verdicts(found: Sequence[Sequence[Any]]) -> pl.DataFrame:
 
 
 def _result(
-    matcher: Matcher,
+    matcher: MatcherViews,
     listed: rows.Rows,
     verdicts: pl.DataFrame,
     account: str | None,
@@ -134,7 +134,7 @@ def _as_json(lists: pl.Series) -> pl.Series:
 
 
 def _by_account(
-    matcher: Matcher, frame: pl.DataFrame, verdicts: pl.DataFrame, account: str, count: str | None
+    matcher: MatcherViews, frame: pl.DataFrame, verdicts: pl.DataFrame, account: str, count: str | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The accounts in the order of their first rows, each with its number of names; and their verdicts."""
     account = layout.require(account, frame.columns, "the list")

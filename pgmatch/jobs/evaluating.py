@@ -9,7 +9,7 @@ from pgmatch.errors import PgmatchError
 from pgmatch.files import cells, layout
 from pgmatch.jobs import pairs
 from pgmatch.jobs.inputs import Given
-from pgmatch.jobs.matcher import Matcher, opened
+from pgmatch.jobs.matcher import MatcherViews, opened
 from pgmatch.jobs.rows import positions
 from pgmatch.jobs.session import log
 from pgmatch.learning import evaluation
@@ -50,7 +50,7 @@ def evaluate(
         return _against_entities(database, matcher, known.drop_nulls())
 
 
-def _against_labels(database: Database, matcher: Matcher, labels: pl.DataFrame) -> Evaluation:
+def _against_labels(database: Database, matcher: MatcherViews, labels: pl.DataFrame) -> Evaluation:
     if labels.is_empty():
         raise PgmatchError("No pair has a label. Write 1 or 0 in the label column.")
     scored = asking.score_pairs(database, matcher.name, *(labels[name].to_list() for name in pairs.IDS))
@@ -68,7 +68,7 @@ def _against_labels(database: Database, matcher: Matcher, labels: pl.DataFrame) 
     )
 
 
-def _against_entities(database: Database, matcher: Matcher, known: pl.DataFrame) -> Evaluation:
+def _against_entities(database: Database, matcher: MatcherViews, known: pl.DataFrame) -> Evaluation:
     """`known` has source, id, entity_id and truth. Thresholds are tried on the scored edges and the true pairs."""
     if known.is_empty():
         raise PgmatchError("No row of the matcher has a true entity. Check the ids and the truth column.")
@@ -93,14 +93,14 @@ def _against_entities(database: Database, matcher: Matcher, known: pl.DataFrame)
     )
 
 
-def _channels(database: Database, matcher: Matcher, true_pairs: pl.DataFrame) -> dict[str, float]:
+def _channels(database: Database, matcher: MatcherViews, true_pairs: pl.DataFrame) -> dict[str, float]:
     if true_pairs.is_empty():
         return {}
     sample = true_pairs.sample(min(SAMPLE_PAIRS, true_pairs.height), seed=0)
     return dict(asking.channel_recall(database, matcher.name, *(sample[name].to_list() for name in pairs.IDS)))
 
 
-def _from_column(matcher: Matcher, column: str) -> pl.DataFrame:
+def _from_column(matcher: MatcherViews, column: str) -> pl.DataFrame:
     parts = []
     for source in matcher.sources:
         rows = matcher.rows(source)
@@ -111,7 +111,7 @@ def _from_column(matcher: Matcher, column: str) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _from_list(matcher: Matcher, given: Given, column: str | None) -> pl.DataFrame:
+def _from_list(matcher: MatcherViews, given: Given, column: str | None) -> pl.DataFrame:
     label, frame = pairs.read(matcher.connection, given)
     if len(matcher.sources) == 1:
         return _with_truth(matcher, matcher.sources[0].name, *pairs.text(frame, ["id", column or "entity"], label))
@@ -119,7 +119,7 @@ def _from_list(matcher: Matcher, given: Given, column: str | None) -> pl.DataFra
     return pl.concat(_with_truth(matcher, str(source), *part[:, 1:]) for (source,), part in listed.group_by("source"))
 
 
-def _with_truth(matcher: Matcher, source: str, ids: pl.Series, truth: pl.Series) -> pl.DataFrame:
+def _with_truth(matcher: MatcherViews, source: str, ids: pl.Series, truth: pl.Series) -> pl.DataFrame:
     members = matcher.members(matcher.source(source))
     once = ids.is_first_distinct()
     found = truth.filter(once).gather(positions(members["id"], ids.filter(once)))

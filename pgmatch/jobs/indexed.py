@@ -9,11 +9,12 @@ from psycopg import sql
 from psycopg.types.json import Jsonb
 
 from pgmatch.database import imports
-from pgmatch.database.connection import Connection, Database
+from pgmatch.database.connection import Database
+from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 from pgmatch.files import layout
 from pgmatch.jobs.inputs import FileInput, Input
-from pgmatch.jobs.matcher import Matcher
+from pgmatch.jobs.matcher import MatcherViews
 from pgmatch.jobs.rows import Rows, named
 from pgmatch.jobs.session import log
 
@@ -23,14 +24,14 @@ if TYPE_CHECKING:
 STYLED_KINDS = ("date", "number", "latitude", "longitude", "list")  # whose columns can be written in several ways
 
 
-def reference_of(matcher: Matcher) -> str:
+def reference_of(matcher: MatcherViews) -> str:
     matcher.connection.execute("SELECT pgmatch._check_reference(%s)", [matcher.name])
     query = "SELECT source FROM pgmatch.sources WHERE matcher = %s AND options @> '{\"reference\": true}'"
     return str(matcher.connection.execute(query, [matcher.name]).fetchall()[0][0])
 
 
 def look_up(
-    database: Database, matcher: Matcher, given: Input, mapping: Mapping[str, str]
+    database: Database, matcher: MatcherViews, given: Input, mapping: Mapping[str, str]
 ) -> tuple[Rows, list["Verdict"]]:
     """The list's rows, and the verdict on each."""
     from pgmatch.worker import asking, lists
@@ -103,7 +104,7 @@ def _styles(connection: Connection, given: Input, kinds: Mapping[str, str]) -> d
         return dict(connection.execute(query, [table.regclass, list(kinds), Jsonb({"kinds": kinds})]).fetchall())
 
 
-def _read(matcher: Matcher, given: Input) -> tuple[Rows, pl.DataFrame]:
+def _read(matcher: MatcherViews, given: Input) -> tuple[Rows, pl.DataFrame]:
     """The rows as they are, and as text."""
     if isinstance(given, FileInput):
         return given.rows, given.text()

@@ -9,8 +9,8 @@ from typing import TypeAlias
 import polars as pl
 
 from pgmatch.database import imports
-from pgmatch.database.connection import Connection
 from pgmatch.database.imports import Table
+from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 from pgmatch.files import cells, layout, reading
 from pgmatch.jobs.rows import Rows

@@ -10,7 +10,8 @@ from psycopg import sql
 from psycopg.rows import dict_row
 
 from pgmatch.database import imports, script
-from pgmatch.database.connection import Connection, Database, own_transaction
+from pgmatch.database.connection import Database
+from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.jobs import inputs, session
 from pgmatch.jobs.rows import ENTITY_COLUMNS, Rows
@@ -25,7 +26,7 @@ class Source(NamedTuple):
     id_expression: str
 
 
-class Matcher:
+class MatcherViews:
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name = connection, name
         if name not in (known := names(connection)):
@@ -141,6 +142,6 @@ def names(connection: Connection) -> list[str]:
 
 
 @contextmanager
-def opened(database: Database, name: str) -> Iterator[Matcher]:
+def opened(database: Database, name: str) -> Iterator[MatcherViews]:
     with session.connect(database) as connection:
-        yield Matcher(connection, name)
+        yield MatcherViews(connection, name)

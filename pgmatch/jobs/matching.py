@@ -10,13 +10,14 @@ import polars as pl
 import psycopg
 from psycopg.types.json import Jsonb
 
-from pgmatch.database.connection import Connection, Database, Target, own_transaction
+from pgmatch.database.connection import Database, Target
+from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import writing
 from pgmatch.jobs import inputs, pairs, rows, session
 from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given, Input
-from pgmatch.jobs.matcher import Matcher, Source, names, opened
+from pgmatch.jobs.matcher import MatcherViews, Source, names, opened
 from pgmatch.jobs.pairing import counterparts, namesakes
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.worker import Progress
@@ -108,7 +109,7 @@ def built(
     labels: Given | None,
     progress: Progress | None,
     choices: Choices,
-) -> Iterator[tuple[Matcher, list[Input]]]:
+) -> Iterator[tuple[MatcherViews, list[Input]]]:
     """A finished matcher of these inputs. With no name, it is dropped when the block ends."""
     session.sweep(database)
     with ExitStack() as stack:
@@ -121,10 +122,10 @@ def built(
             name = stack.enter_context(session.temporary_matcher(database))
         with own_transaction(connection):
             if existed := name in names(connection):
-                _resume(Matcher(connection, name), given)
+                _resume(MatcherViews(connection, name), given)
             else:
                 _create(connection, name, stays, given, right, choices)
-            matcher = Matcher(connection, name)
+            matcher = MatcherViews(connection, name)
             if answers is not None:
                 pairs.add_labels(matcher, answers)
         try:
@@ -144,7 +145,7 @@ def check_destination(out: writing.Destination, read: Sequence[Given | None]) ->
         raise PgmatchError(f"{out} is an input, and pgmatch never changes those. Write to another file.")
 
 
-def _result(matcher: Matcher, given: Sequence[Input], out: writing.Destination, raw: bool) -> Result:
+def _result(matcher: MatcherViews, given: Sequence[Input], out: writing.Destination, raw: bool) -> Result:
     summary, first = summarise(matcher), given[0]
     in_memory = {
         s.name: each.rows for s, each in zip(matcher.sources, given, strict=True) if isinstance(each, FileInput)
@@ -153,7 +154,7 @@ def _result(matcher: Matcher, given: Sequence[Input], out: writing.Destination, 
     return Result(_output(matcher, matcher.sources, in_memory).save(out, raw), summary, unused)
 
 
-def _resume(matcher: Matcher, given: Sequence[Input]) -> None:
+def _resume(matcher: MatcherViews, given: Sequence[Input]) -> None:
     """A name in use is refused, unless its first load of these very inputs was cut short."""
 
     def same(each: Input, source: Source) -> bool:
@@ -187,7 +188,7 @@ def _create(
     )
     if right is None:
         return
-    fields = {field["field"]: field["kind"] for field in Matcher(connection, name).fields()}
+    fields = {field["field"]: field["kind"] for field in MatcherViews(connection, name).fields()}
     table, source_options = stage(given[1], "right")
     paired = counterparts(given[0], given[1], right.mapping)
     paired |= namesakes(connection, table, fields, paired, choices.excluded(given[1], given[0]))
@@ -207,7 +208,7 @@ def _create(
     )
 
 
-def _output(matcher: Matcher, sources: Sequence[Source], in_memory: Mapping[str, rows.Rows]) -> rows.Output:
+def _output(matcher: MatcherViews, sources: Sequence[Source], in_memory: Mapping[str, rows.Rows]) -> rows.Output:
     with matcher.snapshot():
         theirs = [in_memory.get(source.name) or matcher.rows(source) for source in sources]
         if len(sources) == 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pgmatch.database.connection import Connection
+from pgmatch.database.session import Connection
 from pgmatch.files import layout
 from pgmatch.jobs.inputs import Input
 from pgmatch.jobs.session import log

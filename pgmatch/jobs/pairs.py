@@ -4,11 +4,11 @@ import polars as pl
 from psycopg import sql
 
 from pgmatch.database import imports
-from pgmatch.database.connection import Connection
+from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 from pgmatch.files import cells, layout
 from pgmatch.jobs import inputs
-from pgmatch.jobs.matcher import Matcher
+from pgmatch.jobs.matcher import MatcherViews
 from pgmatch.jobs.session import log
 
 IDS = ["left_id", "right_id"]
@@ -51,7 +51,7 @@ def read_labels(connection: Connection, given: inputs.Given) -> pl.DataFrame:
     return answered
 
 
-def add_labels(matcher: Matcher, labels: pl.DataFrame) -> None:
+def add_labels(matcher: MatcherViews, labels: pl.DataFrame) -> None:
     names = [source.name for source in matcher.sources]
     # Columns of these names may just be the records' own, set beside the pair.
     if not all(name in labels.columns and labels[name].fill_null("").is_in(names).all() for name in SOURCES):

@@ -7,12 +7,13 @@ from psycopg import sql
 from psycopg.types.json import Jsonb
 
 from pgmatch.database import imports
-from pgmatch.database.connection import Connection, Database, Target, own_transaction
+from pgmatch.database.connection import Database, Target
 from pgmatch.database.imports import Table
+from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.jobs import inputs, session
 from pgmatch.jobs.choices import Choices
-from pgmatch.jobs.matcher import Matcher
+from pgmatch.jobs.matcher import MatcherViews
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.worker import Progress
 
@@ -74,7 +75,7 @@ def preview(
         weight = rows * (1 if PERSON_KINDS & set(kinds.values()) else TEXT_FACTOR)
         seconds = START_SECONDS + weight * (RECORD_SECONDS + BYTE_SECONDS * width)
         disk = round(weight * (RECORD_DISK + BYTE_DISK * width))
-        return Preview(columns, rows, summarise(Matcher(connection, name)), seconds, disk)
+        return Preview(columns, rows, summarise(MatcherViews(connection, name)), seconds, disk)
 
 
 def _namesakes_together(kinds: dict[str, str], key: list[str]) -> sql.Composed:

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 
 import psycopg
 
-from pgmatch.database.connection import Connection, Database, lift_timeouts
-from pgmatch.database.install import require_current
+from pgmatch.database.connection import Database
+from pgmatch.database.schema import require_current
+from pgmatch.database.session import Connection, lift_timeouts
 from pgmatch.errors import PgmatchError
 from pgmatch.worker import Progress
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from psycopg import sql
 
-from pgmatch.jobs.matcher import Matcher
+from pgmatch.jobs.matcher import MatcherViews
 
 EXAMPLES = 3
 LARGEST_EXAMPLE = 4
@@ -26,7 +26,7 @@ class Summary:
     contradictions: list[tuple[str, str]]  # labelled pairs that only train, because other labels deny them
 
 
-def summarise(matcher: Matcher) -> Summary:
+def summarise(matcher: MatcherViews) -> Summary:
     status = matcher.status("records", "entities", "unsure_pairs", "model_unsure", "plan")
     fields = matcher.fields()
     query = "SELECT summary -> 'variants_differ_in' FROM pgmatch.models WHERE matcher = %s AND active"
@@ -46,7 +46,7 @@ def summarise(matcher: Matcher) -> Summary:
     )
 
 
-def _examples(matcher: Matcher) -> list[list[tuple[str, str, Any]]]:
+def _examples(matcher: MatcherViews) -> list[list[tuple[str, str, Any]]]:
     """Small entities whose rows differ come first, since they show what matching did."""
     query = sql.SQL("""
         SELECT array_agg(m.source ORDER BY m.source, m.id), array_agg(m.id ORDER BY m.source, m.id)

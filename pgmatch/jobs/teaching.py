@@ -4,12 +4,13 @@ import os
 
 import polars as pl
 
-from pgmatch.database.connection import Database, Target, own_transaction
+from pgmatch.database.connection import Database, Target
+from pgmatch.database.session import own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import layout, writing
 from pgmatch.jobs import pairs as pair_lists, rows, session
 from pgmatch.jobs.inputs import Given
-from pgmatch.jobs.matcher import Matcher, opened
+from pgmatch.jobs.matcher import MatcherViews, opened
 from pgmatch.jobs.pairs import IDS, SOURCES
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.worker import Progress
@@ -39,7 +40,7 @@ def questions(
     return rows.Output(rows.named(columns, layout.distinct(column.name for column in columns)), IDS).save(out, raw)
 
 
-def _keep_answers(matcher: Matcher, out: writing.Destination) -> None:
+def _keep_answers(matcher: MatcherViews, out: writing.Destination) -> None:
     """Refuse to write over labels that the matcher has not been given."""
     if out is None or not os.path.isfile(out):
         return
@@ -72,7 +73,7 @@ def train(
                 pair_lists.add_labels(matcher, answers)
             matcher.connection.execute("SELECT pgmatch.retrain(%s)", [name])
         session.finish(database, name, progress, ray)
-        return summarise(Matcher(matcher.connection, name))
+        return summarise(MatcherViews(matcher.connection, name))
 
 
 def score(
@@ -94,7 +95,7 @@ def score(
     )
 
 
-def _records(matcher: Matcher, asked: pl.DataFrame, side: str) -> list[dict[str, str | None]]:
+def _records(matcher: MatcherViews, asked: pl.DataFrame, side: str) -> list[dict[str, str | None]]:
     wanted = asked.select(f"{side}_source", f"{side}_id").rows()
     found = matcher.records(wanted)
     return [found.get(key, {}) for key in wanted]

@@ -5,23 +5,23 @@ from typing import Any
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb
 
-from pgmatch.database import install as schema
+from pgmatch.database import install as installing
 from pgmatch.database.connection import Database, Target
 from pgmatch.errors import PgmatchError
 from pgmatch.jobs import session
-from pgmatch.jobs.matcher import Matcher, opened
+from pgmatch.jobs.matcher import MatcherViews, opened
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.worker import Progress
 
 
 def install(database: Target = None, *, allow_publication: bool = False) -> None:
     """Install pgmatch's schema, or upgrade or repair it. `allow_publication` goes on under FOR ALL TABLES."""
-    schema.install(Database(database), allow_publication)
+    installing.install(Database(database), allow_publication)
 
 
 def uninstall(database: Target = None) -> bool:
     """Remove every matcher and pgmatch itself. False if it was not installed."""
-    return schema.uninstall(Database(database))
+    return installing.uninstall(Database(database))
 
 
 def status(name: str | None = None, *, database: Target = None) -> list[dict[str, Any]]:
@@ -30,7 +30,7 @@ def status(name: str | None = None, *, database: Target = None) -> list[dict[str
         if name is None:
             cursor = connection.cursor(row_factory=dict_row)
             return cursor.execute("SELECT * FROM pgmatch.status ORDER BY name").fetchall()
-        matcher = Matcher(connection, name)
+        matcher = MatcherViews(connection, name)
         return [
             matcher.status() | {"sources": {s.name: s.relation for s in matcher.sources}, "fields": matcher.fields()}
         ]
@@ -77,4 +77,4 @@ def _ask(database: Database, name: str, progress: Progress | None, call: str, *a
     with opened(database, name) as matcher:
         matcher.connection.execute(call, [name, *arguments])
         session.finish(database, name, progress)
-        return summarise(Matcher(matcher.connection, name))
+        return summarise(MatcherViews(matcher.connection, name))

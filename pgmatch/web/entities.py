@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from pgmatch.jobs.matcher import Matcher
+from pgmatch.jobs.matcher import MatcherViews
 
 
 @dataclass(frozen=True)
@@ -31,24 +31,24 @@ class Entity:
         return values.most_common(1)[0][0] if values else None
 
 
-def layout(matcher: Matcher) -> dict[str, object]:
+def layout(matcher: MatcherViews) -> dict[str, object]:
     """What templates need to lay out rows."""
     fields = list(dict.fromkeys(field["field"] for field in matcher.fields()))
     return {"fields": fields, "several_sources": len(matcher.sources) > 1}
 
 
-def weakest(matcher: Matcher, count: int, rows: int) -> list[Entity]:
+def weakest(matcher: MatcherViews, count: int, rows: int) -> list[Entity]:
     found = matcher.connection.execute("SELECT * FROM pgmatch._weakest_entities(%s, %s)", [matcher.name, count])
     return load(matcher, dict(found.fetchall()), rows)
 
 
-def find(matcher: Matcher, words: str, count: int, rows: int) -> list[Entity]:
+def find(matcher: MatcherViews, words: str, count: int, rows: int) -> list[Entity]:
     query = "SELECT * FROM pgmatch._find_entities(%s, %s, %s)"
     hits: dict[int, list[int]] = dict(matcher.connection.execute(query, [matcher.name, words, count]).fetchall())
     return load(matcher, dict.fromkeys(hits), rows, [record for records in hits.values() for record in records])
 
 
-def load(matcher: Matcher, scores: dict[int, float | None], rows: int, first: Sequence[int] = ()) -> list[Entity]:
+def load(matcher: MatcherViews, scores: dict[int, float | None], rows: int, first: Sequence[int] = ()) -> list[Entity]:
     """The entities that `scores` names, in order, with up to `rows` rows each, among them the records in `first`."""
     query = "SELECT * FROM pgmatch._entity_rows(%s, %s::bigint[], %s::bigint[], %s)"
     members = matcher.connection.execute(query, [matcher.name, list(scores), list(first), rows]).fetchall()

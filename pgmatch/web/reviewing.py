@@ -8,7 +8,7 @@ from psycopg import sql
 
 from pgmatch.database.connection import Database
 from pgmatch.errors import PgmatchError
-from pgmatch.jobs.matcher import Matcher, opened
+from pgmatch.jobs.matcher import MatcherViews, opened
 from pgmatch.web import entities
 from pgmatch.web.background import Background
 from pgmatch.web.rendering import render
@@ -114,7 +114,7 @@ class Review:
         if self.background:
             self.background.wake()
 
-    def _cards(self, matcher: Matcher, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
+    def _cards(self, matcher: MatcherViews, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
         """A pair whose row has been deleted is left out."""
         values = matcher.records([end for pair in pairs for end in (pair[:2], pair[2:])])
         layout, cards = entities.layout(matcher), []
@@ -125,7 +125,7 @@ class Review:
                 cards.append({"pair": pair, "html": html})
         return cards
 
-    def _decide(self, matcher: Matcher, answers: Answers) -> int:
+    def _decide(self, matcher: MatcherViews, answers: Answers) -> int:
         with self._deciding:
             earlier = _decisions(matcher)
             _store(matcher, answers, earlier)
@@ -135,7 +135,7 @@ class Review:
         return step
 
 
-def _decisions(matcher: Matcher) -> Answers:
+def _decisions(matcher: MatcherViews) -> Answers:
     """Under both orders of each pair. A label that does not bind gives None."""
     query = sql.SQL("""
         SELECT left_source, left_id, right_source, right_id, CASE WHEN binding THEN same END FROM {} ORDER BY binding
@@ -144,7 +144,7 @@ def _decisions(matcher: Matcher) -> Answers:
     return {Pair(*ends): row[4] for row in rows for ends in (row[:4], row[2:4] + row[:2])}
 
 
-def _store(matcher: Matcher, answers: Answers, stored: Answers) -> None:
+def _store(matcher: MatcherViews, answers: Answers, stored: Answers) -> None:
     """All or none. What they replace is withdrawn first, since it could contradict one of them on the way."""
     query = "SELECT pgmatch.decide(%s, %s, %s, %s, %s, %s)"
     calls: Iterable[tuple[Pair, bool | None]] = [

@@ -9,7 +9,8 @@ import psycopg
 
 from pgmatch.cluster.implied import unrefuted, with_implied
 from pgmatch.compare.records import Ints, Pairs
-from pgmatch.database.connection import Database, own_transaction
+from pgmatch.database.connection import Database
+from pgmatch.database.session import own_transaction
 from pgmatch.learning.questions import choose
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring, distinct

@@ -5,8 +5,9 @@ import os
 
 from psycopg.conninfo import make_conninfo
 
-from pgmatch.database.connection import Connection, Database
-from pgmatch.database.install import require_current
+from pgmatch.database.connection import Database
+from pgmatch.database.schema import require_current
+from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 from pgmatch.worker import failures, tasks
 from pgmatch.worker.queries.scheduling import Schedule, Task

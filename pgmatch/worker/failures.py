@@ -6,7 +6,7 @@ import traceback
 import psycopg
 from psycopg import errors
 
-from pgmatch.database.connection import Connection, describe
+from pgmatch.database.session import Connection, describe
 from pgmatch.errors import PgmatchError
 
 log = logging.getLogger("pgmatch.worker")

@@ -7,7 +7,8 @@ from contextlib import suppress
 import psycopg
 
 from pgmatch.compare.cores import CORES
-from pgmatch.database.connection import Connection, Database
+from pgmatch.database.connection import Database
+from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 from pgmatch.worker import Progress, cluster, failures, tasks
 from pgmatch.worker.queries.scheduling import Schedule, Task

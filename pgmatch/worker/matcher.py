@@ -9,7 +9,7 @@ import polars as pl
 
 from pgmatch.cluster.trusted import Trusted
 from pgmatch.compare.records import Bools, Field, Floats, Ints, Labels, Pairs, Records
-from pgmatch.database.connection import Connection
+from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 from pgmatch.model.fitted import Model, Rules
 from pgmatch.model.methods import Method

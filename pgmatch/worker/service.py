@@ -10,8 +10,9 @@ from contextlib import contextmanager
 
 import psycopg
 
-from pgmatch.database.connection import Connection, Database, own_transaction
-from pgmatch.database.install import require_current
+from pgmatch.database.connection import Database
+from pgmatch.database.schema import require_current
+from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.worker import Progress, failures
 from pgmatch.worker.changes import absorb

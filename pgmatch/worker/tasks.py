@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import psycopg
 from psycopg import sql
 
-from pgmatch.database.connection import Connection, own_transaction
+from pgmatch.database.session import Connection, own_transaction
 from pgmatch.worker import failures, runs
 from pgmatch.worker.matcher import Matcher
 from pgmatch.worker.queries.scheduling import Schedule, Task

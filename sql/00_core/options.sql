@@ -96,20 +96,20 @@ BEGIN
 END $$;
 
 -- Checks that a matcher's options agree with each other and with its fields.
-CREATE OR REPLACE FUNCTION pgmatch._check_settings(owner pgmatch._matcher) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._check_settings(matcher_row pgmatch._matcher) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    PERFORM pgmatch._chosen_channels(pgmatch._plan_options(owner.options));
-    PERFORM pgmatch._fail('undefined_column', format('the trusted column %L is not one that %L matches on', name, owner.name),
-        format('Add it to the matcher''s columns, which are: %s.', array_to_string(owner.fields, ', ')))
-    FROM unnest(pgmatch._names_in(owner.options -> 'trusted')) name WHERE name <> ALL (owner.fields);
-    IF owner.options @> '{"method": "dbscan"}' THEN
+    PERFORM pgmatch._chosen_channels(pgmatch._plan_options(matcher_row.options));
+    PERFORM pgmatch._fail('undefined_column', format('the trusted column %L is not one that %L matches on', name, matcher_row.name),
+        format('Add it to the matcher''s columns, which are: %s.', array_to_string(matcher_row.fields, ', ')))
+    FROM unnest(pgmatch._names_in(matcher_row.options -> 'trusted')) name WHERE name <> ALL (matcher_row.fields);
+    IF matcher_row.options @> '{"method": "dbscan"}' THEN
         PERFORM pgmatch._fail('invalid_parameter_value', 'the method dbscan takes no threshold',
-            'Set "epsilon", and set "threshold" to null.') WHERE owner.options ? 'threshold';
+            'Set "epsilon", and set "threshold" to null.') WHERE matcher_row.options ? 'threshold';
     ELSE
         PERFORM pgmatch._fail('invalid_parameter_value', format('option %L belongs to the method dbscan', name),
             'Set "method" to "dbscan", or that option to null.')
-        FROM unnest('{epsilon,distance,min_size}'::text[]) name WHERE owner.options ? name;
+        FROM unnest('{epsilon,distance,min_size}'::text[]) name WHERE matcher_row.options ? name;
     END IF;
 END $$;
 
@@ -150,4 +150,10 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._names_in(object jsonb) RETURNS text[]
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT ARRAY(SELECT jsonb_object_keys(nullif(object, 'null')))
+$$;
+
+-- The columns that decide whether and where a row is matched.
+CREATE OR REPLACE FUNCTION pgmatch._steering_columns(options jsonb) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT array_remove(pgmatch._names_in(options -> 'filter') || (options ->> 'block_by'), NULL)
 $$;

@@ -4,9 +4,6 @@
 -- table of a role that could not act as pgmatch's owner anyway is queried through a *reader*: a SECURITY DEFINER
 -- function that belongs to the table's owner, in a schema that this role cannot use, so that it cannot alter it.
 
-CREATE OR REPLACE FUNCTION pgmatch._table_owner(relation regclass) RETURNS name
-LANGUAGE sql STABLE AS $$ SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = relation $$;
-
 -- Whether all who own a part of the table can act as this role anyway.
 CREATE OR REPLACE FUNCTION pgmatch._safe_to_query_as(relation regclass, role name) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$

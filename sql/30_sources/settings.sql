@@ -18,24 +18,24 @@ LANGUAGE sql @as_owner@ AS $$ SELECT pgmatch._demand(name, 'review', 'retrain') 
 CREATE OR REPLACE FUNCTION pgmatch.use_model(name text, version integer) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
     fits boolean;
 BEGIN
-    IF pgmatch._outdated(owner.id, NULL, version) THEN
+    IF pgmatch._outdated(matcher_row.id, NULL, version) THEN
         PERFORM pgmatch._fail('object_not_in_prerequisite_state',
             format('model %s of %L was trained by an earlier version of pgmatch, and can no longer score', version, name),
             'Its labels and decisions are kept, and pgmatch.retrain makes a new model from them.');
     END IF;
     SELECT (m.fields, m.kinds, coalesce(m.settings ->> 'method', 'model'))
-         = (b.fields, b.kinds, coalesce(owner.options ->> 'method', 'model')) INTO fits
-    FROM pgmatch._model m JOIN pgmatch._build b ON b.matcher = m.matcher AND b.number = owner.build
-    WHERE m.matcher = owner.id AND m.version = use_model.version;
+         = (b.fields, b.kinds, coalesce(matcher_row.options ->> 'method', 'model')) INTO fits
+    FROM pgmatch._model m JOIN pgmatch._build b ON b.matcher = m.matcher AND b.number = matcher_row.build
+    WHERE m.matcher = matcher_row.id AND m.version = use_model.version;
     IF fits IS NOT TRUE THEN
         PERFORM pgmatch._fail('invalid_parameter_value', format(CASE WHEN FOUND
             THEN 'model %s of %L was trained on other columns or kinds than it has now, or by another method'
             ELSE 'there is no model %s of %L' END, version, name), 'The view pgmatch.models lists the versions.');
     END IF;
-    PERFORM pgmatch._ask(owner.id, 'rescore', version);
+    PERFORM pgmatch._ask(matcher_row.id, 'rescore', version);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch.set_guard(name text, mode text) RETURNS void
@@ -46,34 +46,34 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch.set_options(name text, options jsonb) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
     given jsonb := options;
-    fields text[] := ARRAY(SELECT f FROM unnest(owner.fields) f WHERE f <> ALL (pgmatch._texts(given -> 'exclude')));
+    fields text[] := ARRAY(SELECT f FROM unnest(matcher_row.fields) f WHERE f <> ALL (pgmatch._texts(given -> 'exclude')));
 BEGIN
     PERFORM pgmatch._check_options(given, '{matcher}');
     PERFORM pgmatch._fail('undefined_column', format('%L does not match on a column %L', name, field),
-        format('Its columns are: %s.', array_to_string(owner.fields, ', ')))
+        format('Its columns are: %s.', array_to_string(matcher_row.fields, ', ')))
     FROM unnest(pgmatch._names_in(given -> 'kinds') || pgmatch._names_in(given -> 'similarities')) field
-    WHERE field <> ALL (owner.fields);
+    WHERE field <> ALL (matcher_row.fields);
     UPDATE pgmatch._matcher m
     SET options = pgmatch._options_of(m.options || given, '{matcher,creation}') - 'guard',
         guard = CASE WHEN given ? 'guard' THEN coalesce(given ->> 'guard', 'flag') ELSE m.guard END
-    WHERE m.id = owner.id;
-    IF fields <> owner.fields OR given ?| '{carry,recency}' THEN
+    WHERE m.id = matcher_row.id;
+    IF fields <> matcher_row.fields OR given ?| '{carry,recency}' THEN
         PERFORM pgmatch.set_columns(name, fields);
     END IF;
-    PERFORM pgmatch._check_settings(m) FROM pgmatch._matcher m WHERE m.id = owner.id;
-    PERFORM pgmatch._check_golden_rules(m) FROM pgmatch._matcher m WHERE m.id = owner.id AND given ? 'golden';
-    PERFORM pgmatch._ask(owner.id, o.redo) FROM pgmatch._options() o
-    WHERE o.redo IS NOT NULL AND given ? o.name AND given -> o.name <> coalesce(owner.options -> o.name, 'null');
+    PERFORM pgmatch._check_settings(m) FROM pgmatch._matcher m WHERE m.id = matcher_row.id;
+    PERFORM pgmatch._check_golden_rules(m) FROM pgmatch._matcher m WHERE m.id = matcher_row.id AND given ? 'golden';
+    PERFORM pgmatch._ask(matcher_row.id, o.redo) FROM pgmatch._options() o
+    WHERE o.redo IS NOT NULL AND given ? o.name AND given -> o.name <> coalesce(matcher_row.options -> o.name, 'null');
 END $$;
 
 -- `columns` are the first source's. Further sources keep their mappings, and map new columns by name.
 CREATE OR REPLACE FUNCTION pgmatch.set_columns(name text, columns text[]) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'admin');
-    first pgmatch._source := pgmatch._renamed(pgmatch._source_named(owner, NULL));
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
+    first pgmatch._source := pgmatch._renamed(pgmatch._source_named(matcher_row, NULL));
     chosen text[];
     watched text[];
     source pgmatch._source;
@@ -89,9 +89,9 @@ BEGIN
         SELECT coalesce((SELECT m.field FROM pgmatch._mapped(first) m WHERE m.name = c), c)
         FROM unnest(pgmatch._column_names(first.relation)) c WHERE c = ANY (columns));
     PERFORM pgmatch._check_fields(first.relation, chosen, 'Name the columns to use.');
-    watched := pgmatch._watched(chosen, owner.options);
+    watched := pgmatch._watched(chosen, matcher_row.options);
     PERFORM pgmatch._check_columns(first.relation, ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(watched) c));
-    FOR source IN SELECT * FROM pgmatch._source WHERE matcher = owner.id LOOP
+    FOR source IN SELECT * FROM pgmatch._source WHERE matcher = matcher_row.id LOOP
         PERFORM pgmatch._fail('undefined_table', format('the table %s no longer exists', source.relation_name),
                               'Create it again, even empty, and let a worker find it.')
         WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = source.relation);
@@ -102,45 +102,45 @@ BEGIN
             WHERE m.field = ANY (watched) AND m.name = ANY (pgmatch._column_names(source.relation))));
         PERFORM pgmatch._check_owner(source.relation) FROM pgmatch._mapped(source) m WHERE m.name <> ALL (opened);
         PERFORM pgmatch._save_source(source);
-        lacking := (SELECT string_agg(c, ', ') FROM unnest(chosen) c WHERE c <> ALL (owner.fields) AND NOT source.columns ? c);
+        lacking := (SELECT string_agg(c, ', ') FROM unnest(chosen) c WHERE c <> ALL (matcher_row.fields) AND NOT source.columns ? c);
         IF lacking IS NOT NULL THEN
             RAISE WARNING 'source % has no column named %', source.name, lacking
             USING HINT = 'If it has one under another name, call pgmatch.set_mapping.';
         END IF;
     END LOOP;
-    UPDATE pgmatch._matcher SET fields = chosen, layout = layout + 1 WHERE id = owner.id RETURNING * INTO owner;
-    PERFORM pgmatch._check_settings(owner);
-    PERFORM pgmatch._ask(owner.id, 'rebuild');
+    UPDATE pgmatch._matcher SET fields = chosen, layout = layout + 1 WHERE id = matcher_row.id RETURNING * INTO matcher_row;
+    PERFORM pgmatch._check_settings(matcher_row);
+    PERFORM pgmatch._ask(matcher_row.id, 'rebuild');
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch.set_mapping(name text, source text, mapping jsonb) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'admin');
-    changed pgmatch._source := pgmatch._renamed(pgmatch._source_named(owner, source, 2));
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
+    changed pgmatch._source := pgmatch._renamed(pgmatch._source_named(matcher_row, source, 2));
 BEGIN
     PERFORM pgmatch._check_owner(changed.relation);
     IF changed.number = 1 THEN
         PERFORM pgmatch._fail('invalid_parameter_value', 'the first source has no mapping', 'Call pgmatch.set_columns.');
     END IF;
     changed.columns := pgmatch._map_columns(
-        pgmatch._watched(owner.fields, owner.options), changed.relation, coalesce(mapping, '{}'));
+        pgmatch._watched(matcher_row.fields, matcher_row.options), changed.relation, coalesce(mapping, '{}'));
     PERFORM pgmatch._save_source(changed);
-    UPDATE pgmatch._matcher SET layout = layout + 1 WHERE id = owner.id;
-    PERFORM pgmatch._ask(owner.id, 'rebuild');
+    UPDATE pgmatch._matcher SET layout = layout + 1 WHERE id = matcher_row.id;
+    PERFORM pgmatch._ask(matcher_row.id, 'rebuild');
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._set_paused(name text, pause boolean) RETURNS integer
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'admin');
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
 BEGIN
-    UPDATE pgmatch._matcher SET paused = pause WHERE id = owner.id;
+    UPDATE pgmatch._matcher SET paused = pause WHERE id = matcher_row.id;
     IF NOT pause THEN
-        DELETE FROM pgmatch._fallback WHERE matcher = owner.id;
-        PERFORM pgmatch._ask(owner.id, 'reconcile');
+        DELETE FROM pgmatch._fallback WHERE matcher = matcher_row.id;
+        PERFORM pgmatch._ask(matcher_row.id, 'reconcile');
     END IF;
-    RETURN owner.id;
+    RETURN matcher_row.id;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch.pause(name text) RETURNS void

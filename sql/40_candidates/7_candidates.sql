@@ -48,3 +48,17 @@ BEGIN
     ORDER BY b.size DESC, b.name;
 END
 $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._by_source(wanted bigint[]) RETURNS TABLE (source smallint, ids bigint[])
+LANGUAGE sql STABLE AS $$
+    SELECT r.source, array_agg(r.id ORDER BY r.id) FROM records r WHERE r.id = ANY (wanted) GROUP BY 1
+$$;
+
+-- The candidates of these records, whatever their sources.
+CREATE OR REPLACE FUNCTION pgmatch._candidates_of(matcher_id integer, ids bigint[], everyone boolean DEFAULT false)
+RETURNS TABLE (record bigint, other bigint, channel smallint)
+LANGUAGE sql AS $$
+    SELECT c.*
+    FROM pgmatch._by_source(_candidates_of.ids) s,
+         pgmatch._candidates(s.ids, pgmatch._targets(matcher_id, s.source), everyone) c
+$$;

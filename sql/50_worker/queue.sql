@@ -69,3 +69,7 @@ BEGIN
     UPDATE pgmatch._build b SET files = pgmatch._files(b.matcher)
     WHERE (b.matcher, b.number) = (in_use.matcher, in_use.number);
 END $$;
+
+-- Queue entries, records and entities are all numbered from it, so no id is ever used for two things.
+CREATE OR REPLACE FUNCTION pgmatch._id_sequence() RETURNS regclass
+LANGUAGE sql STABLE AS $$ SELECT pg_get_serial_sequence('queue', 'id')::regclass $$;

@@ -1,10 +1,10 @@
 -- How workers find work and keep out of each other's way. Every function named _work_* is a worker's entry point.
 -- Locks last one transaction, so they are safe through a pooler, and a killed worker frees them at once.
 
-CREATE OR REPLACE FUNCTION pgmatch._halted(owner pgmatch._matcher) RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._halted(matcher_row pgmatch._matcher) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(CASE WHEN owner.paused THEN 'paused by pgmatch.pause' END,
-        (SELECT min(problem) FROM pgmatch._source WHERE matcher = owner.id), owner.problem)
+    SELECT coalesce(CASE WHEN matcher_row.paused THEN 'paused by pgmatch.pause' END,
+        (SELECT min(problem) FROM pgmatch._source WHERE matcher = matcher_row.id), matcher_row.problem)
 $$;
 
 -- What each matcher is waiting for. Workers poll it, so it must stay cheap.
@@ -31,35 +31,35 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._take(matcher_id integer) RETURNS pgmatch._matcher
 LANGUAGE plpgsql AS $$
 DECLARE
-    owner pgmatch._matcher;
+    matcher_row pgmatch._matcher;
 BEGIN
     IF pg_try_advisory_xact_lock(pgmatch._lock_space(), matcher_id) THEN
-        SELECT * INTO owner FROM pgmatch._matcher WHERE id = matcher_id AND NOT paused;
-        PERFORM pgmatch._enter(matcher_id, owner.build);
+        SELECT * INTO matcher_row FROM pgmatch._matcher WHERE id = matcher_id AND NOT paused;
+        PERFORM pgmatch._enter(matcher_id, matcher_row.build);
     END IF;
-    RETURN owner;
+    RETURN matcher_row;
 END $$;
 
 -- A writer's transaction may still be reading an old build, so this never waits for one.
-CREATE OR REPLACE FUNCTION pgmatch._drop_old_builds(owner pgmatch._matcher) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._drop_old_builds(matcher_row pgmatch._matcher) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '1ms' AS $$
 DECLARE
     old integer;
 BEGIN
     FOR old IN
-        DELETE FROM pgmatch._build b WHERE matcher = owner.id AND number IS DISTINCT FROM owner.build
+        DELETE FROM pgmatch._build b WHERE matcher = matcher_row.id AND number IS DISTINCT FROM matcher_row.build
         AND NOT EXISTS (SELECT FROM pgmatch._run r WHERE (r.matcher, r.build) = (b.matcher, b.number)) RETURNING number
     LOOP
-        PERFORM pgmatch._drop_schema(pgmatch._schema(owner.id, old));
+        PERFORM pgmatch._drop_schema(pgmatch._schema(matcher_row.id, old));
     END LOOP;
 EXCEPTION WHEN lock_not_available THEN NULL;
 END $$;
 
 -- True once more rows have changed than the build began with: its counts and its model no longer describe the table.
-CREATE OR REPLACE FUNCTION pgmatch._outgrown(owner pgmatch._matcher, build pgmatch._build) RETURNS boolean
+CREATE OR REPLACE FUNCTION pgmatch._outgrown(matcher_row pgmatch._matcher, build pgmatch._build) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN NOT owner.options @> '{"auto_retrain": false}' AND (
+    RETURN NOT matcher_row.options @> '{"auto_retrain": false}' AND (
         build.changes > greatest(build.records, 20) OR EXISTS (
             SELECT FROM queue WHERE written AND attempts = 0 OFFSET greatest(greatest(build.records, 20) - build.changes, 0)));
 END $$;
@@ -82,25 +82,25 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_upkeep(matcher_id integer) RETURNS boolean
 LANGUAGE plpgsql @as_owner@ SET lock_timeout = '2s' AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._take(matcher_id);
+    matcher_row pgmatch._matcher := pgmatch._take(matcher_id);
     build pgmatch._build;
     asked text[];
     wanted_model integer;
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
-    IF owner.id IS NULL THEN
+    IF matcher_row.id IS NULL THEN
         RETURN false;
     END IF;
-    PERFORM pgmatch._drop_old_builds(owner);
+    PERFORM pgmatch._drop_old_builds(matcher_row);
     PERFORM pgmatch._prepare_to_follow(matcher_id);
-    PERFORM pgmatch._follow(owner.name, s) FROM pgmatch._source s WHERE matcher = matcher_id AND signature IS NOT NULL;
+    PERFORM pgmatch._follow(matcher_row.name, s) FROM pgmatch._source s WHERE matcher = matcher_id AND signature IS NOT NULL;
     IF EXISTS (SELECT FROM pgmatch._source WHERE matcher = matcher_id AND problem IS NOT NULL) THEN
         -- The triggers ask again at every write that they cannot queue; mending the source asks once more.
         DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
         RETURN true;
     END IF;
     asked := ARRAY(SELECT DISTINCT action FROM pgmatch._request WHERE matcher = matcher_id);
-    IF owner.problem IS NOT NULL AND asked <> '{}' THEN
+    IF matcher_row.problem IS NOT NULL AND asked <> '{}' THEN
         UPDATE pgmatch._matcher SET problem = NULL WHERE id = matcher_id;
         UPDATE pgmatch._task SET attempts = 0 WHERE matcher = matcher_id;
     END IF;
@@ -108,7 +108,7 @@ BEGIN
         IF EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id) THEN
             RETURN true;
         END IF;
-        SELECT * INTO build FROM pgmatch._build WHERE (matcher, number) = (matcher_id, owner.build);
+        SELECT * INTO build FROM pgmatch._build WHERE (matcher, number) = (matcher_id, matcher_row.build);
         PERFORM pgmatch._index_results(matcher_id);
         DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
         IF FOUND THEN
@@ -118,7 +118,7 @@ BEGIN
     WITH taken AS (DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action <> 'reconcile' RETURNING *)
     SELECT array_agg(action), (array_agg(model) FILTER (WHERE model IS NOT NULL))[count(model)]
     INTO asked, wanted_model FROM taken;
-    IF 'rebuild' = ANY (asked) OR pgmatch._outgrown(owner, build) AND NOT EXISTS (
+    IF 'rebuild' = ANY (asked) OR pgmatch._outgrown(matcher_row, build) AND NOT EXISTS (
         SELECT FROM pgmatch._source WHERE matcher = matcher_id AND pgmatch._route(relation) IS NULL
     ) THEN
         PERFORM pgmatch._hold_sources(matcher_id);
@@ -140,7 +140,7 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_tidy(matcher_id integer) RETURNS void
 LANGUAGE sql @as_owner@ AS $$
     SELECT pgmatch._admit(matcher_id, 'admin');
-    SELECT pgmatch._drop_old_builds(owner) FROM pgmatch._take(matcher_id) owner WHERE owner.id IS NOT NULL
+    SELECT pgmatch._drop_old_builds(matcher_row) FROM pgmatch._take(matcher_id) matcher_row WHERE matcher_row.id IS NOT NULL
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_queue_span(matcher_id integer, OUT oldest bigint, OUT newest bigint)

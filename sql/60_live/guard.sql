@@ -87,20 +87,20 @@ END $$;
 
 -- Warns of a duplicate or refuses it. The existing row is named only to a role that may read its id and values.
 CREATE OR REPLACE FUNCTION pgmatch._object(
-    owner pgmatch._matcher, mode text, hit_source smallint, hit_key text, score real
+    matcher_row pgmatch._matcher, mode text, hit_source smallint, hit_key text, score real
 ) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    other pgmatch._source := (SELECT s FROM pgmatch._source s WHERE (matcher, number) = (owner.id, hit_source));
+    other pgmatch._source := (SELECT s FROM pgmatch._source s WHERE (matcher, number) = (matcher_row.id, hit_source));
     names jsonb := pgmatch._current_columns(other);
-    visible boolean := pgmatch._may(owner.name, 'read') OR (
+    visible boolean := pgmatch._may(matcher_row.name, 'read') OR (
         SELECT bool_and(has_column_privilege(pgmatch._caller(), c.oid, used.value, 'SELECT')
                         AND has_schema_privilege(pgmatch._caller(), c.relnamespace, 'USAGE') AND NOT c.relrowsecurity)
         FROM pg_class c, jsonb_each_text(names) used WHERE c.oid = other.relation);
     message text := CASE WHEN visible
         THEN format('this row looks like a duplicate of row %s of %s', hit_key, other.relation)
         ELSE 'this row looks like a duplicate of an existing row' END;
-    detail text := jsonb_build_object('matcher', owner.name) || CASE WHEN visible
+    detail text := jsonb_build_object('matcher', matcher_row.name) || CASE WHEN visible
         THEN jsonb_build_object('source', other.name, 'id', hit_key, 'score', round(score::numeric, 3)) ELSE '{}' END;
 BEGIN
     IF mode = 'reject' THEN

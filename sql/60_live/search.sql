@@ -77,9 +77,9 @@ CREATE OR REPLACE FUNCTION pgmatch.search(name text, record jsonb, k integer DEF
 RETURNS TABLE (source text, id text, entity_id bigint, score real)
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'read');
-    first pgmatch._source := pgmatch._source_named(owner, NULL);
-    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (owner.id, owner.build));
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
+    first pgmatch._source := pgmatch._source_named(matcher_row, NULL);
+    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_row.id, matcher_row.build));
     block_by text := first.options ->> 'block_by';
     raw text[];
     probe text[];
@@ -89,7 +89,7 @@ BEGIN
     IF (k BETWEEN 1 AND pgmatch._limit('k')) IS NOT TRUE THEN
         PERFORM pgmatch._fail('invalid_parameter_value', format('k cannot be %s', coalesce(k::text, 'null')),
             format('It takes a whole number from 1 to %s.', pgmatch._limit('k')));
-    ELSIF owner.build IS NULL THEN
+    ELSIF matcher_row.build IS NULL THEN
         PERFORM pgmatch._fail('object_not_in_prerequisite_state', format('%L has not been indexed yet', name),
             'Start "pgmatch worker", or run "pgmatch worker --once".');
     ELSIF jsonb_typeof(record) IS DISTINCT FROM 'object' OR record <> '{}'
@@ -108,14 +108,14 @@ BEGIN
             coalesce(record -> (first.columns -> build.fields[i] ->> 0), record -> build.fields[i]));
     END LOOP;
     probe := pgmatch._normalise_record(build, first.number, raw);
-    IF owner.paused OR first.problem IS NOT NULL OR EXISTS (SELECT FROM queue q WHERE q.id > 0)
-       OR EXISTS (SELECT FROM pgmatch._request WHERE matcher = owner.id)
-       OR EXISTS (SELECT FROM pgmatch._run WHERE matcher = owner.id) THEN
+    IF matcher_row.paused OR first.problem IS NOT NULL OR EXISTS (SELECT FROM queue q WHERE q.id > 0)
+       OR EXISTS (SELECT FROM pgmatch._request WHERE matcher = matcher_row.id)
+       OR EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_row.id) THEN
         probe_keys := pgmatch._probe_keys(build, probe, block);
     END IF;
     RETURN QUERY
     WITH stored AS MATERIALIZED (
-        SELECT * FROM pgmatch._lookalikes(build, probe, block, probe_keys, pgmatch._targets(owner.id, NULL), greatest(k, 20), true)
+        SELECT * FROM pgmatch._lookalikes(build, probe, block, probe_keys, pgmatch._targets(matcher_row.id, NULL), greatest(k, 20), true)
     ), hit AS (
         SELECT DISTINCT h.source, h.key, h.first_id, h.score FROM stored h WHERE probe_keys IS NULL
         UNION ALL
@@ -126,8 +126,8 @@ BEGIN
     )
     SELECT s.name, hit.key, coalesce(m.entity, hit.first_id), hit.score
     FROM hit
-    JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, hit.source)
-    LEFT JOIN members m ON owner.model IS NOT NULL AND (m.source, m.key) = (hit.source, hit.key)
+    JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, hit.source)
+    LEFT JOIN members m ON matcher_row.model IS NOT NULL AND (m.source, m.key) = (hit.source, hit.key)
     WHERE build.forbidding = '{}' OR hit.score > 0 AND NOT pgmatch._entity_forbids(build, probe, hit.source, hit.key)
     ORDER BY hit.score DESC, hit.first_id LIMIT k;
 END $$;

@@ -1,10 +1,10 @@
 -- Trusted identifiers: fields whose equal values force a match, or whose different values forbid one.
 
 -- The positions of the fields with this effect, `force` or `forbid`.
-CREATE OR REPLACE FUNCTION pgmatch._trusted_to(owner pgmatch._matcher, effect text) RETURNS integer[]
+CREATE OR REPLACE FUNCTION pgmatch._trusted_to(matcher_row pgmatch._matcher, effect text) RETURNS integer[]
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY(SELECT at::integer FROM unnest(owner.fields) WITH ORDINALITY f(name, at)
-                 WHERE owner.options -> 'trusted' ->> name IN (effect, 'both') ORDER BY at)
+    SELECT ARRAY(SELECT at::integer FROM unnest(matcher_row.fields) WITH ORDINALITY f(name, at)
+                 WHERE matcher_row.options -> 'trusted' ->> name IN (effect, 'both') ORDER BY at)
 $$;
 
 -- False if the pair is forbidden, else true if it is forced, else NULL. A missing value says nothing.

@@ -14,25 +14,25 @@ BEGIN
 END $$;
 
 -- [{"name", "type"}] for the columns that the golden view should have. A type that users define is shown as text.
-CREATE OR REPLACE FUNCTION pgmatch._golden_layout(owner pgmatch._matcher) RETURNS jsonb
+CREATE OR REPLACE FUNCTION pgmatch._golden_layout(matcher_row pgmatch._matcher) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT jsonb_agg(jsonb_build_object('name', c.name, 'type', coalesce(format_type(t.oid, -1), 'text')) ORDER BY c.at)
-    FROM unnest(pgmatch._watched(owner.fields, owner.options - 'recency')) WITH ORDINALITY c(name, at)
-    JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, 1)
+    FROM unnest(pgmatch._watched(matcher_row.fields, matcher_row.options - 'recency')) WITH ORDINALITY c(name, at)
+    JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, 1)
     LEFT JOIN pg_attribute a ON a.attrelid = s.relation AND a.attname = s.columns -> c.name ->> 0
     LEFT JOIN pg_type t ON t.oid = coalesce(pgmatch._base_type(s.relation, a.attname), a.atttypid)
         AND t.typnamespace = 'pg_catalog'::regnamespace AND t.typname <> 'varchar'
 $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._check_golden_rules(owner pgmatch._matcher) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._check_golden_rules(matcher_row pgmatch._matcher) RETURNS void
 LANGUAGE sql STABLE AS $$
-    SELECT pgmatch._fail('undefined_column', format('golden records of %L have no column %L', owner.name, key),
+    SELECT pgmatch._fail('undefined_column', format('golden records of %L have no column %L', matcher_row.name, key),
                          'Match on it, or list it in the option "carry".')
-    FROM jsonb_each(owner.options -> 'golden') WHERE key <> ALL (pgmatch._watched(owner.fields, owner.options));
-    SELECT pgmatch._source_named(owner, value ->> 'source') FROM jsonb_each(owner.options -> 'golden');
+    FROM jsonb_each(matcher_row.options -> 'golden') WHERE key <> ALL (pgmatch._watched(matcher_row.fields, matcher_row.options));
+    SELECT pgmatch._source_named(matcher_row, value ->> 'source') FROM jsonb_each(matcher_row.options -> 'golden');
 $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._golden_views(owner pgmatch._matcher, source_names text)
+CREATE OR REPLACE FUNCTION pgmatch._golden_views(matcher_row pgmatch._matcher, source_names text)
 RETURNS TABLE (suffix text, comment text, query text)
 LANGUAGE sql STABLE AS $$
     SELECT v.* FROM (
@@ -40,7 +40,7 @@ LANGUAGE sql STABLE AS $$
                    WHEN c ->> 'name' IN ('entity_id', 'entity_size') THEN 'source_' ELSE '' END || (c ->> 'name')),
                    ', ' ORDER BY at) AS columns,
                array_agg(c ->> 'name' ORDER BY at) AS names
-        FROM jsonb_array_elements(owner.golden) WITH ORDINALITY l(c, at)) layout,
+        FROM jsonb_array_elements(matcher_row.golden) WITH ORDINALITY l(c, at)) layout,
     LATERAL (VALUES
         ('golden', 'One merged row per entity.',
             format('SELECT %s FROM golden', concat_ws(', ', 'entity AS entity_id, size AS entity_size', columns))),
@@ -54,18 +54,18 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._reshape_golden(matcher_id integer) RETURNS void
 LANGUAGE plpgsql SET client_min_messages = warning AS $$
 DECLARE
-    owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
-    wanted jsonb := pgmatch._golden_layout(owner);
+    matcher_row pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
+    wanted jsonb := pgmatch._golden_layout(matcher_row);
 BEGIN
-    IF wanted <> owner.golden THEN
+    IF wanted <> matcher_row.golden THEN
         BEGIN
-            EXECUTE format('DROP VIEW IF EXISTS pgmatch.%I', owner.name || '_golden');
+            EXECUTE format('DROP VIEW IF EXISTS pgmatch.%I', matcher_row.name || '_golden');
         EXCEPTION WHEN dependent_objects_still_exist THEN
-            wanted := owner.golden || (SELECT coalesce(jsonb_agg(c), '[]') FROM jsonb_array_elements(wanted) c
-                                       WHERE NOT owner.golden @> jsonb_build_array(c - 'type'));
+            wanted := matcher_row.golden || (SELECT coalesce(jsonb_agg(c), '[]') FROM jsonb_array_elements(wanted) c
+                                       WHERE NOT matcher_row.golden @> jsonb_build_array(c - 'type'));
         END;
     END IF;
-    IF wanted <> owner.golden THEN
+    IF wanted <> matcher_row.golden THEN
         UPDATE pgmatch._matcher SET golden = wanted WHERE id = matcher_id;
         PERFORM pgmatch._create_views(matcher_id);
     END IF;
@@ -73,19 +73,19 @@ END $$;
 
 -- Writes the golden records of these records' entities, which must be whole. A value that normalises to nothing is a
 -- placeholder and never wins. Ties go to the fuller name, then the more recent row, then a spelling not in capitals.
-CREATE OR REPLACE FUNCTION pgmatch._merge_records(owner pgmatch._matcher, build pgmatch._build, ids bigint[]) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._merge_records(matcher_row pgmatch._matcher, build pgmatch._build, ids bigint[]) RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET enable_seqscan = off SET work_mem = '64MB' AS $$
 DECLARE
-    recency_at integer := array_position(build.watched, owner.options ->> 'recency');
+    recency_at integer := array_position(build.watched, matcher_row.options ->> 'recency');
 BEGIN
     WITH col AS MATERIALIZED (
         SELECT at::integer, c ->> 'type' AS type, array_position(build.fields, c ->> 'name') AS field,
                array_position(build.watched, c ->> 'name') AS place,
-               owner.options -> 'golden' ->> (c ->> 'name') AS rule,
+               matcher_row.options -> 'golden' ->> (c ->> 'name') AS rule,
                build.kinds[array_position(build.fields, c ->> 'name')] LIKE '%\_name' AS is_name,
                (SELECT number FROM pgmatch._source s
-                WHERE matcher = owner.id AND s.name = owner.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
-        FROM jsonb_array_elements(owner.golden) WITH ORDINALITY l(c, at)
+                WHERE matcher = matcher_row.id AND s.name = matcher_row.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
+        FROM jsonb_array_elements(matcher_row.golden) WITH ORDINALITY l(c, at)
     ), whole AS MATERIALIZED (
         -- Joining an empty array unpacks the stored one once, which every subscript would otherwise do again.
         SELECT m.entity, m.size, m.record, m.source, usable.*, pgmatch._recency(m.raw[recency_at]) AS recency
@@ -139,14 +139,14 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._refresh_golden(matcher_id integer, build_number integer, scope bigint[]) RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
+    matcher_row pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
     build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_id, build_number));
 BEGIN
     DELETE FROM golden WHERE scope IS NULL OR record = ANY (scope);
     IF scope IS NOT NULL THEN
-        PERFORM pgmatch._merge_records(owner, build, scope);
-    ELSIF NOT owner.options @> '{"temporary": true}' THEN
-        PERFORM pgmatch._merge_records(owner, build, array_agg(record))
+        PERFORM pgmatch._merge_records(matcher_row, build, scope);
+    ELSIF NOT matcher_row.options @> '{"temporary": true}' THEN
+        PERFORM pgmatch._merge_records(matcher_row, build, array_agg(record))
         FROM (SELECT record, rank() OVER (ORDER BY entity) / 50000 AS part FROM members) m GROUP BY part;
     END IF;
 END $$;

@@ -23,7 +23,7 @@ CREATE OR REPLACE FUNCTION pgmatch._find_entities(name text, words text, count i
 RETURNS TABLE (entity_id bigint, records bigint[])
 LANGUAGE plpgsql STABLE @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'read');
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
     as_text text := pgmatch._normalise('short_text', NULL, words);
     spellings text[] := ARRAY[as_text, pgmatch._normalise('address', NULL, words),
                               CASE WHEN words !~ '[[:alpha:]]' THEN pgmatch._normalise('phone', NULL, words) END];
@@ -52,14 +52,14 @@ CREATE OR REPLACE FUNCTION pgmatch._entity_rows(name text, entity_ids bigint[], 
 RETURNS TABLE (entity_id bigint, entity_size integer, source text, id text, match_score real)
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'read');
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
 BEGIN
     RETURN QUERY
     SELECT m.entity, m.size, s.name, m.key, m.score
     FROM unnest(entity_ids) WITH ORDINALITY e(entity, position),
     LATERAL (SELECT * FROM members WHERE entity = e.entity
              ORDER BY record = ANY (first) DESC, score, record LIMIT count) m
-    JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, m.source)
+    JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, m.source)
     ORDER BY e.position, m.score DESC, m.record;
 END $$;
 

@@ -54,15 +54,15 @@ CREATE OR REPLACE FUNCTION pgmatch.decide(
 ) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'review');
-    one pgmatch._source := pgmatch._source_named(owner, left_source, 1);
-    other pgmatch._source := pgmatch._source_named(owner, right_source, 2);
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'review');
+    one pgmatch._source := pgmatch._source_named(matcher_row, left_source, 1);
+    other pgmatch._source := pgmatch._source_named(matcher_row, right_source, 2);
     one_keys text[] := pgmatch._stored_ids(one, ARRAY[left_id]);
     other_keys text[] := pgmatch._stored_ids(other, ARRAY[right_id]);
     earlier text;
 BEGIN
     -- Two decisions that contradict each other only together must not both pass the check.
-    PERFORM pg_advisory_xact_lock(pgmatch._lock_space() + 1, owner.id);
+    PERFORM pg_advisory_xact_lock(pgmatch._lock_space() + 1, matcher_row.id);
     PERFORM pgmatch._put_answers('decision', one.number, one_keys, other.number, other_keys, ARRAY[same]);
     SELECT CASE WHEN NOT bool_and(d.same) THEN string_agg(
         format('%s and %s are %s (%s)', d.left_key, d.right_key, CASE WHEN d.same THEN 'the same' ELSE 'different' END,
@@ -82,16 +82,16 @@ CREATE OR REPLACE FUNCTION pgmatch.add_labels(
 ) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'review');
-    one pgmatch._source := pgmatch._source_named(owner, left_source, 1);
-    other pgmatch._source := pgmatch._source_named(owner, right_source, 2);
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'review');
+    one pgmatch._source := pgmatch._source_named(matcher_row, left_source, 1);
+    other pgmatch._source := pgmatch._source_named(matcher_row, right_source, 2);
 BEGIN
     IF (cardinality(left_ids), cardinality(right_ids)) <> (cardinality(same), cardinality(same)) THEN
         PERFORM pgmatch._fail('invalid_parameter_value', 'the three arrays differ in length', 'Give one answer per pair.');
     END IF;
     PERFORM pgmatch._put_answers('label', one.number, pgmatch._stored_ids(one, left_ids),
                                  other.number, pgmatch._stored_ids(other, right_ids), same);
-    PERFORM pgmatch._ask(owner.id, 'retrain');
+    PERFORM pgmatch._ask(matcher_row.id, 'retrain');
 END $$;
 
 -- The table is read with the caller's rights. Rows with no label are passed over.

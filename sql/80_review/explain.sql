@@ -48,25 +48,25 @@ CREATE OR REPLACE FUNCTION pgmatch.explain(
 )
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'read');
-    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (owner.id, owner.build));
-    one pgmatch._source := pgmatch._source_named(owner, left_source, 1);
-    other pgmatch._source := pgmatch._source_named(owner, right_source, 2);
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
+    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_row.id, matcher_row.build));
+    one pgmatch._source := pgmatch._source_named(matcher_row, left_source, 1);
+    other pgmatch._source := pgmatch._source_named(matcher_row, right_source, 2);
     a pgmatch._members := pgmatch._member(one, left_id);
     b pgmatch._members := pgmatch._member(other, right_id);
     raw_a text[] := (SELECT raw FROM pgmatch._rows(one, ARRAY[a.key]));
     raw_b text[] := (SELECT raw FROM pgmatch._rows(other, ARRAY[b.key]));
-    threshold real := pgmatch._threshold_in_use(owner);
+    threshold real := pgmatch._threshold_in_use(matcher_row);
     stored real := (SELECT e.score FROM edges e
                     WHERE (left_record, right_record) IN ((a.record, b.record), (b.record, a.record)));
-    waits text[] := array_remove(ARRAY[pgmatch._why_pending(owner.id, a), pgmatch._why_pending(owner.id, b)], NULL);
+    waits text[] := array_remove(ARRAY[pgmatch._why_pending(matcher_row.id, a), pgmatch._why_pending(matcher_row.id, b)], NULL);
     norm_a text[];
     norm_b text[];
     none constant numeric := NULL;
 BEGIN
     RETURN QUERY
     SELECT 'verdict', CASE WHEN a.entity = b.entity THEN 'together' ELSE 'apart' END,
-           pgmatch._row_label(owner.id, a.source, a.key), pgmatch._row_label(owner.id, b.source, b.key),
+           pgmatch._row_label(matcher_row.id, a.source, a.key), pgmatch._row_label(matcher_row.id, b.source, b.key),
            none, none, round(stored::numeric, 3),
            CASE WHEN a.entity = b.entity THEN format('entity %s, of size %s', a.entity, a.size)
                 WHEN a.entity <> b.entity THEN
@@ -81,12 +81,12 @@ BEGIN
     ) r;
     IF waits = '{}' AND a.entity <> b.entity THEN
         RETURN QUERY SELECT 'reason', r.reason, NULL, NULL, none, none, none, r.detail
-        FROM pgmatch._why_apart(owner, build, a, b, stored, threshold) r;
+        FROM pgmatch._why_apart(matcher_row, build, a, b, stored, threshold) r;
     END IF;
     RETURN QUERY
     SELECT 'decision', CASE WHEN d.same THEN 'same' ELSE 'different' END,
-           pgmatch._row_label(owner.id, d.left_source, d.left_key),
-           pgmatch._row_label(owner.id, d.right_source, d.right_key),
+           pgmatch._row_label(matcher_row.id, d.left_source, d.left_key),
+           pgmatch._row_label(matcher_row.id, d.right_source, d.right_key),
            none, none, none,
            format('%s by %s at %s UTC%s', d.origin, d.decided_by, to_char(d.decided_at, 'YYYY-MM-DD HH24:MI'),
                   CASE WHEN NOT d.binding THEN '; contradicted, so not binding' END)
@@ -94,16 +94,16 @@ BEGIN
     ORDER BY d.decided_at, d.left_key, d.right_key;
     IF a.entity = b.entity THEN
         RETURN QUERY
-        SELECT 'path', p.step::text, pgmatch._row_label(owner.id, (p.one).source, (p.one).key),
-               pgmatch._row_label(owner.id, (p.other).source, (p.other).key), none, none, round(p.score::numeric, 3),
+        SELECT 'path', p.step::text, pgmatch._row_label(matcher_row.id, (p.one).source, (p.one).key),
+               pgmatch._row_label(matcher_row.id, (p.other).source, (p.other).key), none, none, round(p.score::numeric, 3),
                coalesce((SELECT format('%s by %s', origin, decided_by) FROM pgmatch._decided_between(p.one, p.other)
                          WHERE same AND binding), 'scored')
         FROM pgmatch._path(a.record, b.record) p ORDER BY p.step;
     END IF;
 
-    IF owner.build IS NULL THEN
+    IF matcher_row.build IS NULL THEN
         RETURN QUERY SELECT 'field', f.field, nullif(f.x, ''), nullif(f.y, ''), none, none, none, 'not compared yet'
-        FROM unnest(owner.fields, raw_a, raw_b) f(field, x, y);
+        FROM unnest(matcher_row.fields, raw_a, raw_b) f(field, x, y);
         RETURN;
     END IF;
     norm_a := pgmatch._normalise_record(build, a.source, raw_a);

@@ -1,10 +1,10 @@
 -- The reasons that `explain` gives. The rules that forbid a join hold for any two rows, scored or not. Why a pair
 -- with a high score was refused is stored by linkage.
 
-CREATE OR REPLACE FUNCTION pgmatch._threshold_in_use(owner pgmatch._matcher) RETURNS real
+CREATE OR REPLACE FUNCTION pgmatch._threshold_in_use(matcher_row pgmatch._matcher) RETURNS real
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(pgmatch._chosen_threshold(owner.options), threshold) FROM pgmatch._model
-    WHERE (matcher, version) = (owner.id, owner.model)
+    SELECT coalesce(pgmatch._chosen_threshold(matcher_row.options), threshold) FROM pgmatch._model
+    WHERE (matcher, version) = (matcher_row.id, matcher_row.model)
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._decided_between(a pgmatch._members, b pgmatch._members)
@@ -69,7 +69,7 @@ $$;
 
 -- Every rule that forbids the join; failing those, what the scores say.
 CREATE OR REPLACE FUNCTION pgmatch._why_apart(
-    owner pgmatch._matcher, build pgmatch._build, a pgmatch._members, b pgmatch._members, score real, threshold real
+    matcher_row pgmatch._matcher, build pgmatch._build, a pgmatch._members, b pgmatch._members, score real, threshold real
 ) RETURNS TABLE (reason text, detail text)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -81,7 +81,7 @@ BEGIN
     UNION ALL
     SELECT 'blocked', format('rows that differ in %s are never compared', s.options ->> 'block_by')
     FROM pgmatch._source s, records x, records y
-    WHERE (s.matcher, s.number, x.id, y.id) = (owner.id, a.source, a.record, b.record) AND x.block <> y.block
+    WHERE (s.matcher, s.number, x.id, y.id) = (matcher_row.id, a.source, a.record, b.record) AND x.block <> y.block
     UNION ALL
     SELECT 'identifier', format('their entities differ in the trusted %s', build.fields[f])
     FROM unnest(build.forbidding) f, members m JOIN records r ON r.id = m.record
@@ -89,14 +89,14 @@ BEGIN
     GROUP BY f HAVING count(DISTINCT m.entity) = 2 AND count(DISTINCT r.norm[f]) > 1
     UNION ALL
     SELECT 'source_rule', 'rows of this source are not compared with each other'
-    WHERE b.source <> ALL (pgmatch._targets(owner.id, a.source));
+    WHERE b.source <> ALL (pgmatch._targets(matcher_row.id, a.source));
     IF FOUND THEN
         RETURN;
     ELSIF (score >= threshold) IS NOT TRUE THEN
         IF score IS NOT NULL THEN
             RETURN QUERY
             SELECT 'scored_low', format('the score is below the threshold of %s', round(threshold::numeric, 2));
-        ELSIF EXISTS (SELECT FROM pgmatch._candidates_of(owner.id, ARRAY[a.record, b.record])
+        ELSIF EXISTS (SELECT FROM pgmatch._candidates_of(matcher_row.id, ARRAY[a.record, b.record])
                       WHERE record IN (a.record, b.record) AND other IN (a.record, b.record)) THEN
             RETURN QUERY SELECT 'scored_low', 'the score was too low to be stored';
         ELSE
@@ -104,11 +104,11 @@ BEGIN
         END IF;
         RETURN;
     END IF;
-    RETURN QUERY SELECT * FROM pgmatch._why_refused(owner, a, b);
+    RETURN QUERY SELECT * FROM pgmatch._why_refused(matcher_row, a, b);
 END $$;
 
 -- The words for the reason that linkage stored with a pair which reaches the threshold.
-CREATE OR REPLACE FUNCTION pgmatch._why_refused(owner pgmatch._matcher, a pgmatch._members, b pgmatch._members)
+CREATE OR REPLACE FUNCTION pgmatch._why_refused(matcher_row pgmatch._matcher, a pgmatch._members, b pgmatch._members)
 RETURNS TABLE (reason text, detail text)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN e.refusal IN ('one_per_source', 'tied') THEN 'source_rule'
@@ -116,13 +116,13 @@ LANGUAGE sql STABLE AS $$
         CASE e.refusal
             WHEN 'one_per_source' THEN format('an entity takes only one row of %s', (
                 SELECT string_agg(s.name, ' and of ' ORDER BY s.number) FROM pgmatch._source s
-                JOIN pgmatch._model v ON (v.matcher, v.version) = (owner.id, owner.model)
-                WHERE s.matcher = owner.id AND (v.settings -> 'duplicate_free')::jsonb @> to_jsonb(s.number)
+                JOIN pgmatch._model v ON (v.matcher, v.version) = (matcher_row.id, matcher_row.model)
+                WHERE s.matcher = matcher_row.id AND (v.settings -> 'duplicate_free')::jsonb @> to_jsonb(s.number)
                   AND (SELECT count(DISTINCT entity) FROM members WHERE entity IN (a.entity, b.entity) AND source = s.number) = 2))
             WHEN 'tied' THEN format('%s fits %s equally well, and can have only one of them',
-                CASE WHEN r.source = b.source THEN pgmatch._row_label(owner.id, a.source, a.key)
-                     ELSE pgmatch._row_label(owner.id, b.source, b.key) END,
-                pgmatch._row_label(owner.id, r.source, r.key))
+                CASE WHEN r.source = b.source THEN pgmatch._row_label(matcher_row.id, a.source, a.key)
+                     ELSE pgmatch._row_label(matcher_row.id, b.source, b.key) END,
+                pgmatch._row_label(matcher_row.id, r.source, r.key))
             WHEN 'sparse' THEN 'they are close, but one of them has fewer close rows than min_size asks'
             ELSE (SELECT format('the rest of their entities disagree: %s pairs across average %s',
                                 count(*), round(avg(across.score)::numeric, 2))

@@ -44,12 +44,12 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._report(name text) RETURNS jsonb
 LANGUAGE plpgsql STABLE @as_owner@ SET work_mem = '64MB' AS $$
 DECLARE
-    owner pgmatch._matcher := pgmatch._open(name, 'read');
-    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (owner.id, owner.build));
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
+    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_row.id, matcher_row.build));
     model record;
 BEGIN
-    SELECT version, trained_at, summary, pgmatch._threshold_in_use(owner) AS threshold INTO model
-    FROM pgmatch._model WHERE (matcher, version) = (owner.id, owner.model);
+    SELECT version, trained_at, summary, pgmatch._threshold_in_use(matcher_row) AS threshold INTO model
+    FROM pgmatch._model WHERE (matcher, version) = (matcher_row.id, matcher_row.model);
     build.records := (SELECT count(*) FROM members);
     RETURN jsonb_build_object(
         'model', to_jsonb(model), 'fields', build.fields,
@@ -67,7 +67,7 @@ BEGIN
         'window', pgmatch._describe_plan() -> 'window',
         'blocks', ARRAY(
             SELECT jsonb_build_object('value', b.value, 'size', b.records,
-                                      'example', pgmatch._row_label(owner.id, m.source, m.key))
+                                      'example', pgmatch._row_label(matcher_row.id, m.source, m.key))
             FROM pgmatch._oversized_blocks(10) b JOIN members m ON m.record = b.example
             ORDER BY b.records DESC, b.value),
         'pairs', pgmatch._report_pairs(build), 'records', pgmatch._report_records(build));

@@ -11,41 +11,41 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._figure(name text, figure text) RETURNS jsonb
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
 DECLARE
-    owner pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE m.name = _figure.name);
+    matcher_row pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE m.name = _figure.name);
 BEGIN
-    PERFORM pgmatch._admit(owner.id, 'read');
-    PERFORM pgmatch._enter(owner.id, owner.build);
+    PERFORM pgmatch._admit(matcher_row.id, 'read');
+    PERFORM pgmatch._enter(matcher_row.id, matcher_row.build);
     CASE figure
         WHEN 'records' THEN RETURN to_jsonb((SELECT count(*) FROM members));
         WHEN 'entities' THEN RETURN to_jsonb((SELECT count(*) FROM members WHERE root));
         WHEN 'unsure' THEN RETURN to_jsonb((SELECT count(*) FROM edges WHERE pgmatch._unsure(score)));
         WHEN 'pending' THEN RETURN to_jsonb(
             (SELECT count(*) FROM queue WHERE attempts < pgmatch._limit('attempts'))
-            + (SELECT count(*) FROM pgmatch._run WHERE matcher = owner.id)
+            + (SELECT count(*) FROM pgmatch._run WHERE matcher = matcher_row.id)
             + (SELECT count(*) FROM (
-                   SELECT action FROM pgmatch._request WHERE matcher = owner.id
-                   UNION SELECT 'reconcile' FROM pgmatch._watched_sources(owner) s
+                   SELECT action FROM pgmatch._request WHERE matcher = matcher_row.id
+                   UNION SELECT 'reconcile' FROM pgmatch._watched_sources(matcher_row) s
                    WHERE s.signature NOT IN ('', pgmatch._signature(s))) due));
         WHEN 'oldest' THEN RETURN to_jsonb(least(
             (SELECT min(queued_at) FROM queue WHERE attempts < pgmatch._limit('attempts')),
-            (SELECT min(asked_at) FROM pgmatch._request WHERE matcher = owner.id AND action = 'reconcile')));
+            (SELECT min(asked_at) FROM pgmatch._request WHERE matcher = matcher_row.id AND action = 'reconcile')));
         WHEN 'misses_writes' THEN RETURN to_jsonb(
-            EXISTS (SELECT FROM pgmatch._watched_sources(owner) s WHERE pgmatch._misses_writes(s)));
+            EXISTS (SELECT FROM pgmatch._watched_sources(matcher_row) s WHERE pgmatch._misses_writes(s)));
         WHEN 'trouble' THEN RETURN to_jsonb(coalesce(
-            (SELECT min(pgmatch._trigger_trouble(owner.name, s)) FROM pgmatch._watched_sources(owner) s),
+            (SELECT min(pgmatch._trigger_trouble(matcher_row.name, s)) FROM pgmatch._watched_sources(matcher_row) s),
             (SELECT format('the trigger met a fault of its own (SQLSTATE %s) at %s UTC, and let that write through '
                            'unguarded; it is still matched', f.sqlstate, to_char(f.happened_at, 'YYYY-MM-DD HH24:MI:SS'))
-             FROM pgmatch._fallback f WHERE f.matcher = owner.id AND f.happened_at > now() - interval '1 hour'
+             FROM pgmatch._fallback f WHERE f.matcher = matcher_row.id AND f.happened_at > now() - interval '1 hour'
              ORDER BY f.happened_at DESC LIMIT 1)));
-        WHEN 'step' THEN RETURN to_jsonb(pgmatch._current_step(owner.id));
+        WHEN 'step' THEN RETURN to_jsonb(pgmatch._current_step(matcher_row.id));
         WHEN 'rebuilding' THEN RETURN to_jsonb(
-            pgmatch._current_step(owner.id) IS NOT NULL OR pgmatch._outdated(owner.id, owner.build, owner.model));
+            pgmatch._current_step(matcher_row.id) IS NOT NULL OR pgmatch._outdated(matcher_row.id, matcher_row.build, matcher_row.model));
         WHEN 'parked' THEN RETURN (
             SELECT coalesce(jsonb_agg(jsonb_build_object('source', s.name, 'id', q.key, 'error', q.error)), '[]')
-            FROM queue q JOIN pgmatch._source s ON (s.matcher, s.number) = (owner.id, q.source)
+            FROM queue q JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, q.source)
             WHERE attempts >= pgmatch._limit('attempts'));
         WHEN 'plan' THEN
-            IF owner.build IS NOT NULL THEN
+            IF matcher_row.build IS NOT NULL THEN
                 RETURN pgmatch._describe_plan();
             END IF;
             RETURN NULL;

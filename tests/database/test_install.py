@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from alembic.script import ScriptDirectory
 
-from pgmatch.database import install as schema
+from pgmatch.database import schema
 from pgmatch.database.connection import Database
-from pgmatch.database.install import install, require_current, uninstall
+from pgmatch.database.install import install, uninstall
+from pgmatch.database.schema import require_current
 from pgmatch.errors import PgmatchError
 from tests.people import catalog, create_table
 

@@ -9,7 +9,7 @@ from pgvector import HalfVector
 
 from pgmatch.compare.records import Bools, Floats, Ints
 from pgmatch.database.calls import call, value
-from pgmatch.database.connection import Connection
+from pgmatch.database.session import Connection
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pgmatch.compare.records import Ints
 from pgmatch.database.calls import call, value
-from pgmatch.database.connection import Connection
+from pgmatch.database.session import Connection
 
 
 class Due(NamedTuple):

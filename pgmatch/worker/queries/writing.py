@@ -7,7 +7,7 @@ from psycopg.types.json import Json, Jsonb
 
 from pgmatch.compare.records import Bools, Floats, Ints
 from pgmatch.database.calls import call
-from pgmatch.database.connection import Connection
+from pgmatch.database.session import Connection
 from pgmatch.worker.queries.reading import Setup, StoredModel
 
 

@@ -1,4 +1,4 @@
--- The SQL that reads a source's rows, and normalising them.
+-- The SQL that reads a source's rows.
 -- Values pass through concat(), which calls a type's output function and never a cast.
 
 -- {stored column name: its name now}. A column is found by name, else by position, and is absent if it was dropped.
@@ -75,35 +75,3 @@ CREATE OR REPLACE FUNCTION pgmatch._key_part(source pgmatch._source, id text, pa
 LANGUAGE sql STABLE AS $$
     SELECT CASE cardinality(source.key_columns) WHEN 1 THEN id ELSE format('(%s::jsonb ->> %s)', id, part - 1) END
 $$;
-
--- Normalises one record. Bulk steps use _store_records, which has the planner resolve each kind once.
-CREATE OR REPLACE FUNCTION pgmatch._normalise_record(build pgmatch._build, source smallint, raw text[]) RETURNS text[]
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    norm text[];
-    value text;
-BEGIN
-    FOR i IN 1 .. cardinality(build.kinds) LOOP
-        value := left(raw[i], pgmatch._limit('value_length'));
-        norm[i] := pgmatch._normalise(build.kinds[i], build.styles -> source::text ->> (i - 1), value);
-    END LOOP;
-    RETURN norm;
-END $$;
-
--- Normalises one source's rows in a range of ids, into `records`.
-CREATE OR REPLACE FUNCTION pgmatch._store_records(build pgmatch._build, source smallint, first_id bigint, last_id bigint)
-RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    EXECUTE (
-        SELECT format(
-            'INSERT INTO records (id, digest, block, source, key, norm)
-             SELECT id, digest, block, $1, key, ARRAY[%s]
-             FROM (SELECT id, pgmatch._digest(raw, block) AS digest, block, key, %s
-                   FROM rows WHERE source = $1 AND id BETWEEN $2 AND $3 OFFSET 0) s',
-            string_agg(format('pgmatch._normalise(%L, %L, v%s)',
-                              build.kinds[i], build.styles -> source::text ->> (i - 1), i), ', ' ORDER BY i),
-            string_agg(format('left(raw[%1$s], %2$s) AS v%1$s', i, pgmatch._limit('value_length')), ', '))
-        FROM generate_subscripts(build.kinds, 1) i)
-    USING source, first_id, last_id;
-END $$;

@@ -1,0 +1,65 @@
+-- Whether a table can be a source, and whether the caller may make it one.
+
+CREATE OR REPLACE FUNCTION pgmatch._check_columns(relation regclass, columns text[]) RETURNS void
+LANGUAGE sql STABLE AS $$
+    SELECT pgmatch._fail('undefined_column', format('%s has no column %L', relation, name),
+        format('Its columns are: %s.', array_to_string(pgmatch._column_names(relation), ', ')))
+    FROM unnest(columns) name WHERE (name = ANY (pgmatch._column_names(relation))) IS NOT TRUE
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._unapproved_policies(relation regclass, options jsonb) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT format('%s has row security, which a matcher''s views and warnings do not apply; '
+                          'to match it anyway, make the matcher with the option {"row_security": true}', relation)
+            FROM pg_class WHERE oid = relation AND relrowsecurity AND NOT options @> '{"row_security": true}');
+END $$;
+
+-- Why pgmatch must not read this table, if there is a reason.
+CREATE OR REPLACE FUNCTION pgmatch._unreadable(relation regclass, options jsonb) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN c.relkind NOT IN ('r', 'p') OR c.relpersistence = 't' THEN
+            format('%s is not a permanent table; copy it into one', relation)
+        WHEN EXISTS (SELECT FROM pgmatch._tables(relation) t JOIN pg_class f ON f.oid = t WHERE f.relkind = 'f') THEN
+            format('%s has a foreign partition, whose changes no trigger can see', relation)
+        WHEN pgmatch._unapproved_policies(relation, options) IS NOT NULL THEN
+            pgmatch._unapproved_policies(relation, options)
+        WHEN c.relrowsecurity AND NOT (r.rolsuper OR r.rolbypassrls)
+             AND (c.relforcerowsecurity OR NOT pg_has_role(r.oid, c.relowner, 'USAGE')) THEN
+            format('row security hides rows of %s from pgmatch''s owner; run: ALTER ROLE %I BYPASSRLS',
+                   relation, r.rolname)
+        WHEN NOT has_schema_privilege(r.oid, c.relnamespace, 'USAGE') THEN
+            format('pgmatch''s owner cannot reach %s; run: GRANT USAGE ON SCHEMA %s TO %I',
+                   relation, c.relnamespace::regnamespace, r.rolname)
+    END
+    FROM pg_class c, pg_roles r WHERE c.oid = relation AND r.rolname = pgmatch._owner()
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._check_owner(relation regclass, deed text DEFAULT 'match') RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    owner name := (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = relation);
+BEGIN
+    IF owner IS NULL THEN
+        PERFORM pgmatch._fail('undefined_table', 'the source must be a table', 'Give its name, as in ''crm.customer''.');
+    ELSIF NOT pg_has_role(pgmatch._caller(), owner, 'USAGE') THEN
+        PERFORM pgmatch._fail('insufficient_privilege', format('only the owner of %s can %s it', relation, deed),
+            format('Run this as role %I.', owner));
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._check_table(relation regclass, options jsonb) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    reason text := pgmatch._unreadable(relation, options);
+BEGIN
+    PERFORM pgmatch._check_owner(relation);
+    IF reason IS NOT NULL THEN
+        PERFORM pgmatch._fail('object_not_in_prerequisite_state', reason, 'Nothing was changed.');
+    ELSIF pgmatch._primary_key(relation) IS NULL THEN
+        PERFORM pgmatch._fail('invalid_table_definition', format('%s has no primary key', relation),
+            format('Add one, for example: ALTER TABLE %s ADD COLUMN row_id bigint GENERATED ALWAYS AS IDENTITY '
+                   'PRIMARY KEY;', relation));
+    END IF;
+END $$;

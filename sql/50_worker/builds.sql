@@ -1,0 +1,92 @@
+-- Starting a build: inferring how its fields are read, and copying the sources' rows into it.
+
+-- The kinds that are not settled in `known` ({field: kind}), and {source number: [style of each field]}.
+CREATE OR REPLACE FUNCTION pgmatch._infer_fields(
+    source pgmatch._source, fields text[], known jsonb, OUT kinds jsonb, OUT styles jsonb
+)
+LANGUAGE sql AS $$
+    SELECT jsonb_strip_nulls(jsonb_object_agg(f.name, i.kind)),
+           jsonb_build_object(source.number, jsonb_agg(i.style ORDER BY f.position))
+    FROM unnest(fields) WITH ORDINALITY f(name, position)
+    LEFT JOIN pgmatch._infer(
+        source.relation,
+        ARRAY(SELECT source.columns -> n ->> 0 FROM unnest(fields) n WHERE source.columns ? n),
+        (SELECT jsonb_object_agg(m.name, known -> m.field) FROM pgmatch._mapped(source) m WHERE known ? m.field),
+        as_owner => true
+    ) i ON i.name = source.columns -> f.name ->> 0
+$$;
+
+-- Kinds and styles are inferred for every build, since a table that began empty has values to go by later.
+CREATE OR REPLACE FUNCTION pgmatch._add_build(matcher_row pgmatch._matcher) RETURNS integer
+LANGUAGE plpgsql AS $$
+DECLARE
+    number integer := (SELECT coalesce(max(b.number), 0) + 1 FROM pgmatch._build b WHERE matcher = matcher_row.id);
+    known jsonb := pgmatch._chosen_kinds(matcher_row.fields, matcher_row.options);
+    read_as jsonb := '{}';
+    source pgmatch._source;
+    kind_list text[];
+BEGIN
+    FOR source IN SELECT * FROM pgmatch._source s WHERE matcher = matcher_row.id ORDER BY s.number LOOP
+        SELECT known || i.kinds, read_as || i.styles INTO known, read_as
+        FROM pgmatch._infer_fields(source, matcher_row.fields, known) i;
+    END LOOP;
+    kind_list := ARRAY(SELECT known ->> name FROM unnest(matcher_row.fields) name);
+    INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights, forcing, forbidding, embedding_model,
+                                roles, format, layout, watched)
+    VALUES (matcher_row.id, number, matcher_row.fields, kind_list, read_as, pgmatch._prior_weights(kind_list),
+            pgmatch._trusted_to(matcher_row, 'force'), pgmatch._trusted_to(matcher_row, 'forbid'), matcher_row.options ->> 'embedding_model',
+            pgmatch._infer_roles(matcher_row.fields, kind_list), pgmatch._build_format(), matcher_row.layout,
+            pgmatch._watched(matcher_row.fields, matcher_row.options));
+    PERFORM pgmatch._create_tables(matcher_row.id, number,
+                                   '{records,identities,rows,covered,pairs,scored}' || pgmatch._build_tables());
+    RETURN number;
+END $$;
+
+-- Copies each source in one statement. Reading it in pieces could miss a row that an update moved between them.
+CREATE OR REPLACE FUNCTION pgmatch._stage(made pgmatch._build) RETURNS void
+LANGUAGE plpgsql SET synchronize_seqscans = off SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    id_sequence constant regclass := pgmatch._id_sequence();
+    origin pgmatch._source;
+    ids bigint[];
+BEGIN
+    PERFORM pgmatch._hold_sources(made.matcher);
+    DELETE FROM pgmatch._request WHERE matcher = made.matcher AND action = 'reconcile';
+    INSERT INTO covered SELECT id FROM queue;
+    FOR origin IN SELECT * FROM pgmatch._source WHERE matcher = made.matcher ORDER BY number LOOP
+        INSERT INTO rows (id, block, source, key, raw)
+        SELECT coalesce(known.id, nextval(id_sequence)), r.block, origin.number, r.key, r.raw
+        FROM pgmatch._all_rows(origin, made.watched) r LEFT JOIN (
+            SELECT key, coalesce(min(record), min(entry)) AS id FROM (
+                SELECT key, record, NULL AS entry FROM members WHERE source = origin.number
+                UNION ALL SELECT key, NULL, id FROM queue WHERE source = origin.number) k
+            GROUP BY key) known USING (key);
+    END LOOP;
+    PERFORM pgmatch._look_back_from_rebuild(made);
+    PERFORM pgmatch._welcome_back(made, NULL);
+    CREATE UNIQUE INDEX ON rows (id);
+    ids := ARRAY(SELECT id FROM rows ORDER BY id);
+    UPDATE pgmatch._build SET records = cardinality(ids), files = pgmatch._files(matcher)
+    WHERE (matcher, number) = (made.matcher, made.number);
+    PERFORM pgmatch._add_tasks(made.matcher, pgmatch._steps_of('index'), ids);
+END $$;
+
+-- A rebuild takes the place of the batches for its covered entries, and of a reconciliation. So the decided rows that
+-- it has just read are queued as a reconciliation would, to be looked at with those entries.
+CREATE OR REPLACE FUNCTION pgmatch._look_back_from_rebuild(made pgmatch._build) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    in_use pgmatch._build := pgmatch._build_in_use(made.matcher);
+BEGIN
+    IF in_use.number IS NULL THEN
+        RETURN;
+    ELSIF (in_use.layout, in_use.format) = (made.layout, made.format) AND EXISTS (SELECT FROM decisions) THEN
+        WITH queued AS (
+            INSERT INTO queue (source, key, written, compared, superseded, layout, digest, block, raw)
+            SELECT source, key, false, true, true, made.layout, pgmatch._digest(raw, block), block, raw FROM rows
+            WHERE (source, key) IN (SELECT left_source, left_key FROM decisions UNION SELECT right_source, right_key FROM decisions)
+            RETURNING id)
+        INSERT INTO covered SELECT id FROM queued;
+    END IF;
+    PERFORM pgmatch._look_back(in_use, ARRAY(SELECT entry FROM covered));
+END $$;

@@ -1,0 +1,62 @@
+-- What the worker writes while it trains a model and scores with it.
+
+-- Training reads every label after this, so requests that are visible now are met, unless a labelled row is pending.
+CREATE OR REPLACE FUNCTION pgmatch._work_begin_training(matcher_id integer, build integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'retrain' AND NOT EXISTS (
+        SELECT FROM decisions d, LATERAL (VALUES (left_source, left_key), (right_source, right_key)) e(source, key)
+        JOIN queue q USING (source, key)
+        WHERE d.origin = 'label' AND NOT EXISTS (SELECT FROM covered WHERE entry = q.id));
+END $$;
+
+-- Training found duplicates in the silent source, so the run goes back to have it seek candidates too.
+CREATE OR REPLACE FUNCTION pgmatch._work_end_silence(matcher_id integer, build integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    PERFORM pgmatch._empty('pairs');
+    PERFORM pgmatch._add_matching(matcher_id, NULL);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_put_model(
+    matcher_id integer, threshold float8, weights real[], summary jsonb, settings json, booster bytea, counts bytea
+) RETURNS void
+LANGUAGE sql @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher_id, 'admin');
+    WITH stored AS (
+        INSERT INTO pgmatch._model (matcher, version, format, fields, kinds, threshold, weights, summary, settings, booster, counts)
+        SELECT matcher_id, (SELECT coalesce(max(version), 0) + 1 FROM pgmatch._model WHERE matcher = matcher_id),
+               pgmatch._model_format(), b.fields, b.kinds, threshold, _work_put_model.weights, summary, settings, booster, counts
+        FROM pgmatch._run r JOIN pgmatch._build b ON (b.matcher, b.number) = (r.matcher, r.build)
+        WHERE r.matcher = matcher_id RETURNING version)
+    UPDATE pgmatch._run SET model = stored.version FROM stored WHERE matcher = matcher_id
+$$;
+
+-- Labels between these records stop binding, and all others bind.
+CREATE OR REPLACE FUNCTION pgmatch._work_unbind(matcher_id integer, build integer, lefts bigint[], rights bigint[])
+RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    UPDATE decisions SET binding = true WHERE NOT binding AND origin = 'label';
+    UPDATE decisions d SET binding = false
+    FROM unnest(lefts || rights, rights || lefts) p(one, other)
+    JOIN records a ON a.id = p.one JOIN records b ON b.id = p.other
+    WHERE (d.left_source, d.left_key, d.right_source, d.right_key) = (a.source, a.key, b.source, b.key)
+      AND d.origin = 'label';
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_put_scored(
+    matcher_id integer, build integer, lefts bigint[], rights bigint[], scores real[]
+) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    INSERT INTO scored VALUES (lefts, rights, scores);
+END $$;
