@@ -50,4 +50,5 @@ def _store_outside(matcher: Matcher, edges: Edges) -> None:
         ids = distinct(edges.left, edges.right)
         edges = edges[(edges.scores >= LOWEST_STORED) | edges.among(ids).among(matcher.edges(ids).among(ids))]
     if len(edges.left):
-        matcher.write.put_edges(False, edges.left, edges.right, edges.scores, np.zeros(len(edges.left), np.bool_))
+        no = np.zeros(len(edges.left), np.bool_)
+        matcher.write.put_edges(False, edges.left, edges.right, edges.scores, accepted=no, extra=no)

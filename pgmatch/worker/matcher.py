@@ -159,8 +159,9 @@ class Matcher:
         order = np.argsort(found.ids)
         return Members(found.ids[order], found.sources[order], found.entities[order])
 
-    def edges(self, ids: Ints | None) -> Edges:
-        return Edges(*self.read.edges(ids))
+    def edges(self, ids: Ints | None, with_extras: bool = True) -> Edges:
+        """Extras are the pairs that were no candidates, and were scored only because linkage asked."""
+        return Edges(*self.read.edges(ids, with_extras))
 
     def decisions(self, ids: Ints, whole_build: bool) -> Decisions:
         """Those among these ascending ids."""

@@ -41,7 +41,7 @@ def relink(matcher: Matcher, scoring: Scoring, edges: Edges, scope: Ints | None,
 
     if scope is None:
         matcher.write.begin_result()
-    _store_edges(matcher, ids, linked, cleared=scope is None)
+    _store_edges(matcher, ids, linked, len(pairs), cleared=scope is None)
     _store_refusals(matcher, ids, linked.refusals)
     _store_members(matcher, ids, linked, naming.entities)
     if len(naming.olds) and matcher.setup.loaded:
@@ -61,15 +61,18 @@ def _constraints(matcher: Matcher, members: Members, whole_build: bool) -> linka
     return trusted.with_forced(constraints, forcing, rules.known_free) if forcing.size else constraints
 
 
-def _store_edges(matcher: Matcher, ids: Ints, linked: linkage.Linkage, cleared: bool) -> None:
+def _store_edges(matcher: Matcher, ids: Ints, linked: linkage.Linkage, given: int, cleared: bool) -> None:
     # Linkage may score a pair twice; the accepted one must be the one that stands.
-    codes = linked.pairs.codes()
+    codes, extra = linked.pairs.codes(), np.arange(len(linked.pairs)) >= given
+    extra[given:] = ~linked.pairs[given:].among(linked.pairs[:given])
     order = np.lexsort((~linked.accepted, codes))
     order = order[np.diff(codes[order], prepend=-1) != 0]
     for start in range(0, len(order), ROWS_PER_CALL):
         rows = order[start : start + ROWS_PER_CALL]
         pairs = linked.pairs[rows]
-        matcher.write.put_edges(cleared, ids[pairs.left], ids[pairs.right], linked.scores[rows], linked.accepted[rows])
+        matcher.write.put_edges(
+            cleared, ids[pairs.left], ids[pairs.right], linked.scores[rows], linked.accepted[rows], extra[rows]
+        )
 
 
 def _store_refusals(matcher: Matcher, ids: Ints, refusals: Refusals) -> None:

@@ -49,8 +49,7 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
             _store_scored(matcher, scoring.candidates_of(matcher.ids(task.first_id, task.last_id, seeking=True)))
             memory.around, memory.scorer = scoring.around, scoring.scorer
         case "link":
-            relink(matcher, scoring, _scored(matcher), None)
-            matcher.write.finish_run()
+            _link(matcher, scoring)
 
 
 def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
@@ -113,9 +112,17 @@ def _store_scored(matcher: Matcher, edges: Edges) -> None:
         matcher.write.put_scored(edges.left[part], edges.right[part], edges.scores[part])
 
 
-def _scored(matcher: Matcher) -> Edges:
+def _link(matcher: Matcher, scoring: Scoring) -> None:
     if matcher.setup.action == "relink":
-        return Edges.join([matcher.edges(None)])
+        # Always from the same edges, so that a threshold gives the same entities whichever others were tried before.
+        edges = Edges.join([matcher.edges(None, with_extras=False)])
+        relink(matcher, scoring, edges, None, edges)
+    else:
+        relink(matcher, scoring, _scored(matcher), None)
+    matcher.write.finish_run()
+
+
+def _scored(matcher: Matcher) -> Edges:
     # Ranges finish in any order, and a pair that spans two is scored by both.
     parts = [Edges(*row) for row in matcher.read.scored()]
     return Edges.join(sorted(parts, key=lambda part: (len(part.left), int(np.sum(part.left)))))

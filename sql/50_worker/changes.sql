@@ -11,13 +11,16 @@ END $$;
 
 -- Brings the copy of the rows up to date with these entries. Gives the records that are out of date, and the rows to
 -- make records of. A row whose values are as they were is among both only if a decision or a flag is about it.
-CREATE OR REPLACE FUNCTION pgmatch._copy_changes(in_use pgmatch._build, entries bigint[], OUT stale bigint[], OUT fresh bigint[])
+-- `first_changes` counts the rows that had not changed since the build began.
+CREATE OR REPLACE FUNCTION pgmatch._copy_changes(
+    in_use pgmatch._build, entries bigint[], OUT stale bigint[], OUT fresh bigint[], OUT first_changes bigint
+)
 LANGUAGE plpgsql AS $$
 DECLARE
     changes record;
 BEGIN
     WITH outcome AS MATERIALIZED (
-        SELECT o.*, m.record, CASE
+        SELECT o.*, m.record, q.written AS by_a_write, CASE
                    WHEN q.gone OR q.id IS NULL AND m.record IS NULL THEN 'gone'
                    WHEN q.id IS NOT NULL AND q.digest IS DISTINCT FROM (SELECT digest FROM records WHERE id = m.record)
                        THEN 'written'
@@ -34,12 +37,14 @@ BEGIN
            array_agg(last_id) FILTER (WHERE fate = 'written') AS written_by,
            array_agg(source) FILTER (WHERE fate = 'gone') AS gone_sources,
            array_agg(key) FILTER (WHERE fate = 'gone') AS gone_keys,
-           array_agg(first_id) FILTER (WHERE fate = 'gone') AS gone_ids
+           array_agg(first_id) FILTER (WHERE fate = 'gone') AS gone_ids,
+           count(*) FILTER (WHERE fate = 'written' AND record IS NULL AND by_a_write) AS added
     INTO changes FROM outcome;
     PERFORM pgmatch._depart(in_use.matcher, in_use.number, changes.gone_sources, changes.gone_keys, changes.gone_ids);
-    DELETE FROM rows WHERE id = ANY (changes.replaced);
-    INSERT INTO rows (id, block, source, key, raw)
-    SELECT w.id, q.block, q.source, q.key, q.raw FROM unnest(changes.written, changes.written_by) w(id, entry),
+    WITH replaced AS (DELETE FROM rows WHERE id = ANY (changes.replaced) RETURNING is_new)
+    SELECT changes.added + count(*) INTO first_changes FROM replaced WHERE NOT is_new;
+    INSERT INTO rows (id, block, source, key, raw, is_new)
+    SELECT w.id, q.block, q.source, q.key, q.raw, true FROM unnest(changes.written, changes.written_by) w(id, entry),
     LATERAL (SELECT * FROM queue WHERE id = w.entry OFFSET 0) q;
     stale := coalesce(changes.stale, '{}');
     fresh := pgmatch._welcome_back(in_use, coalesce(changes.written, '{}')) || changes.judged;
@@ -54,12 +59,13 @@ LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET lock_timeout = '2s' AS 
 DECLARE
     in_use pgmatch._build := pgmatch._build_in_use(matcher_id);
     old bigint[];
+    first_changes bigint;
     embedded jsonb;
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, in_use.number);
     PERFORM pgmatch._look_back(in_use, entries);
-    SELECT * INTO old, changed FROM pgmatch._copy_changes(in_use, entries);
+    SELECT * INTO old, changed, first_changes FROM pgmatch._copy_changes(in_use, entries);
     WITH cut AS (DELETE FROM edges WHERE left_record = ANY (old) OR right_record = ANY (old) RETURNING *)
     SELECT ARRAY(SELECT left_record FROM cut UNION SELECT right_record FROM cut EXCEPT SELECT unnest(old))
     INTO neighbours;
@@ -83,8 +89,7 @@ BEGIN
     PERFORM pgmatch._index_records(changed);
     PERFORM pgmatch._index_identities(in_use, changed);
     PERFORM pgmatch._restore_vectors(embedded) WHERE embedded IS NOT NULL;
-    UPDATE pgmatch._build SET changes = changes + (SELECT count(*) FROM queue WHERE id = ANY (entries) AND written)
-    WHERE (matcher, number) = (matcher_id, in_use.number);
+    PERFORM pgmatch._count_changes(in_use, first_changes);
 END $$;
 
 -- The records that must be linked again with these: their whole entities, and those within two strong edges,

@@ -103,14 +103,14 @@ END $$;
 
 -- The stored edges among these records.
 CREATE OR REPLACE FUNCTION pgmatch._work_edges(
-    matcher_id integer, ids bigint[], OUT lefts bigint[], OUT rights bigint[], OUT scores real[]
+    matcher_id integer, ids bigint[], with_extras boolean, OUT lefts bigint[], OUT rights bigint[], OUT scores real[]
 )
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id);
     SELECT array_agg(left_record), array_agg(right_record), array_agg(score) INTO lefts, rights, scores
-    FROM edges WHERE ids IS NULL OR left_record = ANY (ids) AND right_record + 0 = ANY (ids);
+    FROM edges WHERE (ids IS NULL OR left_record = ANY (ids) AND right_record + 0 = ANY (ids)) AND (with_extras OR NOT extra);
 END $$;
 
 -- Each record with the entity that readers see for it now.

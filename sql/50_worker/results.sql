@@ -28,16 +28,18 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_put_edges(
-    matcher_id integer, cleared boolean, lefts bigint[], rights bigint[], scores real[], accepts boolean[]
+    matcher_id integer, cleared boolean, lefts bigint[], rights bigint[], scores real[], accepts boolean[], extras boolean[]
 ) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
     IF cleared THEN
-        INSERT INTO edges SELECT unnest(lefts), unnest(rights), unnest(scores), unnest(accepts);
+        INSERT INTO edges (left_record, right_record, score, accepted, extra)
+        SELECT unnest(lefts), unnest(rights), unnest(scores), unnest(accepts), unnest(extras);
     ELSE
-        INSERT INTO edges AS e SELECT unnest(lefts), unnest(rights), unnest(scores), unnest(accepts)
+        INSERT INTO edges AS e (left_record, right_record, score, accepted, extra)
+        SELECT unnest(lefts), unnest(rights), unnest(scores), unnest(accepts), unnest(extras)
         ON CONFLICT (left_record, right_record) DO UPDATE
         SET score = excluded.score, accepted = excluded.accepted, refusal = NULL, rival = NULL
         WHERE (e.score, e.accepted) <> (excluded.score, excluded.accepted) OR e.refusal IS NOT NULL;

@@ -55,15 +55,6 @@ BEGIN
 EXCEPTION WHEN lock_not_available THEN NULL;
 END $$;
 
--- True once more rows have changed than the build began with: its counts and its model no longer describe the table.
-CREATE OR REPLACE FUNCTION pgmatch._outgrown(matcher_row pgmatch._matcher, build pgmatch._build) RETURNS boolean
-LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN NOT matcher_row.options @> '{"auto_retrain": false}' AND (
-        build.changes > greatest(build.records, 20) OR EXISTS (
-            SELECT FROM queue WHERE written AND attempts = 0 OFFSET greatest(greatest(build.records, 20) - build.changes, 0)));
-END $$;
-
 -- Keeps the mark that a crash would wipe, the last of the trigger's fallbacks, and readers for the sources whose
 -- owners pgmatch's owner can act as.
 CREATE OR REPLACE FUNCTION pgmatch._prepare_to_follow(matcher_id integer) RETURNS void
@@ -118,9 +109,7 @@ BEGIN
     WITH taken AS (DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action <> 'reconcile' RETURNING *)
     SELECT array_agg(action), (array_agg(model) FILTER (WHERE model IS NOT NULL))[count(model)]
     INTO asked, wanted_model FROM taken;
-    IF 'rebuild' = ANY (asked) OR pgmatch._outgrown(matcher_row, build) AND NOT EXISTS (
-        SELECT FROM pgmatch._source WHERE matcher = matcher_id AND pgmatch._route(relation) IS NULL
-    ) THEN
+    IF 'rebuild' = ANY (asked) OR build.number IS NOT NULL AND pgmatch._outgrown(build) AND pgmatch._may_rebuild_unasked(matcher_row) THEN
         PERFORM pgmatch._hold_sources(matcher_id);
         PERFORM pgmatch._start_run(matcher_id, 'rebuild');
     ELSIF asked IS NOT NULL THEN

@@ -153,8 +153,8 @@ class Reads:
     def scored(self) -> list[ScoredPairs]:
         return [ScoredPairs(*row) for row in self._rows("_work_scored", self.setup.build)]
 
-    def edges(self, ids: Ints | None) -> ScoredPairs:
-        return ScoredPairs(*self._rows("_work_edges", ids)[0])
+    def edges(self, ids: Ints | None, with_extras: bool) -> ScoredPairs:
+        return ScoredPairs(*self._rows("_work_edges", ids, with_extras)[0])
 
     def members(self, ids: Ints | None) -> Members:
         return Members(*self._of_build("_work_members", ids))

@@ -65,8 +65,10 @@ class Writes:
     def begin_result(self) -> None:
         self._to_build("_work_begin_result")
 
-    def put_edges(self, cleared: bool, lefts: Ints, rights: Ints, scores: Floats, accepted: Bools) -> None:
-        self._to_matcher("_work_put_edges", cleared, lefts, rights, scores, accepted)
+    def put_edges(
+        self, cleared: bool, lefts: Ints, rights: Ints, scores: Floats, accepted: Bools, extra: Bools
+    ) -> None:
+        self._to_matcher("_work_put_edges", cleared, lefts, rights, scores, accepted, extra)
 
     def put_refusals(self, lefts: Ints, rights: Ints, reasons: list[str], rivals: Ints) -> None:
         """A rival of 0 is none."""
