@@ -1,6 +1,7 @@
 """Telling passing faults from lasting ones, and describing either without quoting a user's rows."""
 
 import logging
+import time
 import traceback
 
 import psycopg
@@ -10,6 +11,9 @@ from pgmatch.database.session import Connection, describe
 from pgmatch.errors import PgmatchError
 
 log = logging.getLogger("pgmatch.worker")
+
+RETRY_NOTE_SECONDS = 5.0  # work that waits for a lock is tried many times a second
+_next_retry_note: dict[object, float] = {}  # by matcher
 
 
 def is_passing(error: Exception) -> bool:
@@ -38,7 +42,9 @@ def report(connection: Connection, error: Exception, event: str, **fields: objec
     if connection.closed or isinstance(error, errors.ReadOnlySqlTransaction):
         raise error
     if is_passing(error):
-        note(logging.INFO, "will try again", cause=cause(error), **fields)
+        if time.monotonic() >= _next_retry_note.get(fields["matcher"], 0):
+            _next_retry_note[fields["matcher"]] = time.monotonic() + RETRY_NOTE_SECONDS
+            note(logging.INFO, "will try again", cause=cause(error), **fields)
         return None
     where = [f"{frame.name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
     note(logging.ERROR, event, cause=cause(error), where=where, **fields)

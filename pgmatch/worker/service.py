@@ -32,6 +32,8 @@ class Worker:
     def __init__(self, database: Database, name: str | None, progress: Progress | None, ray: str | None) -> None:
         self.name, self.progress = name, progress
         self.nudge = threading.Event()
+        self.followed: set[int] = set()  # the matchers whose sources have been looked at
+        self._next_sweep = 0.0
         self.lanes = Lanes(database, progress, self.nudge, ray)
 
     def due(self, connection: Connection) -> list[Due]:
@@ -46,11 +48,19 @@ class Worker:
         for due in matchers:
             wanted = (due.requested or (due.queued and not due.running)) and not due.halted
             schedule = Schedule(connection, due.id)
-            if (sweep or wanted) and self._upkeep(schedule, due, sweep):
+            sweeping = sweep or (due.id not in self.followed and not due.running and not due.halted)
+            if (sweeping or wanted) and self._upkeep(schedule, due, sweeping):
+                self.followed.add(due.id)
                 count = self._batch(schedule, due) if due.queued else 0
                 if count is not None:
                     absorbed[due.id] = count
         return matchers, absorbed
+
+    def sweep_is_due(self) -> bool:
+        """True at once, and then once in every SWEEP_SECONDS."""
+        if due := time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + SWEEP_SECONDS
+        return due
 
     def pause(self, seconds: float) -> None:
         self.nudge.wait(seconds)
@@ -111,6 +121,8 @@ def run_once(
         except BaseException:
             worker.lanes.abandon()
             raise
+        for due in matchers:
+            Schedule(connection, due.id).tidy()
     if name is not None and not matchers:
         failures.note(logging.WARNING, f"a worker will do this, since your role does not administer {name}")
     for due in matchers:
@@ -121,24 +133,23 @@ def run_once(
 
 
 def _drain(worker: Worker, connection: Connection) -> list[Due]:
-    worker.round(connection, sweep=True)
+    worker.round(connection, worker.sweep_is_due())
     # Writers may never stop, so the work is what was queued when the matcher was first found with nothing else to do.
     horizons: dict[int, int] = {}
     while True:
-        matchers, absorbed = worker.round(connection, sweep=False)
+        followed = set(worker.followed)
+        matchers, absorbed = worker.round(connection, worker.sweep_is_due())
         busy = False
         for due in matchers:
             if due.halted:
                 continue
-            if due.running or due.requested:
+            if due.running or due.requested or due.id not in followed:
                 horizons.pop(due.id, None)
                 busy = True
             elif due.queued:
                 oldest, newest = Schedule(connection, due.id).queue_span()
                 busy |= oldest is not None and oldest <= horizons.setdefault(due.id, newest or oldest)
         if not busy:
-            for due in matchers:
-                Schedule(connection, due.id).tidy()
             return matchers
         if not any(absorbed.values()) and not any(m.requested and m.id in absorbed and not m.running for m in matchers):
             # Nobody is waiting on a change here, and the end of each task of ours cuts the pause short.
@@ -173,12 +184,10 @@ def serve(database: Database, ray: str | None = None) -> None:
 
 
 def _serve(worker: Worker, connection: Connection, stop: threading.Event) -> None:
-    next_sweep = 0.0
     while not stop.is_set():
-        if sweep := time.monotonic() >= next_sweep:
+        if sweep := worker.sweep_is_due():
             _prepare(connection)
             _require_writable(connection)
-            next_sweep = time.monotonic() + SWEEP_SECONDS
         if not any(worker.round(connection, sweep)[1].values()):
             worker.pause(POLL_SECONDS)
 

@@ -20,6 +20,13 @@ BEGIN
         pgmatch._key_sql(source, jsonb_object(source.key_columns, source.key_columns), 't.'), valid, typed) USING ids;
 END $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._refuse_unapproved_policies(source pgmatch._source) RETURNS void
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    PERFORM pgmatch._fail('object_not_in_prerequisite_state', refusal, 'The matcher is paused until then.')
+    FROM pgmatch._unapproved_policies(source.relation, source.options) refusal WHERE refusal IS NOT NULL;
+END $$;
+
 -- The rows with these ids, from the table itself.
 CREATE OR REPLACE FUNCTION pgmatch._rows_in_table(source pgmatch._source, fields text[], ids text[])
 RETURNS TABLE (key text, block bigint, raw text[], asked text)
@@ -31,6 +38,7 @@ DECLARE
     type regtype;
     part text;
 BEGIN
+    PERFORM pgmatch._refuse_unapproved_policies(source);
     FOR i IN 1 .. cardinality(source.key_columns) LOOP
         name := names ->> source.key_columns[i];
         type := pgmatch._base_type(source.relation, name);
@@ -82,14 +90,11 @@ LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     matcher pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE m.id = (_rows.source).matcher);
     build pgmatch._build := pgmatch._build_in_use(matcher.id);
-    refusal text := pgmatch._unapproved_policies(source.relation, source.options);
     origin constant smallint := source.number;
     missing text[] := ids;
     known record;
 BEGIN
-    IF refusal IS NOT NULL THEN
-        PERFORM pgmatch._fail('object_not_in_prerequisite_state', refusal, 'The matcher is paused until then.');
-    END IF;
+    PERFORM pgmatch._refuse_unapproved_policies(source);
     IF matcher.model IS NOT NULL THEN
         missing := '{}';
         FOR known IN
@@ -149,11 +154,14 @@ RETURNS TABLE (id text, record jsonb)
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     matcher pgmatch._matcher := pgmatch._open(name, 'read');
-    fields text[] := coalesce((pgmatch._build_in_use(matcher.id)).fields, matcher.fields);
+    origin pgmatch._source := pgmatch._source_named(matcher, source);
+    -- After the matched columns have changed, the copy has the old ones until the rebuild ends.
+    copied boolean := (pgmatch._build_in_use(matcher.id)).layout IS NOT DISTINCT FROM matcher.layout;
 BEGIN
     RETURN QUERY
-    SELECT r.asked, jsonb_object(fields, array_replace(r.raw, '', NULL))
-    FROM pgmatch._rows(pgmatch._source_named(matcher, source), ids) r;
+    SELECT r.asked, jsonb_object(matcher.fields, array_replace(r.raw, '', NULL)) FROM (
+        SELECT asked, raw FROM pgmatch._rows(origin, ids) WHERE copied
+        UNION ALL SELECT asked, raw FROM pgmatch._rows_in_table(origin, matcher.fields, ids) WHERE NOT copied) r;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._has_more_rows(relation regclass, than bigint) RETURNS boolean

@@ -32,6 +32,9 @@ LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE (SELECT format('LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT', string_agg(relation::text, ', '))
              FROM pgmatch._source WHERE matcher = matcher_id);
+EXCEPTION WHEN undefined_table OR syntax_error THEN
+    -- A dropped table prints as a number. Upkeep finds out what became of it, so this must not count as a failure.
+    PERFORM pgmatch._fail('lock_not_available', 'a source is being replaced', 'Try again.');
 END $$;
 
 -- Queues every row that differs from what the copy and the queue say, and gives parked rows another chance.

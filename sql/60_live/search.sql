@@ -51,11 +51,11 @@ CREATE OR REPLACE FUNCTION pgmatch._present_scores(
 LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
-    origin pgmatch._source;
+    origin pgmatch._source := (SELECT s FROM pgmatch._source s WHERE (matcher, number) = (in_use.matcher, of_source));
 BEGIN
+    PERFORM pgmatch._refuse_unapproved_policies(origin);
     IF NOT in_use.files <@ pgmatch._files(in_use.matcher)
        OR (SELECT paused FROM pgmatch._matcher WHERE id = in_use.matcher) THEN
-        SELECT * INTO origin FROM pgmatch._source WHERE (matcher, number) = (in_use.matcher, of_source);
         IF in_a_write AND pgmatch._route(origin.relation) IS DISTINCT FROM 'direct' THEN
             RETURN;
         ELSIF pgmatch._can_query(origin.relation) THEN

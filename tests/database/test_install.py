@@ -47,7 +47,7 @@ def test_the_administrator_is_told_what_to_run_and_uninstall_restores_all(bare):
 def test_an_extension_that_the_user_came_to_need_outlives_uninstall(bare):
     install(database := bare(superuser=True))
     with database.connect() as db:
-        db.execute("CREATE TABLE embedding (value pgmatch_extensions.vector(3))")
+        db.execute("CREATE TABLE embedding (value vector(3))")
         uninstall(database)
         assert db.execute("SELECT extname FROM pg_extension ORDER BY 1").fetchall() == [("plpgsql",), ("vector",)]
 

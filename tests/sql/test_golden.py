@@ -63,13 +63,8 @@ def test_a_users_view_survives_other_columns(matched, db):
     assert matched.one("SELECT pg_typeof(seen_at)::text FROM pgmatch.people_golden") == "timestamp with time zone"
 
 
-def test_each_source_is_read_once_whatever_joins_the_planner_prefers(matched, db, admin):
-    db.execute("CREATE TABLE erp AS TABLE customer; ALTER TABLE erp ADD PRIMARY KEY (id)")
-    db.execute("SELECT pgmatch.add_source('people', 'erp')")
-    matched.work()
-    admin.execute("ANALYZE; SET track_functions = pl; SET enable_hashjoin = off; SET enable_mergejoin = off")
-    with admin.transaction():
-        for step in ("_enter(id, build)", "_refresh_golden(id, build, NULL)"):
-            admin.execute(f"SELECT pgmatch.{step} FROM pgmatch._matcher")
-        calls = admin.execute("SELECT calls FROM pg_stat_xact_user_functions WHERE funcname = '_rows'").fetchall()
-    assert calls == [(2,)]
+def test_changes_and_golden_records_need_no_lock_on_the_table(matched, db, database):
+    db.execute("UPDATE customer SET first_name = 'Zed' WHERE id = 20; SELECT pgmatch.retrain('people')")
+    with database.connect() as migration, migration.transaction():
+        migration.execute("LOCK TABLE customer")
+        assert matched.work().one("SELECT count(*) FROM pgmatch.people_golden WHERE first_name = 'Zed'") == 1

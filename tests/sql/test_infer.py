@@ -268,7 +268,7 @@ def test_the_sample_spans_large_tables_partitions_and_views(db):
     with db.transaction():
         db.execute("SET TRANSACTION READ ONLY")
         assert [kinds(db, table)["late"] for table in ("t", "t2", "endless")] == ["email"] * 3
-        query = "SELECT sample FROM pgmatch._infer_sample('t', '{late}')"
+        query = "SELECT sample FROM pgmatch._infer_sample('t', '{late}', false)"
         (sample,) = db.execute(query).fetchone()
         assert 100 <= len(sample) <= 200 and db.execute(query).fetchone() == (sample,)
 
