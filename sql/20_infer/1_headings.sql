@@ -37,7 +37,8 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT coalesce(jsonb_object_agg(heading, ARRAY(
         SELECT role FROM jsonb_array_elements_text(@domain:roles_of_kinds@ -> kind) AS role
         WHERE EXISTS (
-            SELECT FROM pgmatch._infer_terms(heading), jsonb_array_elements_text(@domain:role_patterns@ -> role) AS pattern
+            SELECT FROM pgmatch._infer_terms(heading),
+                jsonb_array_elements_text(@domain:role_patterns@ -> role) AS pattern
             -- Joined words must match in full, or `first_owner` would hold a town.
             WHERE term LIKE pattern AND span = 0 OR term = pattern)
     )), '{}')

@@ -174,7 +174,8 @@ $$;
 -- The most telling field that holds a name of several words, if there is one.
 CREATE OR REPLACE FUNCTION pgmatch._whole_name_field(profile jsonb) RETURNS SETOF integer
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT field FROM pgmatch._profiled(profile) WHERE kind = ANY (@kinds:whole_name@) ORDER BY worth DESC, field LIMIT 1
+    SELECT field FROM pgmatch._profiled(profile) WHERE kind = ANY (@kinds:whole_name@)
+    ORDER BY worth DESC, field LIMIT 1
 $$;
 
 -- Such a name is seldom repeated whole, so it is also found by its start and by its end.

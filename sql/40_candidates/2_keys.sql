@@ -24,7 +24,8 @@ RETURN key # (source::bigint << 32);
 -- What a slot of the sketch holds: from 1 to 15, by the head (size > 0) or the tail of a value.
 CREATE OR REPLACE FUNCTION pgmatch._slot_hash(value text, size integer) RETURNS bigint
 LANGUAGE sql IMMUTABLE
-RETURN (hashtextextended(CASE WHEN size > 0 THEN left(value, size) ELSE right(value, -size) END, size) & 0xFFFFFF) % 15 + 1;
+RETURN (hashtextextended(CASE WHEN size > 0 THEN left(value, size) ELSE right(value, -size) END, size) & 0xFFFFFF)
+    % 15 + 1;
 
 -- 13 slots of four bits, 0 for a missing value, above 8 bits that hash the whole record.
 CREATE OR REPLACE FUNCTION pgmatch._sketch(p pgmatch._plan, norm text[]) RETURNS TABLE (sketch bigint)
@@ -79,7 +80,11 @@ END;
 -- The text from which a word's pieces are cut. Many people share the domain of an email address.
 CREATE OR REPLACE FUNCTION pgmatch._piece_source(pieces text, kind text, word text) RETURNS text
 LANGUAGE sql IMMUTABLE
-RETURN CASE WHEN pieces = 'trigrams' THEN ' ' || word || ' ' WHEN kind = 'email' THEN split_part(word, '@', 1) ELSE word END;
+RETURN CASE
+    WHEN pieces = 'trigrams' THEN ' ' || word || ' '
+    WHEN kind = 'email' THEN split_part(word, '@', 1)
+    ELSE word
+END;
 
 -- Words, and the derived tokens that survive other spellings: two words run together, and pieces of words.
 -- Each word is repeated once for each of its tokens. Step 0 is the word, step 1 the pair, and the rest are pieces.
@@ -97,7 +102,8 @@ LANGUAGE sql STABLE AS $$
         SELECT word, following, whole, size, generate_series(0, least(greatest(last_piece, last_pair), 40)) AS step
         FROM counted
     ), derived AS (
-        SELECT step, CASE step WHEN 0 THEN word WHEN 1 THEN word || following ELSE substr(whole, step - 1, size) END AS word
+        SELECT step,
+               CASE step WHEN 0 THEN word WHEN 1 THEN word || following ELSE substr(whole, step - 1, size) END AS word
         FROM steps
         OFFSET 0
     )
