@@ -107,7 +107,8 @@ BEGIN
         'INSERT INTO %1$s_rows SELECT * FROM %2$I.reader(%3$L::regclass) AS r(%4$s)',
         name, pgmatch._reader_of(relation), name || '_view', columns));
     EXECUTE format('REFRESH MATERIALIZED VIEW %s_call', name);
-    RETURN QUERY EXECUTE format('TABLE %s_rows', name);
+    -- Taking each row whole fetches its long values, which would otherwise go with the table.
+    RETURN QUERY EXECUTE format('SELECT (whole).* FROM (SELECT fetched FROM %s_rows fetched OFFSET 0) r(whole)', name);
     EXECUTE format('DROP MATERIALIZED VIEW %1$s_call; DROP TABLE %1$s_rows; DROP VIEW %1$s_view', name);
 END $$;
 

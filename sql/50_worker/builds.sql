@@ -16,8 +16,9 @@ LANGUAGE sql AS $$
     ) i ON i.name = source.columns -> f.name ->> 0
 $$;
 
--- Kinds and styles are inferred for every build, since a table that began empty has values to go by later.
-CREATE OR REPLACE FUNCTION pgmatch._add_build(matcher_row pgmatch._matcher) RETURNS integer
+-- Kinds and styles are inferred for every build, since a table that began empty has values to go by later. A build
+-- for the model in use has that model's kinds.
+CREATE OR REPLACE FUNCTION pgmatch._add_build(matcher_row pgmatch._matcher, for_model_in_use boolean) RETURNS integer
 LANGUAGE plpgsql AS $$
 DECLARE
     number integer := (SELECT coalesce(max(b.number), 0) + 1 FROM pgmatch._build b WHERE matcher = matcher_row.id);
@@ -26,6 +27,10 @@ DECLARE
     source pgmatch._source;
     kind_list text[];
 BEGIN
+    PERFORM pgmatch._hold_sources(matcher_row.id);
+    IF for_model_in_use THEN
+        known := (SELECT jsonb_object(b.fields, b.kinds) FROM pgmatch._build_in_use(matcher_row.id) b);
+    END IF;
     FOR source IN SELECT * FROM pgmatch._source s WHERE matcher = matcher_row.id ORDER BY s.number LOOP
         SELECT known || i.kinds, read_as || i.styles INTO known, read_as
         FROM pgmatch._infer_fields(source, matcher_row.fields, known) i;

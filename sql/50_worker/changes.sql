@@ -11,7 +11,7 @@ END $$;
 
 -- Brings the copy of the rows up to date with these entries. Gives the records that are out of date, and the rows to
 -- make records of. A row whose values are as they were is among both only if a decision or a flag is about it.
--- `first_changes` counts the rows that had not changed since the build began.
+-- `first_changes` counts the rows that are new, or changed for the first time since the build began.
 CREATE OR REPLACE FUNCTION pgmatch._copy_changes(
     in_use pgmatch._build, entries bigint[], OUT stale bigint[], OUT fresh bigint[], OUT first_changes bigint
 )
@@ -38,16 +38,18 @@ BEGIN
            array_agg(source) FILTER (WHERE fate = 'gone') AS gone_sources,
            array_agg(key) FILTER (WHERE fate = 'gone') AS gone_keys,
            array_agg(first_id) FILTER (WHERE fate = 'gone') AS gone_ids,
-           count(*) FILTER (WHERE fate = 'written' AND record IS NULL AND by_a_write) AS added
+           array_agg(first_id) FILTER (WHERE fate = 'written' AND record IS NULL AND by_a_write) AS added
     INTO changes FROM outcome;
     PERFORM pgmatch._depart(in_use.matcher, in_use.number, changes.gone_sources, changes.gone_keys, changes.gone_ids);
-    WITH replaced AS (DELETE FROM rows WHERE id = ANY (changes.replaced) RETURNING is_new)
-    SELECT changes.added + count(*) INTO first_changes FROM replaced WHERE NOT is_new;
+    first_changes := (SELECT count(*) FROM rows WHERE id = ANY (changes.written) AND NOT is_new);
+    DELETE FROM rows WHERE id = ANY (changes.replaced);
     INSERT INTO rows (id, block, source, key, raw, is_new)
     SELECT w.id, q.block, q.source, q.key, q.raw, true FROM unnest(changes.written, changes.written_by) w(id, entry),
     LATERAL (SELECT * FROM queue WHERE id = w.entry OFFSET 0) q;
     stale := coalesce(changes.stale, '{}');
     fresh := pgmatch._welcome_back(in_use, coalesce(changes.written, '{}')) || changes.judged;
+    -- A row that came back has its old id by now.
+    first_changes := first_changes + (SELECT count(*) FROM rows WHERE id = ANY (changes.added));
 END $$;
 
 -- Replaces the records of these entries by their rows as they are now.

@@ -174,4 +174,6 @@ END $$;
 
 -- The entity that a record without a member starts from: the one that it had when it left, or else its own.
 CREATE OR REPLACE FUNCTION pgmatch._first_entity(record bigint, former bigint) RETURNS bigint
-LANGUAGE sql STABLE AS $$ SELECT CASE WHEN former IS NULL THEN record ELSE pgmatch._successor(former) END $$;
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN former IS NULL THEN record ELSE pgmatch._successor(former) END
+$$;

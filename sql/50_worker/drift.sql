@@ -1,20 +1,35 @@
 -- Noticing that a build's counts and its model no longer describe the table.
 
--- True once more rows have changed than the build began with, those in the queue included. A row counts once, however
--- often it is written.
-CREATE OR REPLACE FUNCTION pgmatch._outgrown(in_use pgmatch._build) RETURNS boolean
-LANGUAGE plpgsql AS $$
+-- Starts a rebuild if one is due. A new model is due once more rows are new or changed than
+-- the model was trained on. A row counts once however often it is written, and not at all if it only came back. When half
+-- the table is queued, as after a reload, a rebuild with the same model is quicker than batches.
+CREATE OR REPLACE FUNCTION pgmatch._rebuild_if_due(matcher_row pgmatch._matcher, in_use pgmatch._build) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
 DECLARE
-    room constant bigint := greatest(in_use.records, 20) - in_use.changes;
+    room constant bigint := greatest(in_use.records, 20) - in_use.inherited - in_use.changes;
+    many constant bigint := greatest(in_use.records / 2, 2000);
+    queued bigint;
+    changed bigint;
 BEGIN
-    IF room < 0 THEN
-        RETURN true;
-    ELSIF NOT EXISTS (SELECT FROM queue OFFSET room) THEN
-        RETURN false;
+    IF room >= 0 AND NOT EXISTS (SELECT FROM queue WHERE NOT gone OFFSET least(room, many))
+       OR NOT pgmatch._may_rebuild_unasked(matcher_row) THEN
+        RETURN;
     END IF;
-    RETURN EXISTS (
-        SELECT DISTINCT q.source, q.key FROM queue q LEFT JOIN members m USING (source, key) LEFT JOIN rows r ON r.id = m.record
-        WHERE q.written AND q.attempts = 0 AND r.is_new IS NOT TRUE OFFSET room);
+    SELECT count(*), count(*) FILTER (WHERE r.is_new IS NOT TRUE AND d.code IS NULL
+                                        AND q.digest IS DISTINCT FROM pgmatch._digest(r.raw, r.block))
+    INTO queued, changed
+    FROM (SELECT DISTINCT ON (key, source) source, key, digest FROM queue
+          WHERE written AND NOT gone AND attempts = 0 ORDER BY key, source, id DESC) q
+    LEFT JOIN members m USING (source, key) LEFT JOIN rows r ON r.id = m.record
+    LEFT JOIN (SELECT DISTINCT code, checksum FROM departed) d
+        ON (d.code, d.checksum) = (pgmatch._key_code(q.source, q.key), pgmatch._checksum(q.digest));
+    IF changed > room THEN
+        PERFORM pgmatch._start_run(matcher_row.id, 'rebuild');
+    ELSIF queued > many THEN
+        PERFORM pgmatch._start_run(matcher_row.id, 'rebuild', matcher_row.model);
+        UPDATE pgmatch._build b SET inherited = in_use.inherited + in_use.changes + changed FROM pgmatch._run r
+        WHERE r.matcher = matcher_row.id AND (b.matcher, b.number) = (r.matcher, r.build);
+    END IF;
 END $$;
 
 -- A value's outline: whether it is there, roughly how long it is, and whether it has digits, spaces or other scripts.

@@ -15,12 +15,13 @@ BEGIN
     RETURN true;
 END $$;
 
--- Takes the place of any run in progress. The caller holds the matcher's lock alone.
+-- Takes the place of any run in progress. The caller holds the matcher's lock alone. A rebuild that is given a model
+-- does not train.
 CREATE OR REPLACE FUNCTION pgmatch._start_run(matcher_id integer, action text, model integer DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     matcher_row pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
-    build integer := CASE action WHEN 'rebuild' THEN pgmatch._add_build(matcher_row) ELSE matcher_row.build END;
+    build integer := CASE action WHEN 'rebuild' THEN pgmatch._add_build(matcher_row, model IS NOT NULL) ELSE matcher_row.build END;
 BEGIN
     PERFORM pgmatch._enter(matcher_id, build);
     IF action = 'retrain' AND pgmatch._put_off_retraining(matcher_row) THEN
@@ -29,7 +30,8 @@ BEGIN
     UPDATE pgmatch._matcher SET horizon = NULL WHERE id = matcher_id AND horizon IS NOT NULL;
     DELETE FROM pgmatch._run WHERE matcher = matcher_id;
     INSERT INTO pgmatch._run (matcher, action, build, model)
-    VALUES (matcher_id, action, build, CASE WHEN action IN ('rescore', 'relink') THEN coalesce(model, matcher_row.model) END);
+    VALUES (matcher_id, action, build, CASE
+        WHEN action IN ('rescore', 'relink') THEN coalesce(model, matcher_row.model) WHEN action = 'rebuild' THEN model END);
     IF action = 'rebuild' THEN
         PERFORM pgmatch._add_tasks(matcher_id, pgmatch._steps_of('read'), '{}');
     ELSE
@@ -70,7 +72,7 @@ BEGIN
     UPDATE pgmatch._run SET silent = silent_source WHERE matcher = matcher_id RETURNING * INTO run;
     DELETE FROM pgmatch._task WHERE matcher = matcher_id AND step = ANY (pgmatch._steps_of('match'));
     PERFORM pgmatch._add_tasks(
-        matcher_id, array_remove(pgmatch._steps_of('match'), CASE run.action WHEN 'rescore' THEN 'train' END),
+        matcher_id, array_remove(pgmatch._steps_of('match'), CASE WHEN run.model IS NOT NULL THEN 'train' END),
         pgmatch._ids_between(0, 9223372036854775807, silent_source));
 END $$;
 

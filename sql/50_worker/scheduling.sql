@@ -109,12 +109,15 @@ BEGIN
     WITH taken AS (DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action <> 'reconcile' RETURNING *)
     SELECT array_agg(action), (array_agg(model) FILTER (WHERE model IS NOT NULL))[count(model)]
     INTO asked, wanted_model FROM taken;
-    IF 'rebuild' = ANY (asked) OR build.number IS NOT NULL AND pgmatch._outgrown(build) AND pgmatch._may_rebuild_unasked(matcher_row) THEN
-        PERFORM pgmatch._hold_sources(matcher_id);
+    IF 'rebuild' = ANY (asked) THEN
         PERFORM pgmatch._start_run(matcher_id, 'rebuild');
     ELSIF asked IS NOT NULL THEN
         PERFORM pgmatch._start_run(matcher_id, action, wanted_model)
         FROM unnest('{retrain,rescore,relink}'::text[]) action WHERE action = ANY (asked) LIMIT 1;
+    END IF;
+    -- A retraining that is put off until the queue is absorbed must not keep a rebuild from taking that over.
+    IF NOT EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id) THEN
+        PERFORM pgmatch._rebuild_if_due(matcher_row, build);
     END IF;
     RETURN true;
 END $$;

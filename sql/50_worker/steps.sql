@@ -71,7 +71,7 @@ BEGIN
             FROM pgmatch._source WHERE matcher = build.matcher;
         WHEN 'plan' THEN
             PERFORM pgmatch._plan_build(build.kinds, pgmatch._plan_options(matcher_row.options));
-            PERFORM pgmatch._add_matching(matcher_row.id, pgmatch._silent_source(matcher_row, true));
+            PERFORM pgmatch._add_matching(matcher_row.id, pgmatch._silent_source(matcher_row, run.model IS NULL));
         WHEN 'count' THEN
             PERFORM pgmatch._count_tokens(ids);
         WHEN 'freeze' THEN

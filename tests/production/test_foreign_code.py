@@ -192,3 +192,9 @@ def test_a_table_whose_row_security_binds_its_owner_too(company):
         assert company.customers().match(row_security=True, exclude=["salary"]).groups() == PLANTED
     finally:
         company.run("superuser", "ALTER ROLE {owner} NOBYPASSRLS")
+
+
+def test_long_values_come_through_a_reader_whole(company):
+    noise = "(SELECT string_agg(md5(n::text), ' ') FROM generate_series(1, 500) n)"
+    company.run("app", f"UPDATE crm.customer SET first_name = {noise} WHERE id = 20; SELECT pgmatch.rebuild('people')")
+    assert company.customers().work().one("SELECT max(length(first_name)) FROM pgmatch.people_golden") == 16499

@@ -157,3 +157,14 @@ def test_a_write_that_commits_after_the_matched_columns_have_changed(matched, db
         matched.work()
     assert matched.work().groups() == [*PLANTED, [4, 104]]
     matched.assert_current()
+
+
+def test_a_nightly_reload_of_a_large_table_keeps_its_model_and_every_id(customers, db):
+    customers.create(0, copies=0).copy([(n, *(person, misspelt)[n // 2000](n % 2000)) for n in range(2400)])
+    customers.match().decide(1, 2, True)
+    customers.insert(5000, person(5000))
+    before = state(customers.work())
+    db.execute("CREATE TABLE spare AS TABLE customer; TRUNCATE customer")
+    assert customers.work().entities() == {}
+    db.execute(RELOAD)
+    assert (state(customers.work()), customers.status("model")) == (before, 1)
