@@ -10,6 +10,7 @@ from pgmatch.database import imports
 from pgmatch.database.connection import Database, Target
 from pgmatch.database.imports import Table
 from pgmatch.database.session import Connection, own_transaction
+from pgmatch.domain.kinds import with_trait
 from pgmatch.errors import PgmatchError
 from pgmatch.jobs import inputs, session
 from pgmatch.jobs.choices import Choices
@@ -24,7 +25,7 @@ NAMING_KINDS = ["family_name", "full_name", "organisation", "short_text", "email
 START_SECONDS, RECORD_SECONDS, BYTE_SECONDS = 3.0, 40e-6, 0.6e-6
 RECORD_DISK, BYTE_DISK = 600, 6.5
 # Tables of anything but people need more keys and candidates for each record.
-PERSON_KINDS, TEXT_FACTOR = {"given_name", "family_name", "full_name"}, 2.5
+PERSON_KINDS, TEXT_FACTOR = set(with_trait("person")), 2.5
 
 
 class Column(NamedTuple):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pgmatch.cluster import dbscan, linkage, trusted
+from pgmatch.cluster.entity_ids import name_groups
 from pgmatch.cluster.refusals import NO_RIVAL, Reason, Refusals
 from pgmatch.compare.records import Floats, Ints, Pairs
-from pgmatch.worker.entity_ids import name_groups
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring
 from pgmatch.worker.queries.reading import Members

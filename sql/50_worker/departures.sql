@@ -17,7 +17,7 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._marks(build pgmatch._build, norm text[]) RETURNS TABLE (marks jsonb)
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT jsonb_object_agg(field, pgmatch._mark(value)) FROM unnest(build.fields, build.kinds, norm) f(field, kind, value)
-    WHERE value IS NOT NULL AND kind NOT IN ('boolean', 'category')
+    WHERE value IS NOT NULL AND kind <> ALL (@kinds:few_values@ || @kinds:no_keys@)
 $$;
 
 -- Whether these values may be those that the marks were taken from: no field that both have says otherwise, or the

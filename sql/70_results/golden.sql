@@ -82,7 +82,7 @@ BEGIN
         SELECT at::integer, c ->> 'type' AS type, array_position(build.fields, c ->> 'name') AS field,
                array_position(build.watched, c ->> 'name') AS place,
                matcher_row.options -> 'golden' ->> (c ->> 'name') AS rule,
-               build.kinds[array_position(build.fields, c ->> 'name')] LIKE '%\_name' AS is_name,
+               build.kinds[array_position(build.fields, c ->> 'name')] = ANY (@kinds:person@) AS is_name,
                (SELECT number FROM pgmatch._source s
                 WHERE matcher = matcher_row.id AND s.name = matcher_row.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
         FROM jsonb_array_elements(matcher_row.golden) WITH ORDINALITY l(c, at)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pgmatch.worker.entity_ids import name_groups
+from pgmatch.cluster.entity_ids import name_groups
 
 
 def name(old, groups):
