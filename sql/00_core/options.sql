@@ -100,7 +100,8 @@ CREATE OR REPLACE FUNCTION pgmatch._check_settings(matcher_row pgmatch._matcher)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     PERFORM pgmatch._chosen_channels(pgmatch._plan_options(matcher_row.options));
-    PERFORM pgmatch._fail('undefined_column', format('the trusted column %L is not one that %L matches on', name, matcher_row.name),
+    PERFORM pgmatch._fail('undefined_column',
+        format('the trusted column %L is not one that %L matches on', name, matcher_row.name),
         format('Add it to the matcher''s columns, which are: %s.', array_to_string(matcher_row.fields, ', ')))
     FROM unnest(pgmatch._names_in(matcher_row.options -> 'trusted')) name WHERE name <> ALL (matcher_row.fields);
     IF matcher_row.options @> '{"method": "dbscan"}' THEN

@@ -28,7 +28,8 @@ BEGIN
         -- The limit is for foreign partitions, which cannot be sampled.
         spread := format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (0) LIMIT 30000', source, 100 * share);
         SELECT r.count INTO rows_drawn
-        FROM pgmatch._query(source, format('SELECT count(*) FROM (SELECT FROM %s) AS r', spread), as_owner) AS r(count bigint);
+        FROM pgmatch._query(source, format('SELECT count(*) FROM (SELECT FROM %s) AS r', spread), as_owner)
+            AS r(count bigint);
         -- A bloated table may have next to no rows on the pages drawn.
         IF rows_drawn >= 50 OR share = 1 THEN
             scan := spread;

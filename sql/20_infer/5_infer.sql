@@ -28,7 +28,9 @@ $$;
 
 -- The kind and style of each of these columns, in their order. A NULL kind leaves the column out.
 -- `kinds` maps a column to its kind, or to 'auto' for the best kind of a column that must not be left out.
-CREATE OR REPLACE FUNCTION pgmatch._infer(source regclass, columns text[], kinds jsonb DEFAULT '{}', as_owner boolean DEFAULT false)
+CREATE OR REPLACE FUNCTION pgmatch._infer(
+    source regclass, columns text[], kinds jsonb DEFAULT '{}', as_owner boolean DEFAULT false
+)
 RETURNS TABLE (name text, kind text, style text, reason text)
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET jit = off SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres'

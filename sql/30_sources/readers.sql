@@ -146,7 +146,8 @@ BEGIN
     IF pg_has_role(role, pgmatch._owner(), 'MEMBER')
        OR pgmatch._reader_of(relation) IS NOT NULL AND to_regnamespace(home) IS NOT NULL
        OR NOT EXISTS (SELECT FROM pgmatch._source s
-                      WHERE (s.matcher, s.number) = (matcher_id, source) AND pgmatch._locate(s) = _open_reader_schema.relation) THEN
+                      WHERE (s.matcher, s.number) = (matcher_id, source)
+                          AND pgmatch._locate(s) = _open_reader_schema.relation) THEN
         RETURN NULL;
     END IF;
     PERFORM pgmatch._drop_schema(home);

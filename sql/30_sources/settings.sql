@@ -90,7 +90,8 @@ BEGIN
         FROM unnest(pgmatch._column_names(first.relation)) c WHERE c = ANY (columns));
     PERFORM pgmatch._check_fields(first.relation, chosen, 'Name the columns to use.');
     watched := pgmatch._watched(chosen, matcher_row.options);
-    PERFORM pgmatch._check_columns(first.relation, ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(watched) c));
+    PERFORM pgmatch._check_columns(first.relation,
+        ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(watched) c));
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = matcher_row.id LOOP
         PERFORM pgmatch._fail('undefined_table', format('the table %s no longer exists', source.relation_name),
                               'Create it again, even empty, and let a worker find it.')
@@ -102,7 +103,8 @@ BEGIN
             WHERE m.field = ANY (watched) AND m.name = ANY (pgmatch._column_names(source.relation))));
         PERFORM pgmatch._check_owner(source.relation) FROM pgmatch._mapped(source) m WHERE m.name <> ALL (opened);
         PERFORM pgmatch._save_source(source);
-        lacking := (SELECT string_agg(c, ', ') FROM unnest(chosen) c WHERE c <> ALL (matcher_row.fields) AND NOT source.columns ? c);
+        lacking := (SELECT string_agg(c, ', ') FROM unnest(chosen) c WHERE c <> ALL (matcher_row.fields)
+            AND NOT source.columns ? c);
         IF lacking IS NOT NULL THEN
             RAISE WARNING 'source % has no column named %', source.name, lacking
             USING HINT = 'If it has one under another name, call pgmatch.set_mapping.';

@@ -64,7 +64,8 @@ DECLARE
     call text := format('EXECUTE FUNCTION pgmatch._capture(%s, %s)', source.matcher, source.number);
     trigger record;
 BEGIN
-    FOR trigger IN SELECT * FROM pgmatch._trigger_states(source) WHERE relation = target AND actual IS DISTINCT FROM wanted LOOP
+    FOR trigger IN SELECT * FROM pgmatch._trigger_states(source) WHERE relation = target AND actual IS DISTINCT
+        FROM wanted LOOP
         IF trigger.actual IS NULL THEN
             EXECUTE format(CASE trigger.event
                 WHEN 'insert' THEN 'CREATE TRIGGER %I AFTER INSERT ON %s REFERENCING NEW TABLE new_rows %s'

@@ -44,7 +44,8 @@ DECLARE
 BEGIN
     IF size > pgmatch._limit('dimensions') THEN
         PERFORM pgmatch._fail('program_limit_exceeded',
-            format('the embedding model gives %s dimensions, and pgvector indexes at most %s', size, pgmatch._limit('dimensions')),
+            format('the embedding model gives %s dimensions, and pgvector indexes at most %s', size,
+                pgmatch._limit('dimensions')),
             'Choose a smaller model with the option "embedding_model".');
     END IF;
     DELETE FROM vectors WHERE record = ANY (ids);

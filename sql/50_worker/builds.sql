@@ -39,7 +39,8 @@ BEGIN
     INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights, forcing, forbidding, embedding_model,
                                 roles, format, layout, watched)
     VALUES (matcher_row.id, number, matcher_row.fields, kind_list, read_as, pgmatch._prior_weights(kind_list),
-            pgmatch._trusted_to(matcher_row, 'force'), pgmatch._trusted_to(matcher_row, 'forbid'), matcher_row.options ->> 'embedding_model',
+            pgmatch._trusted_to(matcher_row, 'force'), pgmatch._trusted_to(matcher_row, 'forbid'),
+                matcher_row.options ->> 'embedding_model',
             pgmatch._infer_roles(matcher_row.fields, kind_list), pgmatch._build_format(), matcher_row.layout,
             pgmatch._watched(matcher_row.fields, matcher_row.options));
     PERFORM pgmatch._create_tables(matcher_row.id, number,
@@ -89,7 +90,8 @@ BEGIN
         WITH queued AS (
             INSERT INTO queue (source, key, written, compared, superseded, layout, digest, block, raw)
             SELECT source, key, false, true, true, made.layout, pgmatch._digest(raw, block), block, raw FROM rows
-            WHERE (source, key) IN (SELECT left_source, left_key FROM decisions UNION SELECT right_source, right_key FROM decisions)
+            WHERE (source, key) IN (SELECT left_source, left_key FROM decisions UNION SELECT right_source, right_key
+                FROM decisions)
             RETURNING id)
         INSERT INTO covered SELECT id FROM queued;
     END IF;

@@ -25,7 +25,8 @@ BEGIN
                    WHEN q.id IS NOT NULL AND q.digest IS DISTINCT FROM (SELECT digest FROM records WHERE id = m.record)
                        THEN 'written'
                    WHEN EXISTS (SELECT FROM queue d WHERE (d.key, d.source) = (o.key, o.source) AND NOT d.written OFFSET 0)
-                     OR EXISTS (SELECT FROM flags f WHERE (f.source, f.key, f.state) = (o.source, o.key, 'suspected') OFFSET 0)
+                     OR EXISTS (SELECT FROM flags f
+                         WHERE (f.source, f.key, f.state) = (o.source, o.key, 'suspected') OFFSET 0)
                        THEN 'judged' END AS fate
         FROM pgmatch._outcomes(entries) o
         LEFT JOIN LATERAL (SELECT * FROM queue WHERE id = o.last_id OFFSET 0) q ON true

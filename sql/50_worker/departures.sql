@@ -159,13 +159,16 @@ BEGIN
         WITH whole AS (DELETE FROM shelved WHERE left_key IS NOT NULL AND right_key IS NOT NULL RETURNING *)
         SELECT * FROM whole w WHERE NOT EXISTS (
             SELECT FROM decisions n
-            WHERE (n.left_source, n.left_key, n.right_source, n.right_key) = (w.left_source, w.left_key, w.right_source, w.right_key))
+            WHERE (n.left_source, n.left_key, n.right_source, n.right_key)
+                = (w.left_source, w.left_key, w.right_source, w.right_key))
         ORDER BY same, decided_at DESC
     LOOP
         INSERT INTO decisions
-        VALUES (d.left_source, d.left_key, d.right_source, d.right_key, d.same, d.origin, d.binding, d.decided_by, d.decided_at)
+        VALUES (d.left_source, d.left_key, d.right_source, d.right_key, d.same, d.origin, d.binding, d.decided_by,
+            d.decided_at)
         ON CONFLICT DO NOTHING;
-        IF d.origin = 'decision' AND EXISTS (SELECT FROM pgmatch._decided_within(d.left_source, d.left_key) WHERE NOT same) THEN
+        IF d.origin = 'decision'
+            AND EXISTS (SELECT FROM pgmatch._decided_within(d.left_source, d.left_key) WHERE NOT same) THEN
             UPDATE decisions SET binding = false
             WHERE (left_source, left_key, right_source, right_key) = (d.left_source, d.left_key, d.right_source, d.right_key);
         END IF;

@@ -49,7 +49,8 @@ LANGUAGE sql STABLE SET enable_seqscan = on AS $$
                        FROM rows WINDOW sample AS (PARTITION BY source, is_new)) r
         WHERE turn <= size AND size >= 100
     ), share AS (
-        SELECT d.source, field, sum(1.0 / size) FILTER (WHERE is_new) AS of_new, sum(1.0 / size) FILTER (WHERE NOT is_new) AS of_old
+        SELECT d.source, field, sum(1.0 / size) FILTER (WHERE is_new) AS of_new,
+            sum(1.0 / size) FILTER (WHERE NOT is_new) AS of_old
         FROM drawn d JOIN records r USING (id), unnest(r.norm) WITH ORDINALITY v(value, field)
         GROUP BY d.source, field, pgmatch._outline(value))
     SELECT EXISTS (
@@ -63,7 +64,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     tenth constant bigint := greatest(in_use.records / 10, 100);
 BEGIN
-    UPDATE pgmatch._build SET changes = changes + added WHERE (matcher, number) = (in_use.matcher, in_use.number) AND added > 0;
+    UPDATE pgmatch._build SET changes = changes + added WHERE (matcher, number) = (in_use.matcher, in_use.number)
+        AND added > 0;
     IF (in_use.changes + added) / tenth > in_use.changes / tenth THEN
         PERFORM pgmatch._ask(id, 'rebuild') FROM pgmatch._matcher m
         WHERE id = in_use.matcher AND pgmatch._may_rebuild_unasked(m) AND pgmatch._drifted();

@@ -18,7 +18,8 @@ BEGIN
     p := pgmatch._current_plan();
     build.styles := jsonb_build_object('0', styles);
     WITH listed AS MATERIALIZED (
-        SELECT position, coalesce(pgmatch._block(b.value), 0) AS block, pgmatch._normalise_record(build, 0::smallint, raw) AS norm
+        SELECT position, coalesce(pgmatch._block(b.value), 0) AS block,
+            pgmatch._normalise_record(build, 0::smallint, raw) AS norm
         FROM (SELECT (at - 1) / cardinality(build.fields) AS position, array_agg(cell ORDER BY at) AS raw
               FROM unnest(cells) WITH ORDINALITY c(cell, at) GROUP BY 1) r
         LEFT JOIN unnest(blocks) WITH ORDINALITY b(value, at) ON b.at = position + 1

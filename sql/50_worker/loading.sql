@@ -59,7 +59,8 @@ LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
-    RETURN QUERY SELECT c, pgmatch._channel_bit(c)::integer FROM unnest(pgmatch._texts(pgmatch._describe_plan() -> 'channels')) c;
+    RETURN QUERY SELECT c, pgmatch._channel_bit(c)::integer
+        FROM unnest(pgmatch._texts(pgmatch._describe_plan() -> 'channels')) c;
 END $$;
 
 -- A run has its candidates stored; live work finds them afresh.

@@ -54,7 +54,8 @@ BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
     UPDATE edges SET refusal = r.reason, rival = nullif(r.rival, 0)
-    FROM unnest(lefts, rights, reasons, rivals) r(one, other, reason, rival) WHERE (left_record, right_record) = (r.one, r.other);
+    FROM unnest(lefts, rights, reasons, rivals) r(one, other, reason, rival)
+    WHERE (left_record, right_record) = (r.one, r.other);
 END $$;
 
 -- A NaN score is that of a record on its own.

@@ -21,7 +21,8 @@ CREATE OR REPLACE FUNCTION pgmatch._start_run(matcher_id integer, action text, m
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     matcher_row pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
-    build integer := CASE action WHEN 'rebuild' THEN pgmatch._add_build(matcher_row, model IS NOT NULL) ELSE matcher_row.build END;
+    build integer := CASE action WHEN 'rebuild' THEN pgmatch._add_build(matcher_row, model IS NOT NULL)
+        ELSE matcher_row.build END;
 BEGIN
     PERFORM pgmatch._enter(matcher_id, build);
     IF action = 'retrain' AND pgmatch._put_off_retraining(matcher_row) THEN
@@ -51,7 +52,8 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._silent_source(matcher_row pgmatch._matcher, hoping boolean) RETURNS smallint
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF pgmatch._reference(matcher_row.id) IS NOT NULL OR (SELECT count(*) FROM pgmatch._source WHERE matcher = matcher_row.id) = 1 THEN
+    IF pgmatch._reference(matcher_row.id) IS NOT NULL
+        OR (SELECT count(*) FROM pgmatch._source WHERE matcher = matcher_row.id) = 1 THEN
         RETURN pgmatch._reference(matcher_row.id);
     END IF;
     RETURN (
@@ -79,7 +81,8 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._ids_between(first_id bigint, last_id bigint, but_source smallint) RETURNS bigint[]
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
-    RETURN ARRAY(SELECT id FROM records WHERE id BETWEEN first_id AND last_id AND source IS DISTINCT FROM but_source ORDER BY id);
+    RETURN ARRAY(SELECT id FROM records WHERE id BETWEEN first_id AND last_id AND source IS DISTINCT FROM but_source
+        ORDER BY id);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._clear_work() RETURNS void

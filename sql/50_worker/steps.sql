@@ -88,7 +88,8 @@ BEGIN
         WHEN 'candidates' THEN
             -- The shortcuts of a first load rest on counts that cover every record.
             INSERT INTO pairs
-            SELECT record, array_agg(other) FROM pgmatch._candidates_of(matcher_row.id, ids, build.changes = 0) GROUP BY record;
+            SELECT record, array_agg(other) FROM pgmatch._candidates_of(matcher_row.id, ids, build.changes = 0)
+            GROUP BY record;
     END CASE;
     UPDATE pgmatch._task SET done = true WHERE id = task.id;
 END $$;

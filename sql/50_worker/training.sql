@@ -28,9 +28,11 @@ CREATE OR REPLACE FUNCTION pgmatch._work_put_model(
 LANGUAGE sql @as_owner@ AS $$
     SELECT pgmatch._admit(matcher_id, 'admin');
     WITH stored AS (
-        INSERT INTO pgmatch._model (matcher, version, format, fields, kinds, threshold, weights, summary, settings, booster, counts)
+        INSERT INTO pgmatch._model (matcher, version, format, fields, kinds, threshold, weights, summary, settings,
+            booster, counts)
         SELECT matcher_id, (SELECT coalesce(max(version), 0) + 1 FROM pgmatch._model WHERE matcher = matcher_id),
-               pgmatch._model_format(), b.fields, b.kinds, threshold, _work_put_model.weights, summary, settings, booster, counts
+               pgmatch._model_format(), b.fields, b.kinds, threshold, _work_put_model.weights, summary, settings,
+                   booster, counts
         FROM pgmatch._run r JOIN pgmatch._build b ON (b.matcher, b.number) = (r.matcher, r.build)
         WHERE r.matcher = matcher_id RETURNING version)
     UPDATE pgmatch._run SET model = stored.version FROM stored WHERE matcher = matcher_id

@@ -59,7 +59,9 @@ BEGIN
                    SELECT * FROM c WHERE novel', pgmatch._id_sequence(), changes, columns, expressions);
 END $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._entry(source smallint, layout integer, key text, block bigint, raw text[], replaces bigint)
+CREATE OR REPLACE FUNCTION pgmatch._entry(
+    source smallint, layout integer, key text, block bigint, raw text[], replaces bigint
+)
 RETURNS pgmatch._queue
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -154,7 +156,8 @@ BEGIN
                 IF found_changes = 0 THEN
                     RETURN NULL;
                 ELSIF found_changes = 1 THEN
-                    entry := pgmatch._entry(setup.number, setup.layout, change.key, change.block, change.raw, change.replaces);
+                    entry := pgmatch._entry(setup.number, setup.layout, change.key, change.block, change.raw,
+                        change.replaces);
                     IF mode <> 'off' AND NOT (by_row AND pgmatch._just_moved(entry)) AND change.novel THEN
                         entry := pgmatch._guard_row(setup.m, setup.b, mode, entry);
                     END IF;

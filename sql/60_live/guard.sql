@@ -36,7 +36,8 @@ LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN EXISTS (
         SELECT FROM members a, members b
-        WHERE matcher.model IS NOT NULL AND (a.source, a.key, b.source, b.key) = (entry.source, entry.key, hit_source, hit_key)
+        WHERE matcher.model IS NOT NULL
+            AND (a.source, a.key, b.source, b.key) = (entry.source, entry.key, hit_source, hit_key)
           AND (a.entity = b.entity OR _known_likeness.score <= (
               SELECT pgmatch._quick_score(build, x.norm, y.norm) FROM records x, records y
               WHERE (x.id, y.id, x.block) = (a.record, b.record, y.block)))
@@ -51,7 +52,9 @@ END $$;
 
 -- Flags a written row's best likely duplicate, and warns of it or refuses it. Returns the entry with its keys, by which
 -- the next row can find it.
-CREATE OR REPLACE FUNCTION pgmatch._guard_row(matcher pgmatch._matcher, in_use pgmatch._build, mode text, entry pgmatch._queue)
+CREATE OR REPLACE FUNCTION pgmatch._guard_row(
+    matcher pgmatch._matcher, in_use pgmatch._build, mode text, entry pgmatch._queue
+)
 RETURNS pgmatch._queue
 LANGUAGE plpgsql AS $$
 DECLARE

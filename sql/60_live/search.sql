@@ -115,7 +115,8 @@ BEGIN
     END IF;
     RETURN QUERY
     WITH stored AS MATERIALIZED (
-        SELECT * FROM pgmatch._lookalikes(build, probe, block, probe_keys, pgmatch._targets(matcher_row.id, NULL), greatest(k, 20), true)
+        SELECT * FROM pgmatch._lookalikes(build, probe, block, probe_keys, pgmatch._targets(matcher_row.id, NULL),
+            greatest(k, 20), true)
     ), hit AS (
         SELECT DISTINCT h.source, h.key, h.first_id, h.score FROM stored h WHERE probe_keys IS NULL
         UNION ALL

@@ -75,7 +75,8 @@ LANGUAGE sql STABLE AS $$
         SELECT account, count(*) AS names, sum(count) AS total FROM given WHERE id IS NULL GROUP BY account
     ), combined AS (
         SELECT account, id,
-               (sum(count * score / (1.05 - score)) / (sum(count / (1.05 - score)) + (total - sum(count)) / 1.05))::real AS score
+               (sum(count * score / (1.05 - score))
+                   / (sum(count / (1.05 - score)) + (total - sum(count)) / 1.05))::real AS score
         FROM given JOIN totals USING (account) WHERE id IS NOT NULL AND count > 0 GROUP BY account, id, total
     ), ranked AS (
         SELECT account, array_agg(id ORDER BY score DESC, id) AS ids, array_agg(score ORDER BY score DESC, id) AS scores

@@ -28,7 +28,8 @@ CREATE OR REPLACE FUNCTION pgmatch._check_golden_rules(matcher_row pgmatch._matc
 LANGUAGE sql STABLE AS $$
     SELECT pgmatch._fail('undefined_column', format('golden records of %L have no column %L', matcher_row.name, key),
                          'Match on it, or list it in the option "carry".')
-    FROM jsonb_each(matcher_row.options -> 'golden') WHERE key <> ALL (pgmatch._watched(matcher_row.fields, matcher_row.options));
+    FROM jsonb_each(matcher_row.options -> 'golden')
+    WHERE key <> ALL (pgmatch._watched(matcher_row.fields, matcher_row.options));
     SELECT pgmatch._source_named(matcher_row, value ->> 'source') FROM jsonb_each(matcher_row.options -> 'golden');
 $$;
 
@@ -73,7 +74,9 @@ END $$;
 
 -- Writes the golden records of these records' entities, which must be whole. A value that normalises to nothing is a
 -- placeholder and never wins. Ties go to the fuller name, then the more recent row, then a spelling not in capitals.
-CREATE OR REPLACE FUNCTION pgmatch._merge_records(matcher_row pgmatch._matcher, build pgmatch._build, ids bigint[]) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._merge_records(
+    matcher_row pgmatch._matcher, build pgmatch._build, ids bigint[]
+) RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET enable_seqscan = off SET work_mem = '64MB' AS $$
 DECLARE
     recency_at integer := array_position(build.watched, matcher_row.options ->> 'recency');
@@ -84,7 +87,8 @@ BEGIN
                matcher_row.options -> 'golden' ->> (c ->> 'name') AS rule,
                build.kinds[array_position(build.fields, c ->> 'name')] = ANY (@kinds:person@) AS is_name,
                (SELECT number FROM pgmatch._source s
-                WHERE matcher = matcher_row.id AND s.name = matcher_row.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
+                WHERE matcher = matcher_row.id
+                    AND s.name = matcher_row.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
         FROM jsonb_array_elements(matcher_row.golden) WITH ORDINALITY l(c, at)
     ), whole AS MATERIALIZED (
         -- Joining an empty array unpacks the stored one once, which every subscript would otherwise do again.

@@ -21,7 +21,8 @@ BEGIN
       AND d.origin IN ('label', origin_of);
     INSERT INTO decisions SELECT * FROM unnest(given) g WHERE same IS NOT NULL AND NOT EXISTS (
         SELECT FROM decisions d
-        WHERE (d.left_source, d.left_key, d.right_source, d.right_key) = (g.left_source, g.left_key, g.right_source, g.right_key));
+        WHERE (d.left_source, d.left_key, d.right_source, d.right_key)
+            = (g.left_source, g.left_key, g.right_source, g.right_key));
 END $$;
 
 -- The rows that binding "same" decisions join to this one.

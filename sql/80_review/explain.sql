@@ -59,7 +59,8 @@ DECLARE
     threshold real := pgmatch._threshold_in_use(matcher_row);
     stored real := (SELECT e.score FROM edges e
                     WHERE (left_record, right_record) IN ((a.record, b.record), (b.record, a.record)));
-    waits text[] := array_remove(ARRAY[pgmatch._why_pending(matcher_row.id, a), pgmatch._why_pending(matcher_row.id, b)], NULL);
+    waits text[] := array_remove(ARRAY[pgmatch._why_pending(matcher_row.id, a),
+        pgmatch._why_pending(matcher_row.id, b)], NULL);
     norm_a text[];
     norm_b text[];
     none constant numeric := NULL;

@@ -118,7 +118,8 @@ LANGUAGE sql STABLE AS $$
                 SELECT string_agg(s.name, ' and of ' ORDER BY s.number) FROM pgmatch._source s
                 JOIN pgmatch._model v ON (v.matcher, v.version) = (matcher_row.id, matcher_row.model)
                 WHERE s.matcher = matcher_row.id AND (v.settings -> 'duplicate_free')::jsonb @> to_jsonb(s.number)
-                  AND (SELECT count(DISTINCT entity) FROM members WHERE entity IN (a.entity, b.entity) AND source = s.number) = 2))
+                  AND (SELECT count(DISTINCT entity) FROM members WHERE entity IN (a.entity, b.entity)
+                      AND source = s.number) = 2))
             WHEN 'tied' THEN format('%s fits %s equally well, and can have only one of them',
                 CASE WHEN r.source = b.source THEN pgmatch._row_label(matcher_row.id, a.source, a.key)
                      ELSE pgmatch._row_label(matcher_row.id, b.source, b.key) END,
@@ -126,7 +127,8 @@ LANGUAGE sql STABLE AS $$
             WHEN 'sparse' THEN 'they are close, but one of them has fewer close rows than min_size asks'
             ELSE (SELECT format('the rest of their entities disagree: %s pairs across average %s',
                                 count(*), round(avg(across.score)::numeric, 2))
-                  FROM members x JOIN edges across ON across.left_record = x.record JOIN members y ON y.record = across.right_record
+                  FROM members x JOIN edges across ON across.left_record = x.record
+                  JOIN members y ON y.record = across.right_record
                   WHERE x.entity IN (a.entity, b.entity) AND y.entity = a.entity + b.entity - x.entity) END
     FROM edges e LEFT JOIN members r ON r.record = e.rival
     WHERE (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))

@@ -39,7 +39,8 @@ BEGIN
              ORDER BY f.happened_at DESC LIMIT 1)));
         WHEN 'step' THEN RETURN to_jsonb(pgmatch._current_step(matcher_row.id));
         WHEN 'rebuilding' THEN RETURN to_jsonb(
-            pgmatch._current_step(matcher_row.id) IS NOT NULL OR pgmatch._outdated(matcher_row.id, matcher_row.build, matcher_row.model));
+            pgmatch._current_step(matcher_row.id) IS NOT NULL
+                OR pgmatch._outdated(matcher_row.id, matcher_row.build, matcher_row.model));
         WHEN 'parked' THEN RETURN (
             SELECT coalesce(jsonb_agg(jsonb_build_object('source', s.name, 'id', q.key, 'error', q.error)), '[]')
             FROM queue q JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, q.source)
