@@ -37,15 +37,15 @@ def relink(matcher: Matcher, scoring: Scoring, edges: Edges, scope: Ints | None,
         linked = dbscan.link(size, pairs, scores, threshold, constraints, score_more, min_size)
     else:
         linked = linkage.link(size, pairs, scores, threshold, constraints, score_more)
-    naming = name_groups(members.entities, linked.groups, matcher.write.new_ids)
+    naming = name_groups(ids, members.entities, linked.groups, matcher.write.new_ids, matcher.read.arrivals)
 
     if scope is None:
         matcher.write.begin_result()
     _store_edges(matcher, ids, linked, len(pairs), cleared=scope is None)
     _store_refusals(matcher, ids, linked.refusals)
     _store_members(matcher, ids, linked, naming.entities)
-    if len(naming.olds) and matcher.setup.loaded:
-        matcher.write.put_history(naming.merges, naming.olds, naming.news)
+    if len(naming.events.olds) and matcher.setup.loaded:
+        matcher.write.put_history(naming.events)
 
 
 def _constraints(matcher: Matcher, members: Members, whole_build: bool) -> linkage.Constraints:

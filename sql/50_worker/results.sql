@@ -1,4 +1,4 @@
--- Storing edges, entities and history. A result is stored in one transaction, so readers see the old one or the new one.
+-- Storing edges and entities. A result is stored in one transaction, so readers see the old one or the new one.
 
 CREATE OR REPLACE FUNCTION pgmatch._work_new_ids(matcher_id integer, count integer) RETURNS bigint[]
 LANGUAGE plpgsql @as_owner@ AS $$
@@ -76,16 +76,6 @@ BEGIN
     WHEN NOT MATCHED THEN
         INSERT (record, entity, size, score, source, root, key)
         VALUES (n.id, n.entity, n.size, n.score, n.source, n.root, n.key);
-END $$;
-
-CREATE OR REPLACE FUNCTION pgmatch._work_put_history(matcher_id integer, merges boolean[], olds bigint[], news bigint[])
-RETURNS void
-LANGUAGE plpgsql @as_owner@ AS $$
-BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id);
-    INSERT INTO history (event, entity, new_entity)
-    SELECT CASE WHEN merged THEN 'merge' ELSE 'split' END, old, new FROM unnest(merges, olds, news) h(merged, old, new);
 END $$;
 
 -- Ends a run: from this commit on, searches and live changes use its build and its model.

@@ -107,26 +107,3 @@ BEGIN
                                    array_agg(label::text::boolean), $2, $3)
          FROM %s WHERE label::text <> ''''', labels) USING name, left_source, right_source;
 END $$;
-
--- The entity that this one has been merged into, or itself.
-CREATE OR REPLACE FUNCTION pgmatch._successor(entity_id bigint) RETURNS bigint
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    successor bigint := entity_id;
-BEGIN
-    WHILE successor IS NOT NULL LOOP
-        entity_id := successor;
-        successor := (SELECT new_entity FROM history WHERE entity = entity_id AND event = 'merge');
-    END LOOP;
-    RETURN entity_id;
-END $$;
-
--- Today's id for one that was stored earlier. NULL if all the entity's rows have been deleted.
-CREATE OR REPLACE FUNCTION pgmatch.current_entity(name text, entity_id bigint) RETURNS bigint
-LANGUAGE plpgsql @as_owner@ STRICT AS $$
-BEGIN
-    PERFORM pgmatch._open(name, 'read');
-    entity_id := pgmatch._successor(entity_id);
-    RETURN CASE WHEN EXISTS (SELECT FROM members WHERE entity = entity_id)
-                  OR EXISTS (SELECT FROM queue WHERE id = entity_id) THEN entity_id END;
-END $$;

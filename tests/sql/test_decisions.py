@@ -71,3 +71,28 @@ def test_a_reused_id_keeps_its_decisions_only_for_a_row_like_the_old(matched, db
     matched.copy([(key, *values) for key, values in rows.items() if key not in present])
     assert matched.work().rows("SELECT left_id, right_id FROM pgmatch.people_decisions") == [("6", "7")]
     assert [4, 5] not in matched.groups()
+
+
+def test_a_withdrawn_decision_gives_every_id_back(matched):
+    follow = "SELECT pgmatch.current_entity('people', %s)"
+    matched.copy([(200, *person(20)), (201, *misspelt(20))])
+    before = matched.work().entities()
+    for _ in range(2):
+        matched.decide(10, 20, True)  # the smaller side has the older id
+        assert matched.work().one(follow, before[20]) == before[10]
+        matched.decide(10, 20, None)
+        assert matched.work().entities() == before
+        assert [matched.one(follow, before[key]) for key in (10, 20)] == [before[10], before[20]]
+
+
+def test_a_merged_id_follows_its_rows_through_any_split(matched):
+    first = matched.entities()
+    for left, right in [(10, 11), (11, 12), (12, 13), (13, 14)]:
+        matched.decide(left, right, True)
+    matched.work().decide(12, 13, None)
+    now = matched.work().entities()
+    assert now[13] != now[10]
+    assert [matched.one("SELECT pgmatch.current_entity('people', %s)", first[key]) for key in (12, 14)] == [
+        now[12],
+        now[14],
+    ]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pgvector import HalfVector
 
+from pgmatch.cluster.entity_ids import Arrival
 from pgmatch.compare.records import Bools, Floats, Ints
 from pgmatch.database.calls import call, value
 from pgmatch.database.session import Connection
@@ -158,6 +159,9 @@ class Reads:
 
     def members(self, ids: Ints | None) -> Members:
         return Members(*self._of_build("_work_members", ids))
+
+    def arrivals(self, entities: Ints) -> list[Arrival]:
+        return [Arrival(*row) for row in self._rows("_work_arrivals", entities)]
 
     def answers(self, ids: Ints | None) -> Answers:
         columns = np.array(self._rows("_work_decisions", self.setup.build, ids), np.int64).reshape(-1, 5).T

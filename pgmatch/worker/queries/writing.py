@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from psycopg.types.json import Json, Jsonb
 
+from pgmatch.cluster.entity_ids import Events
 from pgmatch.compare.records import Bools, Floats, Ints
 from pgmatch.database.calls import call
 from pgmatch.database.session import Connection
@@ -77,8 +78,8 @@ class Writes:
     def put_members(self, ids: Ints, entities: Ints, sizes: Ints, scores: Floats, roots: Bools) -> None:
         self._to_build("_work_put_members", ids, entities, sizes, scores, roots)
 
-    def put_history(self, merges: Bools, olds: Ints, news: Ints) -> None:
-        self._to_matcher("_work_put_history", merges, olds, news)
+    def put_history(self, events: Events) -> None:
+        self._to_matcher("_work_put_history", events.merges, events.olds, events.news, events.sizes, events.records)
 
     def finish_run(self) -> None:
         self._to_matcher("_work_finish_run")
