@@ -15,6 +15,8 @@ def dedupe(
     exclude: o.Exclude = None,
     labels: o.Labels = None,
     name: o.Name = None,
+    update: o.Update = False,
+    force: o.Force = False,
     out: o.Out = "-",
     kinds: o.Kinds = None,
     block_by: o.BlockBy = None,
@@ -31,10 +33,11 @@ def dedupe(
     Writes every row and column, then entity_id, entity_size and match_score.
     """
     arguments = o.for_job(locals())
-    from pgmatch.cli import summaries, terminal
+    from pgmatch.cli import summaries, terminal, updates
 
     with terminal.progress(out) as progress:
         result = pgmatch.dedupe(**arguments, progress=progress)
+    updates.updated(result.update)
     summaries.matched(result, out, kept=name is not None, linked=False)
 
 
@@ -54,6 +57,8 @@ def link(
     exclude: o.Exclude = None,
     labels: o.Labels = None,
     name: o.Name = None,
+    update: o.Update = False,
+    force: o.Force = False,
     out: o.Out = "-",
     kinds: o.Kinds = None,
     block_by: o.BlockBy = None,
@@ -70,10 +75,11 @@ def link(
     Writes left_id, right_id and score for every matched pair, then both records.
     """
     arguments = o.for_job(locals())
-    from pgmatch.cli import summaries, terminal
+    from pgmatch.cli import summaries, terminal, updates
 
     with terminal.progress(out) as progress:
         result = pgmatch.link(**arguments, progress=progress)
+    updates.updated(result.update)
     summaries.matched(result, out, kept=name is not None, linked=True)
 
 

@@ -24,6 +24,10 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Labels = Annotated[str | None, Option(metavar="FILE", help="A file or table of left_id, right_id, label (1 or 0).")]
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="Keep the matcher, under this name.")]
+Update = Annotated[
+    bool, Option("--update", help="Replace the files that the matcher --name keeps. Entity ids and decisions stay.")
+]
+Force = Annotated[bool, Option("--force", help="With --update: go on even if most of a file's rows are gone.")]
 Id = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The ids. Default: the primary key, a column named id, or else row numbers."),

@@ -79,7 +79,7 @@ def match(
     exclude = [chosen.exclude] if isinstance(chosen.exclude, str) else chosen.exclude
     chosen = replace(chosen, options=options, exclude=[*exclude, *filter(None, [account, count])])
     right = Right(reference, reference_id, mapping, {"reference": True})
-    with built(target, input, right, name, labels, progress, chosen) as (matcher, (given, _)):
+    with built(target, input, right, name, labels, progress, chosen) as (matcher, (given, _), _):
         source = matcher.sources[0]
         with matcher.snapshot():
             listed = given.rows if isinstance(given, FileInput) else matcher.rows(source)

@@ -23,6 +23,8 @@ class Choices:
     encoding: str | None = None
     sheet: str | None = None
     ray: str | None = None  # the address of a Ray cluster to spread the work over
+    update: bool = False  # whether the inputs replace those of a matcher of that name, if there is one
+    force: bool = False  # whether they do so even if most rows are gone
 
     def matched_columns(self, given: Input) -> list[str] | None:
         return _columns(self.columns, given) if self.columns else None

@@ -124,7 +124,7 @@ def _keyed(frame: pl.DataFrame, id: str | None, label: str) -> Rows:
             return Rows(ids, frame, [name])
         if id:
             raise PgmatchError(
-                f"In column {name!r} of {label}, {fault}. Correct it, or leave out --id to have the rows numbered."
+                f"In column {name!r} of {label}, {fault}. Correct it. A new matcher can also do without --id."
             )
         log.warning("The rows of %s are numbered from 1, because in its column %r %s.", label, name, fault)
     return Rows(pl.int_range(1, frame.height + 1, eager=True).cast(pl.String), frame, [])

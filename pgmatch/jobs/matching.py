@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import psycopg
@@ -14,12 +14,13 @@ from pgmatch.database.connection import Database, Target
 from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import writing
-from pgmatch.jobs import inputs, pairs, rows, session
+from pgmatch.jobs import inputs, pairs, rows, session, updating
 from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import MatcherViews, Source, names, opened
 from pgmatch.jobs.pairing import counterparts, namesakes
 from pgmatch.jobs.summary import Summary, summarise
+from pgmatch.jobs.updating import Update
 from pgmatch.worker import Progress
 
 
@@ -28,6 +29,13 @@ class Result:
     rows: pl.DataFrame
     summary: Summary
     left_out: list[str]  # the first input's columns that were not matched on
+    update: Update | None = None  # if a kept matcher was updated
+
+
+class Built(NamedTuple):
+    matcher: MatcherViews
+    inputs: list[Input]
+    update: Update | None = None
 
 
 @dataclass(frozen=True)
@@ -53,8 +61,8 @@ def dedupe(
 ) -> Result:
     """Every row of a file, frame or table, with its entity. `choices` are the fields of `Choices`."""
     check_destination(out, [input, labels])
-    with built(Database(database), input, None, name, labels, progress, Choices(**choices)) as (matcher, given):
-        return _result(matcher, given, out, raw)
+    with built(Database(database), input, None, name, labels, progress, Choices(**choices)) as made:
+        return _result(made, out, raw)
 
 
 def link(
@@ -78,8 +86,8 @@ def link(
     mapped_id = next((theirs for theirs, ours in mapping.items() if ours == chosen.id), None)
     second = Right(right, right_id or mapped_id or chosen.id, mapping)
     check_destination(out, [left, right, labels])
-    with built(Database(database), left, second, name, labels, progress, chosen) as (matcher, given):
-        return _result(matcher, given, out, raw)
+    with built(Database(database), left, second, name, labels, progress, chosen) as made:
+        return _result(made, out, raw)
 
 
 def export(
@@ -109,14 +117,21 @@ def built(
     labels: Given | None,
     progress: Progress | None,
     choices: Choices,
-) -> Iterator[tuple[MatcherViews, list[Input]]]:
+) -> Iterator[Built]:
     """A finished matcher of these inputs. With no name, it is dropped when the block ends."""
+    if choices.update and name is None:
+        raise PgmatchError("--update replaces the file that a matcher keeps. Name the matcher with --name.")
     session.sweep(database)
     with ExitStack() as stack:
         connection = stack.enter_context(session.connect(database))
         wanted = [(left, choices.id)] + ([(right.given, right.id)] if right else [])
-        given = [inputs.open_input(connection, *each, choices.encoding, choices.sheet) for each in wanted]
         answers = None if labels is None else pairs.read_labels(connection, labels)
+        if choices.update and name in names(connection):
+            matcher, mapping = MatcherViews(connection, name), right.mapping if right else {}
+            given = updating.reopen(matcher, wanted, choices)
+            yield Built(matcher, given, updating.update(database, matcher, given, mapping, answers, progress, choices))
+            return
+        given = [inputs.open_input(connection, *each, choices.encoding, choices.sheet) for each in wanted]
         stays = name is not None
         if name is None:
             name = stack.enter_context(session.temporary_matcher(database))
@@ -135,7 +150,7 @@ def built(
                 with suppress(psycopg.Error):
                     connection.execute("SELECT pgmatch.drop_matcher(%s)", [name])
             raise
-        yield matcher, given
+        yield Built(matcher, given)
 
 
 def check_destination(out: writing.Destination, read: Sequence[Given | None]) -> None:
@@ -145,13 +160,12 @@ def check_destination(out: writing.Destination, read: Sequence[Given | None]) ->
         raise PgmatchError(f"{out} is an input, and pgmatch never changes those. Write to another file.")
 
 
-def _result(matcher: MatcherViews, given: Sequence[Input], out: writing.Destination, raw: bool) -> Result:
-    summary, first = summarise(matcher), given[0]
-    in_memory = {
-        s.name: each.rows for s, each in zip(matcher.sources, given, strict=True) if isinstance(each, FileInput)
-    }
+def _result(made: Built, out: writing.Destination, raw: bool) -> Result:
+    matcher, given, update = made
+    summary, first, sources = summarise(matcher), given[0], matcher.sources[: len(given)]
+    in_memory = {s.name: each.rows for s, each in zip(sources, given, strict=True) if isinstance(each, FileInput)}
     unused = [header for header, column in first.columns.items() if column not in [*summary.kinds, *first.key]]
-    return Result(_output(matcher, matcher.sources, in_memory).save(out, raw), summary, unused)
+    return Result(_output(matcher, sources, in_memory).save(out, raw), summary, unused, update)
 
 
 def _resume(matcher: MatcherViews, given: Sequence[Input]) -> None:
@@ -165,8 +179,8 @@ def _resume(matcher: MatcherViews, given: Sequence[Input]) -> None:
     name, loading = matcher.name, matcher.status("state")["state"] == "loading"
     if not (loading and len(given) == len(matcher.sources) and all(map(same, given, matcher.sources))):
         raise PgmatchError(
-            f"A matcher named {name} exists. `pgmatch export {name}` writes its result,"
-            f" and `pgmatch drop {name}` frees the name."
+            f"A matcher named {name} exists. Add --update to give it today's rows."
+            f" `pgmatch export {name}` writes its result, and `pgmatch drop {name}` frees the name."
         )
     session.log.warning("Going on with the first load of %s, under the options that it was given then.", name)
 

@@ -28,7 +28,10 @@ BEGIN
     PERFORM pgmatch._detach(sources[1].matcher);
     FOR source IN SELECT * FROM pgmatch._remove_matcher(name) LOOP
         IF source.options @> '{"imported": true}' THEN
-            EXECUTE format('DROP TABLE %s', source.relation);
+            -- An updated file with no ids has a second table, of the rows that have left it.
+            EXECUTE format('DROP TABLE %s', concat_ws(', ', source.relation, (
+                SELECT to_regclass(format('pgmatch_files.%I', relname || '_gone')) FROM pg_class
+                WHERE oid = source.relation AND octet_length(relname) <= 58)));
         ELSIF source.granted THEN
             EXECUTE format('REVOKE SELECT ON %s FROM %I', source.relation, pgmatch._owner());
         END IF;
