@@ -80,7 +80,7 @@ class Copies:
             olds = pl.Series(np.where(known, places, 0))
             for old, new in zip(self.kept, self.today, strict=True):
                 changed |= old.gather(olds).ne_missing(new).to_numpy()
-        return np.logical_and(changed, known)
+        return np.asarray(changed & known)
 
     def renumbered(self, places: Ints, doubtful: Bools) -> int:
         """How many of the rows whose ids are in doubt had the same values under another id."""
