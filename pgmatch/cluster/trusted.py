@@ -8,6 +8,7 @@ import polars as pl
 
 from pgmatch.cluster.connecting import connect
 from pgmatch.cluster.linkage import Constraints
+from pgmatch.compare.readings import share_a_value
 from pgmatch.compare.records import Bools, Floats, Ints, Labels, Pairs, Records
 
 
@@ -22,7 +23,8 @@ class Trusted(NamedTuple):
 
         def compared(field: int, equal: bool) -> Bools:
             column = records.values.to_series(field)
-            return ((column.gather(pairs.left) == column.gather(pairs.right)) == equal).fill_null(False).to_numpy()
+            shared = share_a_value(column.gather(pairs.left), column.gather(pairs.right))
+            return (shared == equal).fill_null(False).to_numpy()
 
         for fields, equal in ((self.forcing, True), (self.forbidding, False)):
             for field in fields:

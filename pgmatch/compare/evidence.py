@@ -36,6 +36,13 @@ class Evidence:
     def __getitem__(self, which: Ints | Bools | slice) -> "Evidence":
         return Evidence(*(np.ascontiguousarray(column[..., which]) for column in vars(self).values()))
 
+    def adopt(self, comparisons: list[int], which: Ints, other: "Evidence") -> None:
+        """Take some comparisons of some pairs from the `other` evidence, which is of just those pairs."""
+        for at in comparisons:
+            self.levels[at, which], self.surprise[at, which] = other.levels[at], other.surprise[at]
+            self.similarity[at, which] = other.similarity[at]
+        self.closeness[which] = np.maximum(self.closeness[which], other.closeness)
+
     @staticmethod
     def stack(parts: list["Evidence"]) -> "Evidence":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
@@ -64,7 +71,19 @@ class Comparer:
         return on_every_core(work, [pairs[start : start + step] for start in range(0, max(len(pairs), 1), step)])
 
     def compare(self, pairs: Pairs) -> tuple[Evidence, Overlap]:
-        """Compare one batch."""
+        """Compare one batch. Of several values, the best pair counts, but for less the more pairs there were."""
+        readings = self.profiles.readings
+        choices = readings.choose(pairs)
+        leading = choices[self.layout.naming].rows if self.layout.naming in choices else pairs
+        evidence, overlap = self._compare_readings(leading)
+        for field, choice in choices.items():
+            own = [at for at, comparison in enumerate(self.layout.comparisons) if comparison.field == field]
+            if len(elsewhere := np.flatnonzero(~readings.hold_the_same(field, choice.rows, leading))):
+                evidence.adopt(own, elsewhere, self._compare_readings(choice.rows[elsewhere])[0])
+            evidence.surprise[own] = np.maximum(evidence.surprise[own] - np.log(choice.tries), 0)
+        return evidence, overlap
+
+    def _compare_readings(self, pairs: Pairs) -> tuple[Evidence, Overlap]:
         layout = self.layout
         overlap = Overlap(self.align, self.align(pairs), len(layout.comparisons), len(pairs))
         levels, similarity = overlap.texts()

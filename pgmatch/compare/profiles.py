@@ -8,6 +8,7 @@ import polars as pl
 from pgmatch.compare import person_names
 from pgmatch.compare.comparisons import NAME_KINDS, NUMERIC_KINDS, TEXT_KINDS, Layout
 from pgmatch.compare.frequencies import FILLED, WORDS, TermFrequencies, checksums
+from pgmatch.compare.readings import Readings
 from pgmatch.compare.records import Doubles, Ints, Records
 from pgmatch.compare.words import STOP_WORDS, Words, legal_forms, split
 
@@ -18,7 +19,8 @@ STRAYS = 3  # numbers of a name that may stand for an empty field
 class Profiles:
     def __init__(self, layout: Layout, records: Records) -> None:
         self.layout, self.records = layout, records
-        self.columns = _columns(layout, records)
+        self.readings = Readings(layout, records)  # everything below has a row for each reading
+        self.columns = _columns(layout, self.readings.rows)
         self.words = Words.of(layout, self.columns)
         self.whole = [
             at for at, comparison in enumerate(layout.comparisons) if comparison.kind not in (*TEXT_KINDS, "model_code")
@@ -31,7 +33,7 @@ class Profiles:
     def texts(self) -> pl.Series:
         """Each record as one text."""
         values = pl.all().cast(pl.String).str.head(VALUE_CHARACTERS)
-        return self.records.values.select(pl.concat_str(values, separator=" ", ignore_nulls=True)).to_series()
+        return self.readings.rows.values.select(pl.concat_str(values, separator=" ", ignore_nulls=True)).to_series()
 
     @cached_property
     def firms(self) -> pl.DataFrame | None:
@@ -98,10 +100,11 @@ class Profiles:
         return [pl.nth(at) for at, field in fields if field.kind in kinds and self.layout.name in (None, at)]
 
     def _first_of(self, *readings: pl.Expr) -> Ints:
-        return self.records.values.cast(pl.String).select(pl.coalesce(*readings, 0)).to_series().to_numpy()
+        return self.readings.rows.values.cast(pl.String).select(pl.coalesce(*readings, 0)).to_series().to_numpy()
 
     def count(self, groups: Ints) -> TermFrequencies:
         """Count words and values once per group, so that an entity's own copies do not make its name look common."""
+        groups = groups[self.readings.owners]
         keys, counts = [checksums(self.words.vocabulary, WORDS)], [self.words.count(groups)]
         for at in self.whole:
             held = pl.DataFrame({"value": self.columns[at], "group": groups}).drop_nulls().unique()

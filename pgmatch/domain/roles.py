@@ -11,5 +11,6 @@ ROLES = {
     "changing": "It changes over time or from one record of a thing to the next, as a price does.",
     "town": "It says in which town a thing is.",
     "year": "It holds years.",
+    "alternative": "It holds further values of another field, as phone2, maiden_name and aliases do.",
     "generation": "It holds Sr, Jr and the like.",
 }

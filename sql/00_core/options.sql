@@ -4,6 +4,7 @@ CREATE OR REPLACE FUNCTION pgmatch._limit(name text) RETURNS integer
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT CASE name
         WHEN 'value_length' THEN 2000    -- characters of a value that are compared
+        WHEN 'values' THEN 64            -- of one cell that are compared
         WHEN 'columns' THEN 200
         WHEN 'sources' THEN 32
         WHEN 'k' THEN 100
@@ -49,8 +50,9 @@ LANGUAGE sql STABLE AS $$
     ('auto_retrain', 'matcher', 'boolean', NULL, 'true or false', NULL),
     ('range_size', 'matcher', 'number', '$ >= 100 && $ == $.floor()', 'a whole number of at least 100', NULL),
     ('golden', 'matcher', 'object',
-        '!exists($.* ? (!(@.type() == "string" && @ like_regex "^(most_frequent|most_recent|longest)$" '
-        '|| exists(@.source))))', '{"column": "most_frequent", "most_recent", "longest" or {"source": "name"}}', 'relink'),
+        '!exists($.* ? (!(@.type() == "string" && @ like_regex "^(most_frequent|most_recent|longest|union)$" '
+        '|| exists(@.source))))',
+        '{"column": "most_frequent", "most_recent", "longest", "union" or {"source": "name"}}', 'relink'),
     ('carry', 'matcher', 'array', '!exists($[*] ? (@.type() != "string"))', 'a list of column names', 'rebuild'),
     ('recency', 'matcher', 'string', NULL, 'a column name', 'rebuild'),
     ('temporary', 'creation', 'boolean', NULL, 'true or false', NULL),

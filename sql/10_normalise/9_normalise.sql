@@ -11,6 +11,7 @@ CREATE OR REPLACE FUNCTION pgmatch._normalise(kind text, style text, value text)
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN coalesce(octet_length(value), 0) = 0 THEN NULL
+    WHEN pgmatch._is_several(style) THEN pgmatch._normalise_several(kind, style, value)
     @domain:normalisers@
 END;
 

@@ -95,6 +95,7 @@ BEGIN RETURN (
     ), split AS MATERIALIZED (
         SELECT value, text, has_digit, string_to_array(text, ' ') AS words,
             has_digit AND length(value) <= 40 AS is_short,
+            rtrim(split_part(translate(value, E',;\n', '|||'), '|', 1)) AS first_item,
             CASE WHEN length(value) <= 18 AND ltrim(value, '0123456789') = '' THEN value::bigint END AS whole
         FROM cleaned
         WHERE text IS NOT NULL
@@ -148,7 +149,7 @@ BEGIN RETURN (
             avg((NOT has_digit AND cardinality(words) BETWEEN 2 AND 3)::int) AS name_like,
             avg((value LIKE ANY (ARRAY['[%]', '["%', '{%}']) AND value NOT LIKE '%{"%":%')::int) AS arrays,
             avg((value LIKE ANY (ARRAY['{"%":%', '[{"%":%']))::int) AS objects,
-            (SELECT jsonb_object_agg(kind, (SELECT avg((s.value ~ pattern)::int) FROM split s))
+            (SELECT jsonb_object_agg(kind, (SELECT avg((s.first_item ~ pattern)::int) FROM split s))
              FROM jsonb_each_text(@domain:patterns@) AS known (kind, pattern)) AS patterns,
             count(*) FILTER (WHERE day_and_month[1] > 12 AND day_and_month[2] <= 12) AS day_first,
             count(*) FILTER (WHERE day_and_month[1] <= 12 AND day_and_month[2] > 12) AS month_first,

@@ -43,6 +43,9 @@ DECLARE
     profile pgmatch._infer_shapes;
     choice text[];
     reading text[];
+    items pgmatch._infer_shapes;
+    of_items text[];
+    separation text;
 BEGIN
     SELECT jsonb_object_agg(attname, pgmatch._infer_hint(attname)) INTO hints
     FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped;
@@ -67,6 +70,8 @@ BEGIN
         WITH wanted AS (
             SELECT given.name, given.position, hints ->> given.name AS hint, kinds ->> given.name AS chosen,
                 pgmatch._infer_type(a.atttypid) AS type,
+                (SELECT pgmatch._infer_type(typelem) FROM pg_type WHERE oid = a.atttypid AND typcategory = 'A')
+                    AS item_type,
                 a.attidentity <> '' OR pg_get_expr(d.adbin, d.adrelid) LIKE ANY ('{nextval(%,%uuid%()}') AS is_generated
             FROM unnest(columns) WITH ORDINALITY AS given (name, position)
             JOIN pg_attribute a ON a.attrelid = source AND a.attname = given.name
@@ -86,17 +91,31 @@ BEGIN
         choice := CASE
             WHEN c.chosen <> 'auto' THEN ARRAY[c.chosen, 'chosen']
             WHEN c.chosen IS NULL AND reason IS NOT NULL THEN ARRAY[NULL, reason]
+            WHEN c.hint = 'alias' AND c.type IN ('text', 'list', 'json') AND (profile.digits < 0.5) IS NOT FALSE
+            THEN ARRAY[
+                coalesce(pgmatch._infer_alias_kind(source, hints, kinds, as_owner), 'short_text'), 'other names']
             ELSE pgmatch._infer_kind(
                 CASE WHEN c.type IN ('json', 'unusable') THEN 'text' ELSE c.type END, c.hint, profile, neighbours
             )
         END;
+        IF coalesce(c.chosen, 'auto') = 'auto' AND choice[1] = 'list' THEN
+            items := pgmatch._infer_profile(pgmatch._infer_items('list', 'several', c.sample));
+            of_items := pgmatch._infer_kind(coalesce(c.item_type, 'text'), c.hint, items, neighbours);
+            IF pgmatch._infer_items_stand_alone(of_items[1], c.type = 'list' OR profile.arrays >= 0.8, c.hint) THEN
+                choice := of_items;
+            END IF;
+        END IF;
         -- seen_at, shippedAt: when something happened to the row says nothing of whom it describes.
         IF choice[1] = 'date' AND c.chosen IS NULL AND c.hint IS NULL AND c.name ~ '([_ ][aA][tT]|[a-z]At)$' THEN
             choice := ARRAY[NULL, 'audit column'];
         END IF;
         kind := choice[1];
+        separation := pgmatch._infer_separation(kind, c.type, c.hint, profile, c.sample);
+        IF separation IS NOT NULL THEN
+            profile := pgmatch._infer_profile(pgmatch._infer_items(kind, separation, c.sample));
+        END IF;
         reading := pgmatch._infer_style(kind, c.type, profile);
-        style := reading[1];
+        style := nullif(concat_ws(' ', separation, reading[1]), '');
         reason := concat_ws('; ', choice[2], reading[2]);
         RETURN NEXT;
     END LOOP;

@@ -11,7 +11,7 @@ BEGIN
         value := left(raw[i], pgmatch._limit('value_length'));
         norm[i] := pgmatch._normalise(build.kinds[i], build.styles -> source::text ->> (i - 1), value);
     END LOOP;
-    RETURN norm;
+    RETURN CASE WHEN build.pools IS NULL THEN norm ELSE pgmatch._pool(build.pools, build.kinds, norm) END;
 END $$;
 
 -- Normalises one source's rows in a range of ids, into `records`.
@@ -22,12 +22,13 @@ BEGIN
     EXECUTE (
         SELECT format(
             'INSERT INTO records (id, digest, block, source, key, norm)
-             SELECT id, digest, block, $1, key, ARRAY[%s]
+             SELECT id, digest, block, $1, key, %s
              FROM (SELECT id, pgmatch._digest(raw, block) AS digest, block, key, %s
                    FROM rows WHERE source = $1 AND id BETWEEN $2 AND $3 OFFSET 0) s',
-            string_agg(format('pgmatch._normalise(%L, %L, v%s)',
-                              build.kinds[i], build.styles -> source::text ->> (i - 1), i), ', ' ORDER BY i),
+            format(CASE WHEN build.pools IS NULL THEN 'ARRAY[%s]' ELSE 'pgmatch._pool($4, $5, ARRAY[%s])' END,
+                   string_agg(format('pgmatch._normalise(%L, %L, v%s)',
+                                     build.kinds[i], build.styles -> source::text ->> (i - 1), i), ', ' ORDER BY i)),
             string_agg(format('left(raw[%1$s], %2$s) AS v%1$s', i, pgmatch._limit('value_length')), ', '))
         FROM generate_subscripts(build.kinds, 1) i)
-    USING source, first_id, last_id;
+    USING source, first_id, last_id, build.pools, build.kinds;
 END $$;

@@ -43,7 +43,7 @@ LANGUAGE sql STABLE AS $$
         WHERE id = ANY (ARRAY(SELECT id FROM records ORDER BY hashint8(id), id LIMIT 3000))
     ), counted AS (
         SELECT field, value, count(*)::float8 AS n
-        FROM sample, unnest(norm) WITH ORDINALITY v(value, field)
+        FROM sample, unnest(pgmatch._first_reading(norm)) WITH ORDINALITY v(value, field)
         WHERE value IS NOT NULL
         GROUP BY 1, 2
     ), totals AS (

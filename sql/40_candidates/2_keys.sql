@@ -133,8 +133,9 @@ CREATE OR REPLACE FUNCTION pgmatch._tie_breaker(hash bigint, bits integer) RETUR
 LANGUAGE sql IMMUTABLE
 RETURN hash * CASE bits WHEN 32 THEN 1e-16::float8 WHEN 64 THEN 1e-25::float8 END;
 
--- A key for each of the plan's recipes, which 1_plan.sql describes, for which the record has a value.
-CREATE OR REPLACE FUNCTION pgmatch._field_keys(p pgmatch._plan, norm text[], block bigint)
+-- A key for each of the plan's recipes, which 1_plan.sql describes, for which the reading has a value and
+-- something `fresh`.
+CREATE OR REPLACE FUNCTION pgmatch._field_keys(p pgmatch._plan, norm text[], fresh text[], block bigint)
 RETURNS TABLE (key bigint, weight float8, min_shared integer, by_letters boolean, label text)
 LANGUAGE sql STABLE AS $$
     SELECT pgmatch._key(hashtextextended(block_name, block_seed), place),
@@ -154,6 +155,7 @@ LANGUAGE sql STABLE AS $$
                   ELSE pgmatch._place(CASE WHEN anchor IS NULL THEN substr(ordered, 4) ELSE ordered END) END AS place
          ) parts
     WHERE norm[coalesce(anchor, partner)] IS NOT NULL
+      AND coalesce(fresh[anchor], fresh[partner], fresh[second]) IS NOT NULL
 $$;
 
 -- A key for each of the record's rarest tokens. A block that is too large to read whole is ordered by the record's
@@ -178,18 +180,25 @@ LANGUAGE sql STABLE AS $$
     WINDOW w AS (ORDER BY turn, token ROWS UNBOUNDED PRECEDING)
 $$;
 
--- All of a record's keys:
+-- The keys of one reading of a record:
 --   weight       what sharing the block adds to a neighbour's rank
 --   min_shared   how many slots of the sketch a neighbour must share
 --   seen         how many records had the token; NULL for a field key
 --   by_letters   whether the place goes on with the letters that name the block
 --   label        what the block's records share
-CREATE OR REPLACE FUNCTION pgmatch._keys_of(p pgmatch._plan, norm text[], block bigint)
+CREATE OR REPLACE FUNCTION pgmatch._reading_keys(p pgmatch._plan, norm text[], fresh text[], block bigint)
 RETURNS TABLE (key bigint, weight float8, min_shared integer, seen integer, by_letters boolean, label text)
 LANGUAGE sql STABLE AS $$
-    SELECT key, weight, min_shared, NULL::integer, by_letters, label FROM pgmatch._field_keys(p, norm, block)
+    SELECT key, weight, min_shared, NULL::integer, by_letters, label FROM pgmatch._field_keys(p, norm, fresh, block)
     UNION ALL
-    SELECT key, weight, 0, seen, false, label FROM pgmatch._token_keys(p, norm, block)
+    SELECT key, weight, 0, seen, false, label FROM pgmatch._token_keys(p, fresh, block)
+$$;
+
+-- The keys of all of a record's readings.
+CREATE OR REPLACE FUNCTION pgmatch._keys_of(p pgmatch._plan, record_norm text[], block bigint)
+RETURNS TABLE (key bigint, label text)
+LANGUAGE sql STABLE AS $$
+    SELECT k.key, k.label FROM pgmatch._readings(record_norm) r, pgmatch._reading_keys(p, r.norm, r.fresh, block) k
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._record_keys(norm text[], block bigint) RETURNS bigint[]

@@ -7,6 +7,12 @@ LANGUAGE sql STABLE AS $$
     SELECT r.id, r.block, r.source, r.norm || '{}' FROM records r WHERE r.id = ANY (ids) OFFSET 0
 $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._readings_among(ids bigint[])
+RETURNS TABLE (id bigint, block bigint, source smallint, norm text[], fresh text[])
+LANGUAGE sql STABLE AS $$
+    SELECT r.id, r.block, r.source, v.* FROM pgmatch._records_among(ids) r, pgmatch._readings(r.norm) v OFFSET 0
+$$;
+
 -- Ranges only append, so they never wait for each other.
 CREATE OR REPLACE FUNCTION pgmatch._count_tokens(ids bigint[]) RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
@@ -16,7 +22,7 @@ DECLARE
 BEGIN
     INSERT INTO tokens (token, records)
     SELECT t.token, count(*) * p.stride
-    FROM pgmatch._records_among(ids) r, pgmatch._tokens_of(p, r.norm) t
+    FROM pgmatch._readings_among(ids) r, pgmatch._tokens_of(p, r.fresh) t
     WHERE p.width > 0 AND hashint8(r.id) % p.stride = 0
     GROUP BY t.token;
 END
@@ -42,8 +48,8 @@ CREATE OR REPLACE FUNCTION pgmatch._entries(p pgmatch._plan, ids bigint[])
 RETURNS TABLE (key bigint, sketch bigint, record bigint)
 LANGUAGE sql STABLE AS $$
     SELECT pgmatch._key_in(k.key, r.source), r.sketch, r.id
-    FROM (SELECT r.*, s.sketch FROM pgmatch._records_among(ids) r, pgmatch._sketch(p, r.norm) s OFFSET 0) r,
-         pgmatch._keys_of(p, r.norm, r.block) k
+    FROM (SELECT r.*, s.sketch FROM pgmatch._readings_among(ids) r, pgmatch._sketch(p, r.norm) s OFFSET 0) r,
+         pgmatch._reading_keys(p, r.norm, r.fresh, r.block) k
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._index_records(ids bigint[]) RETURNS void

@@ -7,6 +7,10 @@ DECLARE
     mine text := '';
     theirs text := '';
 BEGIN
+    IF NOT pgmatch._is_plain(one || other) THEN
+        RETURN (SELECT max(pgmatch._likeness(p, a.norm, b.norm))
+                FROM (SELECT norm FROM pgmatch._readings(one) LIMIT 8) a, pgmatch._readings(other) b);
+    END IF;
     -- Only the fields that the first record has count, so that a partial record is not held against a full one.
     FOREACH field IN ARRAY p.text_fields LOOP
         CONTINUE WHEN one[field] IS NULL;
@@ -32,13 +36,16 @@ LANGUAGE sql STABLE AS $$
      ORDER BY k.key DESC, k.sketch DESC, k.record DESC LIMIT behind)
 $$;
 
--- The records that want neighbours: stored ones, and one that is not stored, which takes the id 0.
+-- The readings of the records that want neighbours: stored ones, and one that is not stored, with the id 0.
 CREATE OR REPLACE FUNCTION pgmatch._subjects(ids bigint[], new_norm text[], new_block bigint)
-RETURNS TABLE (id bigint, block bigint, source smallint, norm text[])
+RETURNS TABLE (id bigint, block bigint, source smallint, norm text[], fresh text[])
 LANGUAGE sql STABLE AS $$
-    SELECT * FROM pgmatch._records_among(ids)
-    UNION ALL
-    SELECT 0, new_block, NULL, new_norm WHERE new_norm IS NOT NULL
+    SELECT s.id, s.block, s.source, r.*
+    FROM (SELECT * FROM pgmatch._records_among(ids)
+          UNION ALL
+          SELECT 0, new_block, NULL, new_norm WHERE new_norm IS NOT NULL
+          OFFSET 0) s, pgmatch._readings(s.norm) r
+    OFFSET 0
 $$;
 
 -- The places in the index at which the subjects look. They come in key order, so each page of the index is read once.
@@ -60,7 +67,7 @@ LANGUAGE sql STABLE AS $$
            least(k.min_shared, s.half_of_slots),
            CASE WHEN k.seen > 4 * p.reach THEN p.reach / 2 ELSE p.reach END,  -- a common token is worth less reading
            everyone AND p.width = 0 AND s.source = target
-    FROM sketched s, pgmatch._keys_of(p, s.norm, s.block) k
+    FROM sketched s, pgmatch._reading_keys(p, s.norm, s.fresh, s.block) k
     WHERE NOT (everyone AND p.stride = 1 AND k.seen = 1) OR k.seen IS NULL
     ORDER BY 1
     OFFSET 0
@@ -100,7 +107,8 @@ LANGUAGE sql STABLE AS $$
         (probe.by_letters AND pgmatch._share_five_letters(near.key, probe.key))::integer AS same_start
     ) slots,
     LATERAL (SELECT greatest(straight, crosswise) + same_start) total(shared)
-    WHERE probe.min_shared = 0 OR pgmatch._sketches_agree(shared, both_filled, probe.min_shared, p.margin)
+    WHERE near.record <> probe.id
+      AND (probe.min_shared = 0 OR pgmatch._sketches_agree(shared, both_filled, probe.min_shared, p.margin))
 $$;
 
 -- The best by rarity of shared keys and agreement of sketches. Identical records have one sketch, so they take one
@@ -121,9 +129,15 @@ LANGUAGE sql STABLE AS $$
         SELECT record, min(first) AS first, max(last) AS last, sum(weight) + max(shared) AS weight
         FROM per_key
         GROUP BY record, sketch
+    ), per_record AS (
+        -- Each reading of a record has a sketch of its own. It is enough to merge those among the leaders.
+        SELECT DISTINCT ON (record, first) record, first, last, weight
+        FROM (SELECT *, row_number() OVER (PARTITION BY record ORDER BY weight DESC, first) AS rank FROM per_sketch) s
+        WHERE rank <= 3 * greatest(p.depth, p.k)
+        ORDER BY record, first, weight DESC
     ), ranked AS (
         SELECT *, row_number() OVER w AS rank, first_value(weight) OVER w AS best
-        FROM per_sketch
+        FROM per_record
         WINDOW w AS (PARTITION BY record ORDER BY weight DESC, first ROWS UNBOUNDED PRECEDING)
     )
     -- This series is the first and the last, or just one if they are the same.

@@ -7,7 +7,8 @@ LANGUAGE sql STABLE AS $$
     SELECT pgmatch._as_sparsevec('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'word') || '}/536870912'),
            pgmatch._as_sparsevec('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'piece') || '}/536870912')
     FROM (SELECT DISTINCT ON (place) place, form, place || ':' || pgmatch._rarity(p, seen)::real AS term
-          FROM pgmatch._counted_tokens(p, norm), LATERAL (SELECT (token & 536870911) + 1) at(place)
+          FROM pgmatch._readings(norm) reading, pgmatch._counted_tokens(p, reading.fresh),
+               LATERAL (SELECT (token & 536870911) + 1) at(place)
           WHERE form <> 'pair'
           ORDER BY place, token
           LIMIT 16000) t
@@ -41,9 +42,9 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._names_of(p pgmatch._plan, ids bigint[])
 RETURNS TABLE (record bigint, block bigint, source smallint, name text)
 LANGUAGE sql STABLE AS $$
-    SELECT id, block, source, left(norm[p.text_fields[1]], 200)
-    FROM pgmatch._records_among(ids)
-    WHERE norm[p.text_fields[1]] IS NOT NULL
+    SELECT id, block, source, left(fresh[p.text_fields[1]], 200)
+    FROM pgmatch._readings_among(ids)
+    WHERE fresh[p.text_fields[1]] IS NOT NULL
 $$;
 
 -- The two names before and the two after, in byte order: a name stands next to itself with a word added.
@@ -61,4 +62,5 @@ LANGUAGE sql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit
               WHERE n.source = target AND n.block = own.block
                 AND (n.name, n.record) < (own.name COLLATE "C", own.record)
               ORDER BY n.name DESC, n.record DESC LIMIT 2)) near
+    WHERE near.record <> own.record
 $$;

@@ -26,6 +26,7 @@ DECLARE
     read_as jsonb := '{}';
     source pgmatch._source;
     kind_list text[];
+    field_roles jsonb;
 BEGIN
     PERFORM pgmatch._hold_sources(matcher_row.id);
     IF for_model_in_use THEN
@@ -36,13 +37,16 @@ BEGIN
         FROM pgmatch._infer_fields(source, matcher_row.fields, known) i;
     END LOOP;
     kind_list := ARRAY(SELECT known ->> name FROM unnest(matcher_row.fields) name);
+    field_roles := pgmatch._infer_roles(matcher_row.fields, kind_list);
     INSERT INTO pgmatch._build (matcher, number, fields, kinds, styles, weights, forcing, forbidding, embedding_model,
-                                roles, format, layout, watched)
+                                roles, format, layout, watched, pools)
     VALUES (matcher_row.id, number, matcher_row.fields, kind_list, read_as, pgmatch._prior_weights(kind_list),
             pgmatch._trusted_to(matcher_row, 'force'), pgmatch._trusted_to(matcher_row, 'forbid'),
                 matcher_row.options ->> 'embedding_model',
-            pgmatch._infer_roles(matcher_row.fields, kind_list), pgmatch._build_format(), matcher_row.layout,
-            pgmatch._watched(matcher_row.fields, matcher_row.options));
+            field_roles, pgmatch._build_format(), matcher_row.layout,
+            pgmatch._watched(matcher_row.fields, matcher_row.options),
+            pgmatch._infer_pools(matcher_row.fields, kind_list, field_roles,
+                                 pgmatch._names_in(matcher_row.options -> 'trusted')));
     PERFORM pgmatch._create_tables(matcher_row.id, number,
                                    '{records,identities,rows,covered,pairs,scored}' || pgmatch._build_tables());
     RETURN number;

@@ -12,6 +12,8 @@ BEGIN
         RETURN 0;
     ELSIF a = b THEN
         RETURN 1;
+    ELSIF pgmatch._has_several(a || b) THEN
+        RETURN pgmatch._best_agreement(kind, a, b, beside_b);
     ELSIF kind = ANY (@kinds:exact@) THEN
         RETURN 10;
     END IF;
@@ -40,6 +42,19 @@ BEGIN
     alike := pgmatch._trigram_similarity(pgmatch._for_trigrams(a), pgmatch._for_trigrams(b));
     RETURN CASE WHEN alike >= 0.7 THEN 7 WHEN alike >= 0.45 THEN 8 WHEN alike >= 0.2 THEN 9 ELSE 10 END;
 END $$;
+
+-- The level of the best pair of values. Among many pairs some are a little alike by chance, so short of a close one
+-- the first pair stands.
+CREATE OR REPLACE FUNCTION pgmatch._best_agreement(kind text, a text, b text, beside_b text[]) RETURNS integer
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN pgmatch._share_a_value(a, b) THEN 1 ELSE (
+        SELECT level
+        FROM unnest(array_remove(pgmatch._values(a), '')) WITH ORDINALITY x(value, at),
+             unnest(array_remove(pgmatch._values(b), '')) WITH ORDINALITY y(value, at),
+             pgmatch._agreement(kind, x.value, y.value, beside_b) level
+        WHERE x.at * y.at <= 256  -- bounds the work in a user's write
+        ORDER BY array_position('{2, 3, 5, 7, 6}', level), x.at, y.at LIMIT 1) END
+$$;
 
 -- The weights before any model exists, and what a fit is drawn towards. Each kind has a match weight for agreeing and
 -- one for differing, and each level lies part of the way between them.

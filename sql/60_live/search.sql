@@ -81,6 +81,8 @@ DECLARE
     first pgmatch._source := pgmatch._source_named(matcher_row, NULL);
     build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_row.id, matcher_row.build));
     block_by text := first.options ->> 'block_by';
+    reading pgmatch._build := build;
+    given jsonb;
     raw text[];
     probe text[];
     probe_keys bigint[];
@@ -104,10 +106,15 @@ BEGIN
         block := pgmatch._block(pgmatch._as_column_text(record -> block_by));
     END IF;
     FOR i IN 1 .. cardinality(build.fields) LOOP
-        raw[i] := pgmatch._as_column_text(
-            coalesce(record -> (first.columns -> build.fields[i] ->> 0), record -> build.fields[i]));
+        given := coalesce(record -> (first.columns -> build.fields[i] ->> 0), record -> build.fields[i]);
+        raw[i] := pgmatch._as_column_text(given);
+        -- Several values can be sought in a column that holds one.
+        IF jsonb_typeof(given) = 'array' AND build.kinds[i] <> 'list' THEN
+            reading.styles := jsonb_set(reading.styles, ARRAY[first.number, i - 1]::text[], to_jsonb(
+                concat_ws(' ', 'several', pgmatch._style_of_one(build.styles -> first.number::text ->> (i - 1)))));
+        END IF;
     END LOOP;
-    probe := pgmatch._normalise_record(build, first.number, raw);
+    probe := pgmatch._normalise_record(reading, first.number, raw);
     IF matcher_row.paused OR first.problem IS NOT NULL OR EXISTS (SELECT FROM queue q WHERE q.id > 0)
        OR EXISTS (SELECT FROM pgmatch._request WHERE matcher = matcher_row.id)
        OR EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_row.id) THEN

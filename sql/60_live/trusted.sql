@@ -10,8 +10,9 @@ $$;
 -- False if the pair is forbidden, else true if it is forced, else NULL. A missing value says nothing.
 CREATE OR REPLACE FUNCTION pgmatch._ruling(build pgmatch._build, a text[], b text[]) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT CASE WHEN EXISTS (SELECT FROM unnest(build.forbidding) f WHERE a[f] <> b[f]) THEN false
-                WHEN EXISTS (SELECT FROM unnest(build.forcing) f WHERE a[f] = b[f]) THEN true END
+    SELECT CASE
+        WHEN EXISTS (SELECT FROM unnest(build.forbidding) f WHERE NOT pgmatch._share_a_value(a[f], b[f])) THEN false
+        WHEN EXISTS (SELECT FROM unnest(build.forcing) f WHERE pgmatch._share_a_value(a[f], b[f])) THEN true END
 $$;
 
 -- Whether a record may not join this row's entity, because of any row in it.
@@ -26,12 +27,13 @@ BEGIN
 END $$;
 
 -- NULL for a missing value.
-CREATE OR REPLACE FUNCTION pgmatch._code(field integer, norm text[], block bigint) RETURNS bigint
-LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$ SELECT hashtextextended(norm[field], block # field) $$;
+CREATE OR REPLACE FUNCTION pgmatch._code(field integer, value text, block bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$ SELECT hashtextextended(value, block # field) $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._codes(fields integer[], norm text[], block bigint) RETURNS SETOF bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT pgmatch._code(f, norm, block) FROM unnest(fields) f WHERE norm[f] IS NOT NULL
+    SELECT DISTINCT pgmatch._code(f, value, block)
+    FROM unnest(fields) f, unnest(pgmatch._values(norm[f])) value WHERE value <> ''
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._index_identities(build pgmatch._build, ids bigint[]) RETURNS void
@@ -66,13 +68,15 @@ BEGIN
             WHERE i.code = wanted AND r.source = ANY (targets) ORDER BY i.record LIMIT k) s);
 END $$;
 
--- A code for each of these fields of each of these ascending ids, and 0 for a missing value.
+-- A code for each of these fields of each of these ascending ids, and 0 for a missing value. It is 0 for several
+-- values too, whose rule is applied to each candidate pair.
 CREATE OR REPLACE FUNCTION pgmatch._work_codes(matcher_id integer, build integer, ids bigint[], fields bigint[])
 RETURNS bigint[]
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    RETURN ARRAY(SELECT coalesce(pgmatch._code(f.field::integer, r.norm, r.block), 0)
+    RETURN ARRAY(SELECT CASE WHEN NOT pgmatch._has_several(r.norm[f.field])
+                             THEN pgmatch._code(f.field::integer, r.norm[f.field], r.block) ELSE 0 END
                  FROM records r, unnest(fields) WITH ORDINALITY f(field, at) WHERE r.id = ANY (ids) ORDER BY r.id, f.at);
 END $$;

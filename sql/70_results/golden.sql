@@ -14,9 +14,12 @@ BEGIN
 END $$;
 
 -- [{"name", "type"}] for the columns that the golden view should have. A type that users define is shown as text.
+-- A union is an array.
 CREATE OR REPLACE FUNCTION pgmatch._golden_layout(matcher_row pgmatch._matcher) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
-    SELECT jsonb_agg(jsonb_build_object('name', c.name, 'type', coalesce(format_type(t.oid, -1), 'text')) ORDER BY c.at)
+    SELECT jsonb_agg(jsonb_build_object('name', c.name, 'type', CASE
+        WHEN matcher_row.options -> 'golden' ->> c.name = 'union' AND t.typcategory IS DISTINCT FROM 'A' THEN 'text[]'
+        ELSE coalesce(format_type(t.oid, -1), 'text') END) ORDER BY c.at)
     FROM unnest(pgmatch._watched(matcher_row.fields, matcher_row.options - 'recency')) WITH ORDINALITY c(name, at)
     JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, 1)
     LEFT JOIN pg_attribute a ON a.attrelid = s.relation AND a.attname = s.columns -> c.name ->> 0
@@ -86,6 +89,8 @@ BEGIN
                array_position(build.watched, c ->> 'name') AS place,
                matcher_row.options -> 'golden' ->> (c ->> 'name') AS rule,
                build.kinds[array_position(build.fields, c ->> 'name')] = ANY (@kinds:person@) AS is_name,
+               coalesce(build.kinds[array_position(build.fields, c ->> 'name')], 'short_text') AS kind,
+               array_position(build.fields, c ->> 'name') = ANY (build.pools) AS pooled,
                (SELECT number FROM pgmatch._source s
                 WHERE matcher = matcher_row.id
                     AND s.name = matcher_row.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
@@ -97,13 +102,18 @@ BEGIN
                      (SELECT raw || '{}' FROM rows WHERE id = m.record) AS raw
               FROM members m WHERE m.record = ANY (ids) OFFSET 0) m,
         LATERAL (
-            SELECT array_agg(CASE WHEN meaning IS NOT NULL THEN m.raw[place] END) AS cells, array_agg(meaning) AS meanings
+            SELECT array_agg(CASE WHEN meaning IS NOT NULL THEN cell END) AS cells, array_agg(meaning) AS meanings
             -- A further source, or a retyped column, may hold a value that the view's type cannot.
-            FROM (SELECT place, CASE WHEN type <> 'text' AND NOT pg_input_is_valid(m.raw[place], type) THEN NULL
-                                  WHEN field IS NOT NULL THEN m.norm[field]
-                                  WHEN type = 'text' THEN pgmatch._carried_meaning(m.raw[place])
-                                  ELSE nullif(m.raw[place], '') END AS meaning
-                  FROM col OFFSET 0) c) usable
+            FROM (SELECT cell, CASE WHEN type <> 'text' AND NOT pg_input_is_valid(cell, type) THEN NULL
+                                    WHEN rule = 'union' THEN cell
+                                    WHEN pooled THEN pgmatch._meaning(kind, style, cell)
+                                    WHEN field IS NOT NULL THEN m.norm[field]
+                                    WHEN type = 'text' THEN pgmatch._meaning(kind, NULL, cell)
+                                    ELSE nullif(cell, '') END AS meaning
+                  FROM col, LATERAL (SELECT build.styles -> m.source::text ->> (field - 1)) s(style),
+                       LATERAL (SELECT CASE rule WHEN 'union' THEN pgmatch._united(kind, style, ARRAY[m.raw[place]])
+                                                 ELSE m.raw[place] END) r(cell)
+                  OFFSET 0) c) usable
     ), winner AS (
         SELECT DISTINCT ON (entity, at) entity, at, value, record
         FROM (SELECT *, count(*) OVER (PARTITION BY entity, at, meaning) AS votes
@@ -115,22 +125,43 @@ BEGIN
                  CASE rule WHEN 'most_recent' THEN 0 WHEN 'longest' THEN length(meaning) ELSE votes END DESC,
                  CASE WHEN is_name AND rule IS DISTINCT FROM 'most_recent' THEN length(meaning) END DESC,
                  recency DESC NULLS LAST, rule IS DISTINCT FROM 'most_recent' AND value = upper(value), record DESC
+    ), united AS (
+        SELECT w.entity, col.at,
+               pgmatch._united(col.kind, 'several', array_agg(w.cells[col.at] ORDER BY w.record)) AS value
+        FROM whole w CROSS JOIN col WHERE w.size > 1 AND col.rule = 'union' GROUP BY w.entity, col.at, col.kind
     )
     INSERT INTO golden (record, entity, size, cells, origins)
     SELECT record, entity, size, cells, NULL FROM whole WHERE size = 1
     UNION ALL
     SELECT m.record, entity, m.size, w.cells, w.origins
-    FROM (SELECT entity, array_agg(value ORDER BY at) AS cells, array_agg(record ORDER BY at) AS origins
-          FROM winner GROUP BY entity) w,
+    FROM (SELECT entity, array_agg(coalesce(u.value, winner.value) ORDER BY at) AS cells,
+                 array_agg(record ORDER BY at) AS origins
+          FROM winner LEFT JOIN united u USING (entity, at) GROUP BY entity) w,
     LATERAL (SELECT record, size FROM members WHERE entity = w.entity AND root LIMIT 1) m;
 END $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._carried_meaning(value text) RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._meaning(kind text, style text, value text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     value := left(value, pgmatch._limit('value_length'));
-    RETURN pgmatch._normalise('short_text', NULL, value);
+    RETURN pgmatch._normalise(kind, style, value);
 END $$;
+
+-- The values in these cells as the text of an array, each in its first spelling and without placeholders.
+CREATE OR REPLACE FUNCTION pgmatch._united(kind text, style text, cells text[]) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT array_agg(value ORDER BY position)::text FROM (
+        SELECT DISTINCT ON (meaning) value, position
+        FROM unnest(ARRAY(
+                 SELECT btrim(item) FROM unnest(cells) cell, unnest(CASE
+                     WHEN pgmatch._is_several(style) OR kind = 'list' OR cell LIKE '{%}'
+                     THEN pgmatch._split_cell(kind, CASE style WHEN ',' THEN 'several_by_commas' ELSE style END, cell)
+                     ELSE ARRAY[cell] END) item
+             )) WITH ORDINALITY v(value, position),
+             pgmatch._meaning(kind, pgmatch._style_of_one(style), value) meaning
+        WHERE meaning IS NOT NULL
+        ORDER BY meaning, position) spellings
+$$;
 
 -- Sorts as text in order of time, for timestamps, dates in any spelling, and version numbers.
 CREATE OR REPLACE FUNCTION pgmatch._recency(value text) RETURNS text

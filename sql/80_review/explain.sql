@@ -14,7 +14,7 @@ $$;
 -- From 0 to 1, and 1 only for equal values. Edits suit short values, and trigrams words in another order.
 CREATE OR REPLACE FUNCTION pgmatch._similarity(a text, b text) RETURNS real
 LANGUAGE sql STABLE STRICT AS $$
-    SELECT CASE WHEN a = b THEN 1 ELSE least(0.99, greatest(
+    SELECT CASE WHEN pgmatch._share_a_value(a, b) THEN 1 ELSE least(0.99, greatest(
         1 - pgmatch._edits(x, y, 200)::real / greatest(length(x), length(y)),
         pgmatch._trigram_similarity(pgmatch._for_trigrams(x), pgmatch._for_trigrams(y)))) END
     FROM left(a, 200) x, left(b, 200) y

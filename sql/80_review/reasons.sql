@@ -53,7 +53,7 @@ CREATE OR REPLACE FUNCTION pgmatch._why_together(
 LANGUAGE sql STABLE AS $$
     SELECT reason, detail FROM (
         SELECT min(build.fields[f]) AS forcing FROM records x, records y, unnest(build.forcing) f
-        WHERE (x.id, y.id) = (a.record, b.record) AND x.norm[f] = y.norm[f]
+        WHERE (x.id, y.id) = (a.record, b.record) AND pgmatch._share_a_value(x.norm[f], y.norm[f])
     ) shared, LATERAL (VALUES
         (1, a.record = b.record, 'same_row', 'both ids name one row'),
         (2, (b.source, b.key) IN (SELECT * FROM pgmatch._decided_group(a.source, a.key)),
@@ -85,7 +85,7 @@ BEGIN
     UNION ALL
     SELECT 'identifier', format('their entities differ in the trusted %s', build.fields[f])
     FROM unnest(build.forbidding) f, members m JOIN records r ON r.id = m.record
-    WHERE m.entity IN (a.entity, b.entity) AND r.norm[f] IS NOT NULL
+    WHERE m.entity IN (a.entity, b.entity) AND NOT pgmatch._has_several(r.norm[f])
     GROUP BY f HAVING count(DISTINCT m.entity) = 2 AND count(DISTINCT r.norm[f]) > 1
     UNION ALL
     SELECT 'source_rule', 'rows of this source are not compared with each other'

@@ -23,7 +23,10 @@ TRAITS = {
     "exact": "A value that is spelt nearly the same is simply another value.",
     "few_values": "Expected to have only a handful of different values.",
     "local": "It may change when a person moves.",
+    "address_part": "Where a record has several addresses, it is chosen together with the address's other parts.",
     # Inference.
+    "no_separators": "A value never holds a comma or a semicolon, so a cell with one holds several values.",
+    "often_several": "A cell with a semicolon or a bar holds several values, if a tenth of the column's cells do.",
     "heading_decides": "Its heading settles the kind of a column, unless the values plainly show another.",
     "derived": "No column has this kind. It is a further way to compare a column of another kind.",
     # Candidate keys.
