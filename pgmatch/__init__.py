@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pgmatch.jobs.evaluating import evaluate as evaluate
     from pgmatch.jobs.explaining import explain as explain
     from pgmatch.jobs.matching import dedupe as dedupe, export as export, link as link
+    from pgmatch.jobs.merging import merge as merge, unmerge as unmerge
     from pgmatch.jobs.previewing import preview as preview
     from pgmatch.jobs.teaching import questions as questions, score as score, train as train
     from pgmatch.jobs.upkeep import (
@@ -32,6 +33,7 @@ else:
         "evaluating": ["evaluate"],
         "explaining": ["explain"],
         "matching": ["dedupe", "export", "link"],
+        "merging": ["merge", "unmerge"],
         "previewing": ["preview"],
         "teaching": ["questions", "score", "train"],
         "upkeep": ["drop", "install", "models", "reconcile", "rollback", "set_threshold", "status", "uninstall"],

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pgmatch.cli import embedded, inspecting, matching, reference, service, teaching, upkeep
+from pgmatch.cli import embedded, inspecting, matching, merging, reference, service, teaching, upkeep
 from pgmatch.cli.options import Db
 
 # Rich's help takes longer to import than all the rest, and its tracebacks show variables that may hold a password.
@@ -28,6 +28,8 @@ for command in (
     teaching.threshold,
     teaching.models,
     teaching.rollback,
+    merging.merge,
+    merging.unmerge,
     upkeep.status,
     upkeep.reconcile,
     upkeep.drop,

@@ -50,26 +50,28 @@ def for_job(given: dict[str, Any]) -> dict[str, Any]:
     arguments = {"database" if name == "db" else name: value for name, value in given.items() if value is not None}
     for name, flag in (("kinds", "--kind"), ("mapping", "--map")):
         if name in arguments:
-            arguments[name] = _assignments(arguments[name], flag)
+            arguments[name] = assignments(arguments[name], flag)
     if "options" in arguments:
-        arguments["options"] = {name: _json(text) for name, text in _assignments(given["options"], "--option").items()}
+        arguments["options"] = {name: _json(text) for name, text in assignments(given["options"], "--option").items()}
     return arguments
 
 
-def confirm(question: str, yes: bool) -> None:
-    if yes:
-        return
+def agrees(question: str) -> bool:
+    """An input that has ended says no."""
     try:
-        agreed = typer.confirm(question, err=True)
+        return typer.confirm(question, err=True)
     except typer.Abort:
         if sys.stdin.isatty():
             raise
-        agreed = False
-    if not agreed:
+        return False
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not yes and not agrees(question):
         raise PgmatchError("Nothing was removed. Answer y, or give --yes.")
 
 
-def _assignments(items: Sequence[str], flag: str) -> dict[str, str]:
+def assignments(items: Sequence[str], flag: str) -> dict[str, str]:
     if wrong := [item for item in items if "=" not in item]:
         raise PgmatchError(f"{flag} takes the form A=B, which {wrong[0]!r} does not have.")
     assigned: dict[str, str] = {}

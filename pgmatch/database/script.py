@@ -37,5 +37,6 @@ def run(connection: psycopg.Connection[Any], text: str) -> None:
             raise PgmatchError(f"The extension {placeholder[1]} is missing. Run `pgmatch install`.")
         return schemas[placeholder[1]]
 
-    text = lookups.fill_in(text.replace("@as_owner@", AS_OWNER))
+    text = text.replace("@as_owner@", AS_OWNER).replace("@text_forms@", "SET " + " SET ".join(TEXT_FORMS))
+    text = lookups.fill_in(text)
     connection.execute(re.sub(r"@extschema:(\w+)@", schema_of, text))

@@ -56,6 +56,7 @@ class Decisions:
     all: Labels
     binding: Bools
     is_label: Bools
+    teaches: Bools  # false for those that only hold merged rows together
 
 
 class Matcher:
@@ -168,7 +169,8 @@ class Matcher:
         answers = self.read.answers(None if whole_build else ids)
         kept = np.isin(answers.lefts, ids) & np.isin(answers.rights, ids)
         pairs = Pairs(np.searchsorted(ids, answers.lefts[kept]), np.searchsorted(ids, answers.rights[kept]))
-        return Decisions(Labels(pairs, answers.same[kept]), answers.binding[kept], answers.is_label[kept])
+        labels = Labels(pairs, answers.same[kept])
+        return Decisions(labels, answers.binding[kept], answers.is_label[kept], answers.teaches[kept])
 
 
 def forget_models(keep: set[int]) -> None:

@@ -67,7 +67,7 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
     records = around.records
     labels = Labels(
         Pairs(records.positions(ids[answered.left]), records.positions(ids[answered.right])), decisions.all.same
-    )
+    )[decisions.teaches]
     labels = with_implied(labels, around.candidates, records.sources, matcher.rules.known_free)
     population = None if silent is None else matcher.sample(POPULATION_RECORDS)
     model: Model | Method

@@ -5,7 +5,8 @@
 CREATE OR REPLACE FUNCTION pgmatch._functions() RETURNS SETOF oid
 LANGUAGE sql STABLE AS $$
     SELECT oid FROM pg_proc WHERE pronamespace = 'pgmatch'::regnamespace
-    AND (starts_with(proname, '_') OR 'search_path=pg_catalog, pg_temp' = ANY (proconfig))
+    AND (starts_with(proname, '_') OR 'search_path=pg_catalog, pg_temp' = ANY (proconfig)
+         OR proname IN ('merge', 'unmerge') AND strpos(prosrc, 'pgmatch._' || proname) > 0)
 $$;
 
 DO $$

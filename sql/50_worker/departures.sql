@@ -80,6 +80,7 @@ BEGIN
         ON CONFLICT DO NOTHING
     )
     SELECT array_agg(record ORDER BY at) INTO ids FROM leaving;
+    PERFORM pgmatch._bequeath_decisions(sources, keys);
     DELETE FROM members m USING unnest(sources, keys) g(source, key) WHERE (m.source, m.key) = (g.source, g.key);
     PERFORM pgmatch._shelve(sources, keys, ids);
 END $$;

@@ -130,7 +130,7 @@ END $$;
 
 -- The decisions and labels among these records. A run's records have no members yet, so it goes by their own keys.
 CREATE OR REPLACE FUNCTION pgmatch._work_decisions(matcher_id integer, build integer, ids bigint[])
-RETURNS TABLE (left_record bigint, right_record bigint, same boolean, binding boolean, is_label boolean)
+RETURNS TABLE (left_record bigint, right_record bigint, same boolean, binding boolean, is_label boolean, teaches boolean)
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
@@ -140,7 +140,9 @@ BEGIN
         WITH keyed AS NOT MATERIALIZED (
             SELECT id, source, key FROM records WHERE ids IS NULL
             UNION ALL SELECT record, source, key FROM members WHERE ids IS NOT NULL AND record = ANY (ids))
-        SELECT least(a.id, b.id), greatest(a.id, b.id), d.same, d.binding, d.origin = 'label' FROM decisions d
+        SELECT least(a.id, b.id), greatest(a.id, b.id), d.same, d.binding, d.origin = 'label',
+               d.origin <> 'merge'
+        FROM decisions d
         JOIN keyed a ON (a.source, a.key) = (d.left_source, d.left_key)
         JOIN keyed b ON (b.source, b.key) = (d.right_source, d.right_key)
         ORDER BY 1, 2, 3;

@@ -23,7 +23,8 @@ LANGUAGE sql IMMUTABLE AS $sql$
     SELECT format($$FROM queue q
         WHERE %s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
         GROUP BY q.source, q.key
-        HAVING max(q.id) FILTER (WHERE NOT superseded) = max(q.id) FILTER (WHERE NOT gone AND NOT superseded)$$, source_test)
+        HAVING max(q.id) FILTER (WHERE NOT superseded) = max(q.id) FILTER (WHERE NOT gone AND NOT superseded)$$,
+        source_test)
 $sql$;
 
 CREATE OR REPLACE FUNCTION pgmatch._views(matcher_id integer)
@@ -92,7 +93,9 @@ BEGIN
             'SELECT event, entity AS entity_id, new_entity AS new_entity_id, happened_at FROM history'),
         ('decisions', 'Decisions and labels. One that is not binding contradicts others, and only trains.', format($$
             SELECT %1$s[left_source] AS left_source, left_key AS left_id, %1$s[right_source] AS right_source,
-                   right_key AS right_id, same, origin, binding, decided_by, decided_at FROM decisions $$, named))
+                   right_key AS right_id, same, origin, binding, decided_by, decided_at FROM decisions
+            WHERE origin <> 'merge' $$, named))
+        UNION ALL SELECT * FROM pgmatch._merges_view(named)
         UNION ALL SELECT * FROM pgmatch._golden_views(matcher, named)
         UNION ALL SELECT * FROM pgmatch._best_view(matcher_id, named)
     ) v(suffix, comment, query);
@@ -132,7 +135,8 @@ LANGUAGE plpgsql SET client_min_messages = warning AS $$
 DECLARE
     dependants text;
 BEGIN
-    EXECUTE 'DROP VIEW IF EXISTS ' || (SELECT string_agg(format('pgmatch.%I', name), ', ') FROM pgmatch._views(matcher_id));
+    EXECUTE 'DROP VIEW IF EXISTS '
+        || (SELECT string_agg(format('pgmatch.%I', name), ', ') FROM pgmatch._views(matcher_id));
 EXCEPTION WHEN dependent_objects_still_exist THEN
     GET STACKED DIAGNOSTICS dependants = PG_EXCEPTION_DETAIL;
     PERFORM pgmatch._fail(SQLSTATE, 'your own objects depend on this matcher: ' || replace(dependants, E'\n', '; '),

@@ -18,7 +18,7 @@ BEGIN
         FROM unnest(left_keys, right_keys, answers) p(l, r, same) WHERE (left_of, l) <> (right_of, r));
     DELETE FROM decisions d USING unnest(given) g
     WHERE (d.left_source, d.left_key, d.right_source, d.right_key) = (g.left_source, g.left_key, g.right_source, g.right_key)
-      AND d.origin IN ('label', origin_of);
+      AND (d.origin = 'label' OR origin_of = 'decision');
     INSERT INTO decisions SELECT * FROM unnest(given) g WHERE same IS NOT NULL AND NOT EXISTS (
         SELECT FROM decisions d
         WHERE (d.left_source, d.left_key, d.right_source, d.right_key)

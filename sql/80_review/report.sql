@@ -63,7 +63,8 @@ BEGIN
             JOIN members a ON (a.source, a.key) = (d.left_source, d.left_key)
             JOIN members b ON (b.source, b.key) = (d.right_source, d.right_key)
             LEFT JOIN edges e
-                ON (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))),
+                ON (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))
+            WHERE d.origin <> 'merge'),
         'window', pgmatch._describe_plan() -> 'window',
         'blocks', ARRAY(
             SELECT jsonb_build_object('value', b.value, 'size', b.records,

@@ -61,7 +61,8 @@ def test_the_old_results_are_served_until_a_worker_has_rebuilt_them(company):
     assert len(before[0]["people_decisions"]) == 4 and before[0]["people_history"] and len(before[1]) == 6
 
     assert "A worker will rebuild kept, linked, listed, people, staff" in upgrade(company)
-    assert (stored(company), company.run("owner", models), set(company.run("app", "TABLE crm.merged"))) == before
+    served = {view: rows for view, rows in stored(company).items() if view in before[0]}  # later versions add views
+    assert (served, company.run("owner", models), set(company.run("app", "TABLE crm.merged"))) == before
     assert company.run("owner", "SELECT DISTINCT state FROM pgmatch.status") == [("rebuilding",)]
 
     people = company.customers()

@@ -81,6 +81,7 @@ class Answers(NamedTuple):
     same: Bools
     binding: Bools
     is_label: Bools
+    teaches: Bools
 
 
 class Agreements(NamedTuple):
@@ -164,9 +165,8 @@ class Reads:
         return [Arrival(*row) for row in self._rows("_work_arrivals", entities)]
 
     def answers(self, ids: Ints | None) -> Answers:
-        columns = np.array(self._rows("_work_decisions", self.setup.build, ids), np.int64).reshape(-1, 5).T
-        same, binding, is_label = columns[2:].astype(np.bool_)
-        return Answers(columns[0], columns[1], same, binding, is_label)
+        columns = np.array(self._rows("_work_decisions", self.setup.build, ids), np.int64).reshape(-1, 6).T
+        return Answers(columns[0], columns[1], *columns[2:].astype(np.bool_))
 
     def agreements(self, lefts: Ints, rights: Ints) -> Agreements:
         levels, prior = self._of_build("_work_agreements", lefts, rights)
