@@ -41,9 +41,7 @@ def find_table(connection: Connection, name: str) -> Table | None:
                 SELECT n.nspname, c.relname,
                        ARRAY(SELECT attname::text FROM pg_attribute
                              WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
-                       ARRAY(SELECT attname::text FROM pg_constraint, unnest(conkey) WITH ORDINALITY k (attnum, place)
-                             JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum
-                             WHERE conrelid = c.oid AND contype = 'p' ORDER BY place)
+                       coalesce(pgmatch._key_of(c.oid), '{}')
                 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass(%s)
                 """,
                 [name],
@@ -68,10 +66,10 @@ def load(connection: Connection, table: Table, text: pl.DataFrame, durable: bool
 
 
 def copy_of(connection: Connection, source: Table, table: Table, choice: sql.Composable | None = None) -> None:
-    """Make an unlogged table of the rows that the caller may read. `choice` is an ORDER BY and a LIMIT."""
+    """Make an unlogged table of the rows that the caller may read. `choice` orders and limits the alias t."""
     order = choice or sql.SQL("ORDER BY {}").format(column_list(table.key))
     connection.execute(
-        sql.SQL("{} {} AS SELECT * FROM {} {}").format(_create(False), table.identifier, source.identifier, order)
+        sql.SQL("{} {} AS SELECT * FROM {} t {}").format(_create(False), table.identifier, source.identifier, order)
     )
     try:
         _add_key(connection, table)

@@ -70,18 +70,18 @@ class TableInput:
         return {name: name for name in self.table.columns}
 
     def column(self, name: str) -> str:
-        return layout.require(name, self.table.columns, self.label)
+        is_path = "->>" in name  # into a JSON column, which the database checks
+        return name if is_path else layout.require(name, self.table.columns, self.label)
+
+    @property
+    def key_option(self) -> dict[str, list[str]]:
+        return {} if self.key == self.table.key else {"key": self.key}
 
     def stage(self, connection: Connection, name: str, durable: bool) -> Table:
         """The table itself for a matcher that stays, else a copy, so that nothing is attached to it."""
         if not durable:
             imports.copy_of(connection, self.table, copy := self.copy_named(name))
             return copy
-        if self.key != self.table.key:
-            raise PgmatchError(
-                f"A matcher that stays follows its table by the primary key, and {self.key[0]!r} is not that of"
-                f" {self.label}. Make it the primary key, or leave out --id or --name."
-            )
         return self.table
 
     def copy_named(self, name: str) -> Table:

@@ -190,8 +190,9 @@ def _create(
 ) -> None:
     def stage(each: Input, side: str) -> tuple[str, dict[str, Any]]:
         table = each.stage(connection, f"{name}_{side}", stays)
-        ours = isinstance(each, FileInput) or not stays
-        return table.regclass, {"imported": True, "source": side} if ours else {}
+        if isinstance(each, FileInput) or not stays:
+            return table.regclass, {"imported": True, "source": side}
+        return table.regclass, each.key_option
 
     connection.execute("SET LOCAL client_min_messages = warning")  # a notice would say that no worker is running
     columns, options = choices.matched_columns(given[0]), choices.matcher_options(*given)

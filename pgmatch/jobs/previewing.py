@@ -54,7 +54,10 @@ def preview(
         options, is_file = chosen.matcher_options(given), isinstance(given, inputs.FileInput)
         with own_transaction(connection):
             connection.execute("SET LOCAL client_min_messages = warning")  # notices would be about the sample's matcher
-            whole = given.table if isinstance(given, inputs.TableInput) else given.stage(connection, name, False)
+            if isinstance(given, inputs.TableInput):
+                whole, options = given.table, given.key_option | options
+            else:
+                whole = given.stage(connection, name, False)
             found = connection.execute(
                 "SELECT column_name, kind, style, reason FROM pgmatch.preview(%s::regclass, %s::text[], %s)",
                 [whole.regclass, chosen.matched_columns(given), Jsonb(options)],
@@ -63,8 +66,9 @@ def preview(
             if not (kinds := {column.name: column.kind for column in columns if column.kind}):
                 raise PgmatchError(f"No column of {given.label} is fit to match on. Name some with --columns.")
             sample = Table(imports.SCHEMA, f"{name}_sample", whole.columns, given.key)
-            imports.copy_of(connection, whole, sample, _namesakes_together(kinds, given.key))
-            rows, width = _measure(connection, whole, sample, list(kinds))
+            values = _expressions(connection, whole, list(kinds))
+            imports.copy_of(connection, whole, sample, _namesakes_together(kinds, values, given.key))
+            rows, width = _measure(connection, whole, sample, list(values.values()))
             if is_file:
                 connection.execute(sql.SQL("DROP TABLE {}").format(whole.identifier))
             options |= {"kinds": kinds, "temporary": True, "imported": True, "source": "sample"}
@@ -79,18 +83,24 @@ def preview(
         return Preview(columns, rows, summarise(MatcherViews(connection, name)), seconds, disk)
 
 
-def _namesakes_together(kinds: dict[str, str], key: list[str]) -> sql.Composed:
+def _expressions(connection: Connection, table: Table, columns: list[str]) -> dict[str, sql.SQL]:
+    """The SQL for each column or JSON path, over a table that has the alias t."""
+    query = "SELECT name, pgmatch._value_sql(%s::regclass, name) FROM unnest(%s::text[]) name"
+    return {name: sql.SQL(value) for name, value in connection.execute(query, [table.regclass, columns])}
+
+
+def _namesakes_together(kinds: dict[str, str], values: dict[str, sql.SQL], key: list[str]) -> sql.Composed:
     """A random sample of a big table holds no duplicates, so this one takes all the rows of some first letters."""
     column = next((name for kind in NAMING_KINDS for name in kinds if kinds[name] == kind), next(iter(kinds)))
     return sql.SQL("ORDER BY hashtext(lower(left(nullif({}::text, ''), 4))), {} LIMIT {}").format(
-        sql.Identifier(column), imports.column_list(key), SAMPLE_ROWS
+        values[column], imports.column_list(key), SAMPLE_ROWS
     )
 
 
-def _measure(connection: Connection, whole: Table, sample: Table, columns: list[str]) -> tuple[int, float]:
+def _measure(connection: Connection, whole: Table, sample: Table, values: list[sql.SQL]) -> tuple[int, float]:
     """The number of rows, and the mean bytes of a row's matched values."""
-    query = sql.SQL("SELECT (SELECT count(*) FROM {}), coalesce(avg(octet_length(ROW({})::text)), 0)::float FROM {}")
+    query = sql.SQL("SELECT (SELECT count(*) FROM {}), coalesce(avg(octet_length(ROW({})::text)), 0)::float FROM {} t")
     rows, width = connection.execute(
-        query.format(whole.identifier, imports.column_list(columns), sample.identifier)
+        query.format(whole.identifier, sql.SQL(", ").join(values), sample.identifier)
     ).fetchall()[0]
     return rows, width

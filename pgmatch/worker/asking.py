@@ -62,7 +62,8 @@ def questions(database: Database, name: str, count: int) -> pl.DataFrame:
         edges = Edges.join([matcher.edges(None)])
         pairs, scores = edges.among(members.ids), edges.scores
         if len(matcher.setup.sources) > 1:
-            across = members.sources[pairs.left] * members.sources[pairs.right] == 2
+            left, right = members.sources[pairs.left], members.sources[pairs.right]
+            across = (left != right) & (np.maximum(left, right) == matcher.setup.sources[1])
             pairs, scores = pairs[across], scores[across]
         answered = matcher.decisions(members.ids, whole_build=True).all.pairs
         chosen = choose(pairs, scores, members.entities, answered, count)

@@ -85,7 +85,7 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
 
 
 def _control(matcher: Matcher, records: Records) -> SameSourcePairs:
-    rng, sources = np.random.default_rng(0), range(1, len(matcher.setup.sources) + 1)
+    rng, sources = np.random.default_rng(0), matcher.setup.sources
     asked = distinct(*(rng.permutation(records.ids[records.sources == at])[:CONTROL_RECORDS] for at in sources))
     lefts, rights, _ = matcher.read.own_candidates(asked)
     found = matcher.records(distinct(asked, rights))

@@ -74,7 +74,8 @@ DECLARE
     source pgmatch._source;
 BEGIN
     SELECT * INTO source FROM pgmatch._source s
-    WHERE s.matcher = (_source_named.matcher).id AND coalesce(s.name = _source_named.name, s.number <= fallback)
+    WHERE s.matcher = (_source_named.matcher).id AND coalesce(s.name = _source_named.name, s.number IN (
+        SELECT o.number FROM pgmatch._source o WHERE o.matcher = s.matcher ORDER BY o.number LIMIT fallback))
     ORDER BY s.number DESC LIMIT 1;
     IF NOT FOUND THEN
         PERFORM pgmatch._fail('undefined_object', format('matcher %L has no source named %L', matcher.name, name),

@@ -63,6 +63,8 @@ LANGUAGE sql STABLE AS $$
     ('references', 'merge', 'object', '!exists($.*[*] ? (@.type() != "string"))', '{"table": "column"}', NULL),
     ('temporary', 'creation', 'boolean', NULL, 'true or false', NULL),
     ('source', 'source', 'string', '$ != ""', 'a name', NULL),
+    ('key', 'source', 'array', '$.size() > 0 && !exists($[*] ? (@.type() != "string"))', 'a list of column names', NULL),
+    ('interval', 'source', 'string', NULL, 'a time, such as "5 minutes"', NULL),
     ('filter', 'source', 'object', '!exists($.*[*] ? (@.type() == "object"))',
         '{"column": value, list of values or null}', NULL),
     ('block_by', 'source', 'string', NULL, 'a column name', NULL),

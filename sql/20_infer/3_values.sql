@@ -14,7 +14,7 @@ DECLARE
     share float8;
     spread text;
     rows_drawn int;
-    scan text := format('%s LIMIT %s', source, rows_read);
+    scan text := format('%s t LIMIT %s', source, rows_read);
 BEGIN
     IF width = 0 THEN
         RETURN;
@@ -26,7 +26,7 @@ BEGIN
         SELECT least(1, pages_read / greatest(1, sum(pg_relation_size(relid)) / current_setting('block_size')::int))
         INTO share FROM tree;
         -- The limit is for foreign partitions, which cannot be sampled.
-        spread := format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (0) LIMIT 30000', source, 100 * share);
+        spread := format('%s t TABLESAMPLE SYSTEM (%s) REPEATABLE (0) LIMIT 30000', source, 100 * share);
         SELECT r.count INTO rows_drawn
         FROM pgmatch._query(source, format('SELECT count(*) FROM (SELECT FROM %s) AS r', spread), as_owner)
             AS r(count bigint);
@@ -45,7 +45,7 @@ BEGIN
         GROUP BY cell.name
         $query$,
         values_kept,
-        (SELECT string_agg(format('%I', c), ', ') FROM unnest(columns) AS c),
+        (SELECT string_agg(format('%s AS %I', pgmatch._value_sql(source, c), c), ', ') FROM unnest(columns) AS c),
         scan,
         rows_read,
         columns,

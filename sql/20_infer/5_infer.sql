@@ -47,8 +47,11 @@ DECLARE
     of_items text[];
     separation text;
 BEGIN
-    SELECT jsonb_object_agg(attname, pgmatch._infer_hint(attname)) INTO hints
-    FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped;
+    -- The last key of a path says what it holds, unless it takes the whole path to tell, as in company->>name.
+    SELECT jsonb_object_agg(heading, CASE WHEN of_key = ANY (pgmatch._kinds()) THEN of_key
+                                          ELSE pgmatch._infer_hint(heading) END) INTO hints
+    FROM unnest(pgmatch._columns_and_paths(source, columns)) AS heading,
+        pgmatch._infer_hint(substring(heading, '->>(.*)')) AS of_key;
 
     SELECT given INTO wrong FROM unnest(columns) AS given WHERE (hints ? given) IS NOT TRUE;
     IF FOUND THEN
@@ -69,12 +72,12 @@ BEGIN
     FOR c IN
         WITH wanted AS (
             SELECT given.name, given.position, hints ->> given.name AS hint, kinds ->> given.name AS chosen,
-                pgmatch._infer_type(a.atttypid) AS type,
+                pgmatch._infer_type(coalesce(a.atttypid, 'text'::regtype)) AS type,
                 (SELECT pgmatch._infer_type(typelem) FROM pg_type WHERE oid = a.atttypid AND typcategory = 'A')
                     AS item_type,
                 a.attidentity <> '' OR pg_get_expr(d.adbin, d.adrelid) LIKE ANY ('{nextval(%,%uuid%()}') AS is_generated
             FROM unnest(columns) WITH ORDINALITY AS given (name, position)
-            JOIN pg_attribute a ON a.attrelid = source AND a.attname = given.name
+            LEFT JOIN pg_attribute a ON a.attrelid = source AND a.attname = given.name
             LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
         )
         SELECT w.*, s.sample, s.table_rows

@@ -17,7 +17,8 @@ $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._attnums(relation regclass, columns text[]) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
-    SELECT jsonb_object_agg(attname, attnum) FROM pg_attribute WHERE attrelid = relation AND attname = ANY (columns)
+    SELECT jsonb_object_agg(attname, attnum) FROM pg_attribute, unnest(columns) c
+    WHERE attrelid = relation AND attname::text IN (c, pgmatch._path_column(c))
 $$;
 
 -- NULL if there is none.

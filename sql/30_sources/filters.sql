@@ -1,11 +1,12 @@
 -- A source's filter: which of its rows are matched.
 
 -- A row filter is data and not SQL, since it is evaluated as pgmatch's owner.
-CREATE OR REPLACE FUNCTION pgmatch._filter_sql(filter jsonb, names jsonb) RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._filter_sql(source pgmatch._source, names jsonb) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT string_agg(format('concat(t.%I) = ANY (%L::text[])', names ->> f.key, ARRAY(
-        SELECT spelling FROM jsonb_path_query(f.value, '$[*]') v, unnest(pgmatch._spellings(v)) spelling)), ' AND ')
-    FROM jsonb_each(filter) f
+    SELECT string_agg(format('concat(%s) = ANY (%L::text[])',
+        pgmatch._value_sql(source.relation, pgmatch._present_name(names, f.key)),
+        ARRAY(SELECT s FROM jsonb_path_query(f.value, '$[*]') v, unnest(pgmatch._spellings(v)) s)), ' AND ')
+    FROM jsonb_each(source.options -> 'filter') f
 $$;
 
 -- How a column may print a filter's value. A flag is often turned from 1 and 0 into a boolean.
@@ -55,6 +56,10 @@ END $$;
 -- The lock waits for the writers in flight, whose triggers go by the old filter.
 CREATE OR REPLACE FUNCTION pgmatch.set_filter(name text, filter jsonb, source text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
+DECLARE
+    relation regclass := pgmatch._store_filter(name, filter, source);
 BEGIN
-    EXECUTE format('LOCK TABLE %s IN SHARE MODE', pgmatch._store_filter(name, filter, source));
+    IF pgmatch._takes_triggers(relation) THEN
+        EXECUTE format('LOCK TABLE %s IN SHARE MODE', relation);
+    END IF;
 END $$;

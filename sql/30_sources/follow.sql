@@ -1,11 +1,14 @@
 -- Following a source through its owner's schema changes.
 
--- A table under the old name wins over the old table under a new name: that is how dbt swaps one in.
+-- A table under the old name wins over the old table under a new name: that is how dbt swaps one in. A view there wins
+-- only over a view, since one is often left in the place of a renamed table for the programs that still use that name.
 CREATE OR REPLACE FUNCTION pgmatch._locate(source pgmatch._source) RETURNS regclass
 LANGUAGE sql STABLE AS $$
     SELECT c.oid::regclass
     FROM parse_ident(source.relation_name) part, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.oid = source.relation OR (n.nspname, c.relname) = (part[1], part[2]) AND c.relkind IN ('r', 'p')
+    WHERE c.oid = source.relation OR (n.nspname, c.relname) = (part[1], part[2]) AND (
+        c.relkind IN ('r', 'p', 'm') OR c.relkind = 'v'
+        AND NOT EXISTS (SELECT FROM pg_class WHERE oid = source.relation AND relkind IN ('r', 'p')))
     ORDER BY c.oid = source.relation LIMIT 1
 $$;
 
@@ -18,11 +21,12 @@ BEGIN
     source.key_columns := ARRAY(SELECT coalesce(names ->> c, c) FROM unnest(source.key_columns) c);
     source.columns := (
         SELECT jsonb_object_agg(field, list) FROM (
-            SELECT field, array_agg(coalesce(names ->> name, name) ORDER BY at) AS list
+            SELECT field, array_agg(coalesce(pgmatch._present_name(names, name), name) ORDER BY at) AS list
             FROM pgmatch._mapped(source) GROUP BY field) f);
     source.options := source.options || pgmatch._options_of(jsonb_build_object(
-        'block_by', names -> (source.options ->> 'block_by'),
-        'filter', (SELECT jsonb_object_agg(coalesce(names ->> key, key), value)
+        'key', CASE WHEN source.options ? 'key' THEN source.key_columns END,
+        'block_by', pgmatch._present_name(names, source.options ->> 'block_by'),
+        'filter', (SELECT jsonb_object_agg(coalesce(pgmatch._present_name(names, key), key), value)
                    FROM jsonb_each(source.options -> 'filter'))), '{source}');
     RETURN source;
 END $$;
@@ -46,9 +50,10 @@ BEGIN
     source.relation_name := source.relation;
     source.attnums := pgmatch._attnums(source.relation, pgmatch._used_columns(source));
     UPDATE pgmatch._source s
-    SET (relation, relation_oid, relation_name, key_columns, key_types, columns, attnums, options, signature, problem)
+    SET (relation, relation_oid, relation_name, key_columns, key_types, columns, attnums, options, signature, problem,
+         next_look)
       = (source.relation, source.relation_oid, source.relation_name, source.key_columns, source.key_types,
-         source.columns, source.attnums, source.options, source.signature, source.problem)
+         source.columns, source.attnums, source.options, source.signature, source.problem, source.next_look)
     WHERE (s.matcher, s.number) = (source.matcher, source.number) AND s::text <> source::text;
 END $$;
 
@@ -63,7 +68,7 @@ BEGIN
 END $$;
 
 -- Differs whenever rows may have changed with no trigger firing: after a rewrite, a truncated or swapped partition, a
--- new parent, a crash, a retyped or redefined column or key, or triggers switched off or on.
+-- new parent, a crash, a retyped or redefined column, key or view, or triggers switched off or on.
 CREATE OR REPLACE FUNCTION pgmatch._signature(source pgmatch._source) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT md5(concat(
@@ -76,7 +81,8 @@ LANGUAGE sql STABLE AS $$
         ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = source.relation ORDER BY 1),
         ARRAY(SELECT (attnum, atttypid, CASE attgenerated WHEN 'v' THEN d.oid END)
               FROM pg_attribute LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
-              WHERE attrelid = source.relation AND attname = ANY (pgmatch._used_columns(source)) ORDER BY attnum)))
+              WHERE attrelid = source.relation AND source.attnums ? attname ORDER BY attnum),
+        (SELECT md5(ev_action::text) FROM pg_rewrite WHERE ev_class = source.relation AND ev_type = '1')))
 $$;
 
 -- For sources that have just got their triggers, and are still to be read. A snapshot from before that could miss
@@ -95,12 +101,14 @@ LANGUAGE sql STABLE AS $$
                        WHEN c = ANY (source.key_columns) OR c = source.options ->> 'block_by'
                        THEN 'drop the matcher and create it again'
                        WHEN source.options -> 'filter' ? c THEN 'call pgmatch.set_filter'
-                       WHEN EXISTS (SELECT FROM pgmatch._mapped(source) m JOIN pgmatch._matcher o ON o.id = source.matcher
+                       WHEN EXISTS (SELECT FROM pgmatch._mapped(source) m
+                           JOIN pgmatch._matcher o ON o.id = source.matcher
                                     WHERE m.name = c AND m.field <> ALL (o.fields))
                        THEN 'take it out of the option carry or recency'
                        WHEN source.number > 1 THEN 'call pgmatch.set_mapping'
                        ELSE 'choose others with pgmatch.set_columns' END)
-         FROM unnest(pgmatch._used_columns(source)) c WHERE c <> ALL (pgmatch._column_names(source.relation)) LIMIT 1),
+         FROM (SELECT unnest(used) EXCEPT SELECT unnest(pgmatch._columns_and_paths(source.relation, used))) lost(c)
+         ORDER BY array_position(used, c) LIMIT 1),
         pgmatch._filter_problem(source.relation, source.options -> 'filter') || '; change it with pgmatch.set_filter',
         pgmatch._unreadable(source.relation, source.options),
         -- A name that passes to another role's table must neither feed the matcher nor open that table to its readers.
@@ -109,13 +117,15 @@ LANGUAGE sql STABLE AS $$
          FROM pg_class WHERE oid = source.relation AND replaced
            AND NOT has_table_privilege(relowner, format('pgmatch.%I', name || '_members'), 'REFERENCES')),
         -- The old table was opened to us by its owner, so the new one must be too: resume leaves our triggers on it.
-        CASE WHEN replaced AND source.granted
+        CASE WHEN replaced AND source.granted AND pgmatch._takes_triggers(source.relation)
                   AND source.relation NOT IN (SELECT relation FROM pgmatch._triggers(source.matcher)) THEN
             format('%s is a new table; run as its owner: SELECT pgmatch.resume(%L)', source.relation, name)
         END,
         CASE WHEN NOT has_table_privilege(source.relation, 'SELECT') THEN
-            format('pgmatch''s owner cannot read %s; run as its owner: SELECT pgmatch.resume(%L)', source.relation, name)
+            format('pgmatch''s owner cannot read %s; run as its owner: SELECT pgmatch.resume(%L)', source.relation,
+                name)
         END)
+    FROM pgmatch._used_columns(source) used
 $$;
 
 -- Brings the views into line with a table whose signature changed, and asks for its rows to be compared.
@@ -125,20 +135,10 @@ DECLARE
     types text[] := pgmatch._key_types(source.relation, source.key_columns);
 BEGIN
     -- Following another key would lose every entity id and decision, so that is for the owner to choose.
-    IF NOT EXISTS (
-        SELECT FROM pg_index i WHERE indrelid = source.relation AND indisunique AND indisvalid AND indpred IS NULL
-          AND (indkey::smallint[])[:indnkeyatts - 1] <@ ARRAY(
-              SELECT (source.attnums ->> c)::smallint FROM unnest(source.key_columns) c)
-    ) THEN
-        IF pgmatch._primary_key(source.relation) IS NOT NULL THEN
-            RAISE EXCEPTION '% has another primary key; keep (%) unique with an index, or drop the matcher and create it again',
-                source.relation, array_to_string(source.key_columns, ', ');
-        END IF;
-        EXECUTE format('LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT', source.relation);
-        IF (SELECT count(*) > count(DISTINCT key) FROM pgmatch._all_rows(source, '{""}')) THEN
-            RAISE EXCEPTION '% no longer tells the rows of % apart',
-                array_to_string(source.key_columns, ', '), source.relation;
-        END IF;
+    IF NOT pgmatch._is_unique(source.relation, source.key_columns) AND NOT source.options ? 'key'
+       AND pgmatch._primary_key(source.relation) IS NOT NULL THEN
+        RAISE EXCEPTION '% has another primary key; keep (%) unique with an index, '
+            'or drop the matcher and create it again', source.relation, array_to_string(source.key_columns, ', ');
     END IF;
     IF types <> source.key_types THEN
         source.key_types := types;
@@ -152,28 +152,45 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._follow(name text, stored pgmatch._source) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '200ms' AS $$
 DECLARE
+    began constant timestamptz := clock_timestamp();
     source pgmatch._source := pgmatch._as_it_is_now(stored);
     changed boolean;
+    look boolean;
     trouble text;
+    spent interval;
 BEGIN
     IF source.relation IS NULL THEN
-        trouble := format('the table %s was dropped; create it again, even empty, or drop the matcher', stored.relation_name);
+        trouble := format('%s was dropped; create it again, even empty, or call pgmatch.%s', stored.relation_name,
+                          CASE stored.number WHEN 1 THEN 'drop_matcher' ELSE 'drop_source' END);
         -- A dump would hold the bare oid, which may be another table's where it is restored.
         UPDATE pgmatch._source SET relation = 0
         WHERE (matcher, number) = (stored.matcher, stored.number) AND relation <> 0;
+    ELSIF stored.problem IS NOT NULL AND stored.next_look > began
+        AND NOT pgmatch._read_is_asked_for(stored.matcher) THEN
+        RETURN;
     ELSE
         trouble := pgmatch._source_problem(name, source, source.relation <> stored.relation);
         changed := source.problem IS NOT NULL OR source.signature <> pgmatch._signature(source);
+        look := CASE WHEN changed THEN pgmatch._needs_looks(source) ELSE pgmatch._look_is_due(source) END;
     END IF;
     -- Live changes need no query on the table, so a missing reader stops nothing until one is due.
-    IF trouble IS NULL AND (changed OR EXISTS (
-        SELECT FROM pgmatch._request WHERE matcher = source.matcher AND action IN ('reconcile', 'rebuild'))) THEN
+    IF trouble IS NULL AND (changed OR look OR pgmatch._read_is_asked_for(source.matcher)) THEN
         trouble := pgmatch._why_no_route(source.relation, name);
     END IF;
     IF trouble IS NULL THEN
         BEGIN
             IF changed THEN
                 source := pgmatch._adapt(name, source);
+            END IF;
+            IF look THEN
+                PERFORM pgmatch._look_at(source);
+                source.next_look := pgmatch._next_look(source.options);
+                -- The look may have been long, and its result must not undo a setting that was committed meanwhile.
+                PERFORM FROM pgmatch._source s WHERE (matcher, number) = (stored.matcher, stored.number)
+                    AND (s.options, s.columns) = (stored.options, stored.columns) FOR UPDATE;
+                IF NOT FOUND THEN
+                    RETURN;
+                END IF;
             END IF;
             PERFORM pgmatch._let_attach(pg_get_userbyid(relowner)) FROM pg_class WHERE oid = source.relation;
             source.problem := NULL;
@@ -185,6 +202,9 @@ BEGIN
             WHEN raise_exception THEN trouble := SQLERRM;
         END;
     END IF;
-    UPDATE pgmatch._source SET problem = trouble
-    WHERE (matcher, number) = (stored.matcher, stored.number) AND trouble IS NOT NULL AND problem IS DISTINCT FROM trouble;
+    -- A fault that took long to find is looked for again only after ten times as long.
+    spent := clock_timestamp() - began;
+    UPDATE pgmatch._source SET problem = trouble, next_look = CASE WHEN spent > '1 second' THEN began + 11 * spent END
+    WHERE (matcher, number) = (stored.matcher, stored.number) AND trouble IS NOT NULL
+      AND (problem IS DISTINCT FROM trouble OR spent > '1 second');
 END $$;

@@ -21,21 +21,11 @@ CREATE OR REPLACE FUNCTION pgmatch.drop_matcher(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     sources pgmatch._source[] := ARRAY(SELECT s FROM pgmatch._sources(name) s);
-    source pgmatch._source;
 BEGIN
     -- Waits for the worker's transaction first, so that no lock on the user's table is held meanwhile.
     PERFORM pg_advisory_xact_lock(pgmatch._lock_space(), sources[1].matcher);
     PERFORM pgmatch._detach(sources[1].matcher);
-    FOR source IN SELECT * FROM pgmatch._remove_matcher(name) LOOP
-        IF source.options @> '{"imported": true}' THEN
-            -- An updated file with no ids has a second table, of the rows that have left it.
-            EXECUTE format('DROP TABLE %s', concat_ws(', ', source.relation, (
-                SELECT to_regclass(format('pgmatch_files.%I', relname || '_gone')) FROM pg_class
-                WHERE oid = source.relation AND octet_length(relname) <= 58)));
-        ELSIF source.granted THEN
-            EXECUTE format('REVOKE SELECT ON %s FROM %I', source.relation, pgmatch._owner());
-        END IF;
-    END LOOP;
+    PERFORM pgmatch._release(s) FROM pgmatch._remove_matcher(name) s;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._add_matcher(name text, fields text[], options jsonb) RETURNS void
@@ -68,6 +58,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     matcher pgmatch._matcher := pgmatch._open(name, 'admin');
 BEGIN
+    PERFORM pgmatch._check_key_values(matcher, pgmatch._source_named(matcher, NULL));
     PERFORM pgmatch._sign_new_sources(matcher.id);
     PERFORM pgmatch._start_run(matcher.id, 'rebuild');
     IF NOT matcher.options @> '{"temporary": true}' THEN
@@ -93,15 +84,10 @@ LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     gone pgmatch._matcher := pgmatch._open(name, 'admin');
 BEGIN
-    UPDATE pgmatch._source heir SET granted = true FROM pgmatch._source s
-    WHERE s.matcher = gone.id AND s.granted AND heir.relation = s.relation;
+    PERFORM pgmatch._drop_views(ARRAY(SELECT v.name FROM pgmatch._views(gone.id) v));
     RETURN QUERY
-    SELECT s.* FROM pgmatch._source s JOIN pg_class c ON c.oid = s.relation
-    WHERE s.matcher = gone.id
-      AND NOT EXISTS (SELECT FROM pgmatch._source o WHERE o.relation = s.relation AND o.matcher <> gone.id);
-    PERFORM pgmatch._drop_views(gone.id);
+    SELECT * FROM pgmatch._forget_sources(gone.id, ARRAY(SELECT number FROM pgmatch._source WHERE matcher = gone.id));
     PERFORM pgmatch._drop_schema(pgmatch._schema(gone.id, number)) FROM pgmatch._build WHERE matcher = gone.id;
-    PERFORM pgmatch._drop_schema(pgmatch._reader_schema(gone.id, number)) FROM pgmatch._source WHERE matcher = gone.id;
     PERFORM pgmatch._drop_schema(pgmatch._schema(gone.id));
     DELETE FROM pgmatch._fallback WHERE matcher = gone.id;
     DELETE FROM pgmatch._request WHERE matcher = gone.id;

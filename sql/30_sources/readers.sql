@@ -46,12 +46,12 @@ CREATE OR REPLACE FUNCTION pgmatch._route(relation regclass) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF pgmatch._safe_to_query_as(relation, pgmatch._owner()) THEN
-        RETURN 'direct';
+        RETURN CASE WHEN pgmatch._untrusted_part(relation) IS NULL THEN 'direct' END;
     ELSIF pgmatch._reader_of(relation) IS NOT NULL
           AND pgmatch._safe_to_query_as(relation, pgmatch._table_owner(relation)) THEN
         RETURN 'reader';
     ELSIF EXISTS (SELECT FROM pgmatch._source s WHERE s.relation = _route.relation AND predates_readers)
-          AND NOT pgmatch._has_foreign_code(relation) THEN
+          AND pgmatch._takes_triggers(relation) AND NOT pgmatch._has_foreign_code(relation) THEN
         RETURN 'direct';
     END IF;
     RETURN NULL;
@@ -61,6 +61,7 @@ CREATE OR REPLACE FUNCTION pgmatch._why_no_route(relation regclass, matcher_name
 LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN pgmatch._route(relation) IS NOT NULL THEN NULL
+        WHEN pgmatch._untrusted_part(relation) IS NOT NULL THEN pgmatch._untrusted_part(relation)
         WHEN pgmatch._safe_to_query_as(relation, pgmatch._table_owner(relation)) THEN
             format('pgmatch cannot read %s safely without its owner''s help; run as role %I: SELECT pgmatch.resume(%L)',
                    relation, pgmatch._table_owner(relation), matcher_name)
@@ -77,7 +78,8 @@ END $$;
 
 -- The rows of a query on this table. The lock comes first: a snapshot from before a rewrite would see no rows, and
 -- the table must not change hands between the check and the query. Without `as_owner` it is the caller's own query.
-CREATE OR REPLACE FUNCTION pgmatch._query(relation regclass, query text, as_owner boolean DEFAULT true) RETURNS SETOF record
+CREATE OR REPLACE FUNCTION pgmatch._query(relation regclass, query text, as_owner boolean DEFAULT true)
+RETURNS SETOF record
 LANGUAGE plpgsql ROWS 100000 AS $$
 DECLARE
     name constant text := 'pgmatch._reading_' || pg_backend_pid();
@@ -85,7 +87,7 @@ DECLARE
     columns text;
 BEGIN
     IF as_owner THEN
-        EXECUTE format('LOCK TABLE %s IN ACCESS SHARE MODE', relation);
+        PERFORM pgmatch._lock_for_reading(relation);
         route := pgmatch._route(relation);
     END IF;
     IF route = 'direct' THEN
@@ -125,7 +127,8 @@ BEGIN
             AS 'BEGIN RETURN QUERY EXECUTE format(''TABLE %%s'', view); END';
             ALTER FUNCTION %1$I.reader OWNER TO %2$I
             $sql$, home, pgmatch._table_owner(source.relation));
-        PERFORM pgmatch._close('FUNCTION', oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner)), proowner)
+        PERFORM pgmatch._close('FUNCTION', oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner)),
+            proowner)
         FROM pg_proc WHERE pronamespace = home::regnamespace;
         EXECUTE format('GRANT EXECUTE ON FUNCTION %I.reader TO %I', home, pgmatch._owner());
         PERFORM pgmatch._seal_reader_schema(source.matcher, source.number);
@@ -136,7 +139,8 @@ CREATE OR REPLACE FUNCTION pgmatch._reader_schema(matcher integer, source smalli
 LANGUAGE sql IMMUTABLE AS $$ SELECT pgmatch._schema(matcher) || '_r' || source::text $$;
 
 -- A new schema in which the table's owner may make its reader. NULL if none is needed.
-CREATE OR REPLACE FUNCTION pgmatch._open_reader_schema(matcher_id integer, source smallint, relation regclass) RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._open_reader_schema(matcher_id integer, source smallint, relation regclass)
+RETURNS text
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     home text := pgmatch._reader_schema(matcher_id, source);

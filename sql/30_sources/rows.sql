@@ -1,4 +1,4 @@
--- A source's rows by id. They come from the build's copy and the queue, and from the table only where those may be behind.
+-- A source's rows by id: from the build's copy and the queue, and from the table only where those may be behind.
 
 -- An id as pgmatch spells it, from any spelling that the key's types accept. NULL if they accept none.
 CREATE OR REPLACE FUNCTION pgmatch._spelt_ids(source pgmatch._source, ids text[]) RETURNS TABLE (asked text, key text)
@@ -57,11 +57,15 @@ BEGIN
         ', k.asked')) AS r(key text, block bigint, raw text[], asked text);
 END $$;
 
+-- A key can have begun to repeat since the last look at the source. Its first row stands for it until the next.
 CREATE OR REPLACE FUNCTION pgmatch._all_rows(source pgmatch._source, fields text[])
 RETURNS TABLE (key text, block bigint, raw text[])
 LANGUAGE sql ROWS 100000 AS $$
-    SELECT * FROM pgmatch._query(source.relation, pgmatch._rows_sql(source, fields, source.relation || ' t'))
-        AS r(key text, block bigint, raw text[])
+    SELECT * FROM pgmatch._query(source.relation, format(
+        CASE WHEN pgmatch._is_unique(source.relation, source.key_columns) THEN '%s' ELSE
+            'WITH numbered AS (SELECT *, row_number() OVER () AS at FROM (%s) r)
+             SELECT key, block, raw FROM (SELECT DISTINCT ON (key) * FROM numbered ORDER BY key, at) r ORDER BY at' END,
+        pgmatch._rows_sql(source, fields, source.relation || ' t'))) AS r(key text, block bigint, raw text[])
 $$;
 
 -- The last queued word on a row, if there is any that this build can read.
@@ -143,7 +147,7 @@ BEGIN
     IF array_position(keys, NULL) IS NOT NULL THEN
         PERFORM pgmatch._fail('no_data_found',
             format('source %L has no row with id %L', source.name, ids[array_position(keys, NULL)]),
-            format('An id is the row''s primary key (%s) as text%s.', array_to_string(source.key_columns, ', '),
+            format('An id is the row''s key (%s) as text%s.', array_to_string(source.key_columns, ', '),
                    CASE WHEN cardinality(source.key_columns) > 1 THEN ', in a JSON array' END));
     END IF;
     RETURN keys;
@@ -166,6 +170,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._has_more_rows(relation regclass, than bigint) RETURNS boolean
 LANGUAGE sql AS $$
-    SELECT more FROM pgmatch._query(relation, format('SELECT EXISTS (SELECT FROM %s OFFSET %s) AS more', relation, than))
+    SELECT more FROM pgmatch._query(relation,
+        format('SELECT EXISTS (SELECT FROM %s OFFSET %s) AS more', relation, than))
         AS r(more boolean)
 $$;

@@ -21,7 +21,8 @@ END $$;
 -- Case is folded for the likes of cities. With a digit in it the value may be a case-sensitive tenant id.
 CREATE OR REPLACE FUNCTION pgmatch._block(value text) RETURNS bigint
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT hashtextextended(CASE WHEN value ~ '[0-9]' THEN value ELSE lower(btrim(value) COLLATE pgmatch._unicode) END, 0)
+    SELECT hashtextextended(
+        CASE WHEN value ~ '[0-9]' THEN value ELSE lower(btrim(value) COLLATE pgmatch._unicode) END, 0)
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._digest(raw text[], block bigint) RETURNS bigint
@@ -43,31 +44,40 @@ BEGIN
            ELSE format('jsonb_build_array(%s)::text', array_to_string(parts, ', ')) END;
 END $$;
 
--- A query that gives (key, block, raw) for the rows of `relation` that pass the filter. `relation` has the alias t.
-CREATE OR REPLACE FUNCTION pgmatch._rows_sql(source pgmatch._source, fields text[], relation text, extra text DEFAULT '')
-RETURNS text
+-- A query that gives (key, block, raw) for the rows of `relation` that have a key and pass the filter. `relation` has
+-- the alias t.
+CREATE OR REPLACE FUNCTION pgmatch._rows_sql(
+    source pgmatch._source, fields text[], relation text, extra text DEFAULT ''
+) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     names jsonb := pgmatch._current_columns(source);
     raw text[];
-    field text;
+    name text;
     parts text;
+    key_parts text[];
 BEGIN
-    FOREACH field IN ARRAY fields LOOP
+    FOREACH name IN ARRAY fields LOOP
         parts := NULL;
-        FOR i IN 0 .. coalesce(jsonb_array_length(source.columns -> field), 0) - 1 LOOP
-            parts := concat(parts, ', t.' || quote_ident(names ->> (source.columns -> field ->> i)));
+        FOR i IN 0 .. coalesce(jsonb_array_length(source.columns -> name), 0) - 1 LOOP
+            parts := concat(parts, ', ' || pgmatch._value_sql(
+                source.relation, pgmatch._present_name(names, source.columns -> name ->> i)));
         END LOOP;
         raw := raw || coalesce('concat_ws('' ''' || nullif(parts, '') || ')', '''''');
     END LOOP;
-    RETURN format('SELECT %s COLLATE "default" AS key, %s AS block, ARRAY[%s] COLLATE "default" AS raw %s FROM %s',
+    FOREACH name IN ARRAY source.key_columns LOOP
+        key_parts := key_parts || format('t.%I', names ->> name);
+    END LOOP;
+    RETURN format(
+        'SELECT %s COLLATE "default" AS key, %s AS block, ARRAY[%s] COLLATE "default" AS raw %s FROM %s
+         WHERE num_nulls(%s) = 0',
         pgmatch._key_sql(source, names, 't.'),
         CASE WHEN source.options ? 'block_by'
-            THEN format('pgmatch._block(concat(t.%I) COLLATE "default")', names ->> (source.options ->> 'block_by'))
+            THEN format('pgmatch._block(concat(%s) COLLATE "default")', pgmatch._value_sql(
+                source.relation, pgmatch._present_name(names, source.options ->> 'block_by')))
             ELSE '0::bigint' END,
-        array_to_string(raw, ', '), extra, relation)
-        || CASE WHEN source.options -> 'filter' <> '{}'
-            THEN ' WHERE ' || pgmatch._filter_sql(source.options -> 'filter', names) ELSE '' END;
+        array_to_string(raw, ', '), extra, relation, array_to_string(key_parts, ', '))
+        || CASE WHEN source.options -> 'filter' <> '{}' THEN ' AND ' || pgmatch._filter_sql(source, names) ELSE '' END;
 END $$;
 
 -- The text of one key column within an id.

@@ -23,7 +23,8 @@ DECLARE
 BEGIN
     IF pgmatch._outdated(matcher_row.id, NULL, version) THEN
         PERFORM pgmatch._fail('object_not_in_prerequisite_state',
-            format('model %s of %L was trained by an earlier version of pgmatch, and can no longer score', version, name),
+            format('model %s of %L was trained by an earlier version of pgmatch, and can no longer score', version,
+                name),
             'Its labels and decisions are kept, and pgmatch.retrain makes a new model from them.');
     END IF;
     SELECT (m.fields, m.kinds, coalesce(m.settings ->> 'method', 'model'))
@@ -48,7 +49,8 @@ LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
     given jsonb := options;
-    fields text[] := ARRAY(SELECT f FROM unnest(matcher_row.fields) f WHERE f <> ALL (pgmatch._texts(given -> 'exclude')));
+    fields text[] := ARRAY(SELECT f FROM unnest(matcher_row.fields) f
+        WHERE f <> ALL (pgmatch._texts(given -> 'exclude')));
 BEGIN
     PERFORM pgmatch._check_options(given, '{matcher}');
     PERFORM pgmatch._fail('undefined_column', format('%L does not match on a column %L', name, field),
@@ -87,7 +89,7 @@ BEGIN
     PERFORM pgmatch._check_columns(first.relation, columns);
     chosen := ARRAY(
         SELECT coalesce((SELECT m.field FROM pgmatch._mapped(first) m WHERE m.name = c), c)
-        FROM unnest(pgmatch._column_names(first.relation)) c WHERE c = ANY (columns));
+        FROM unnest(pgmatch._columns_and_paths(first.relation, columns)) c WHERE c = ANY (columns));
     PERFORM pgmatch._check_fields(first.relation, chosen, 'Name the columns to use.');
     watched := pgmatch._watched(chosen, matcher_row.options);
     PERFORM pgmatch._check_columns(first.relation,
@@ -100,7 +102,8 @@ BEGIN
         opened := ARRAY(SELECT m.name FROM pgmatch._mapped(source) m) || source.key_columns;
         source.columns := pgmatch._map_columns(watched, source.relation, (
             SELECT coalesce(jsonb_object_agg(m.name, m.field), '{}') FROM pgmatch._mapped(source) m
-            WHERE m.field = ANY (watched) AND m.name = ANY (pgmatch._column_names(source.relation))));
+            WHERE m.field = ANY (watched)
+                AND m.name = ANY (pgmatch._columns_and_paths(source.relation, ARRAY[m.name]))));
         PERFORM pgmatch._check_owner(source.relation) FROM pgmatch._mapped(source) m WHERE m.name <> ALL (opened);
         PERFORM pgmatch._save_source(source);
         lacking := (SELECT string_agg(c, ', ') FROM unnest(chosen) c WHERE c <> ALL (matcher_row.fields)
@@ -110,7 +113,8 @@ BEGIN
             USING HINT = 'If it has one under another name, call pgmatch.set_mapping.';
         END IF;
     END LOOP;
-    UPDATE pgmatch._matcher SET fields = chosen, layout = layout + 1 WHERE id = matcher_row.id RETURNING * INTO matcher_row;
+    UPDATE pgmatch._matcher SET fields = chosen, layout = layout + 1 WHERE id = matcher_row.id
+    RETURNING * INTO matcher_row;
     PERFORM pgmatch._check_settings(matcher_row);
     PERFORM pgmatch._ask(matcher_row.id, 'rebuild');
 END $$;
@@ -123,7 +127,8 @@ DECLARE
 BEGIN
     PERFORM pgmatch._check_owner(changed.relation);
     IF changed.number = 1 THEN
-        PERFORM pgmatch._fail('invalid_parameter_value', 'the first source has no mapping', 'Call pgmatch.set_columns.');
+        PERFORM pgmatch._fail('invalid_parameter_value', 'the first source has no mapping',
+            'Call pgmatch.set_columns.');
     END IF;
     changed.columns := pgmatch._map_columns(
         pgmatch._watched(matcher_row.fields, matcher_row.options), changed.relation, coalesce(mapping, '{}'));

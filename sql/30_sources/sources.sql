@@ -42,8 +42,10 @@ BEGIN
         SELECT coalesce(
             array_agg(name ORDER BY at) FILTER (WHERE mapping ->> name = field),
             (array_agg(name ORDER BY name = field DESC, at) FILTER (
-                WHERE NOT mapping ? name AND translate(lower(name), ' _-', '') = translate(lower(field), ' _-', '')))[:1])
-        FROM unnest(pgmatch._column_names(relation)) WITH ORDINALITY c(name, at)) best(names)
+                WHERE NOT mapping ? name
+                    AND translate(lower(name), ' _-', '') = translate(lower(field), ' _-', '')))[:1])
+        FROM unnest(pgmatch._columns_and_paths(relation, pgmatch._names_in(mapping) || fields))
+            WITH ORDINALITY c(name, at)) best(names)
     WHERE names IS NOT NULL;
     IF columns IS NULL THEN
         PERFORM pgmatch._fail('undefined_column', format('%s shares no column with the matcher', relation),
@@ -59,7 +61,8 @@ $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._used_columns(source pgmatch._source) RETURNS text[]
 LANGUAGE sql STABLE AS $$
-    SELECT source.key_columns || pgmatch._steering_columns(source.options) || ARRAY(SELECT name FROM pgmatch._mapped(source))
+    SELECT source.key_columns || pgmatch._steering_columns(source.options)
+        || ARRAY(SELECT name FROM pgmatch._mapped(source))
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._add_source(
@@ -81,17 +84,18 @@ BEGIN
         PERFORM pgmatch._open(name, 'admin');
     END IF;
     source.matcher := matcher.id;
-    source.number := 1 + (SELECT count(*) FROM pgmatch._source s WHERE s.matcher = matcher.id);
+    source.number := pgmatch._next_source_number(matcher.id);
     source.name := coalesce(options ->> 'source', (SELECT relname FROM pg_class WHERE oid = relation));
     source.relation := relation;
     source.relation_oid := relation;
     source.relation_name := relation;
-    source.key_columns := pgmatch._primary_key(relation);
+    source.key_columns := pgmatch._key_of(relation, options);
     source.key_types := pgmatch._key_types(relation, source.key_columns);
     source.columns := pgmatch._map_columns(pgmatch._watched(matcher.fields, matcher.options), relation, mapping);
     source.options := pgmatch._options_of(options, '{source}') - 'source';
     source.granted := granted;
     source.predates_readers := false;
+    source.next_look := pgmatch._next_look(options);
     IF first.options ? 'block_by' AND NOT source.options ? 'block_by' THEN
         PERFORM pgmatch._check_columns(relation, ARRAY[first.options ->> 'block_by']);
         source.options := source.options || jsonb_build_object('block_by', first.options -> 'block_by');
@@ -120,17 +124,19 @@ DECLARE
     view text := pgmatch._entities_view(matcher_row.name, source);
 BEGIN
     IF EXISTS (SELECT FROM pgmatch._source s WHERE s.matcher = matcher_row.id AND s.relation = source.relation) THEN
-        PERFORM pgmatch._fail('duplicate_object', format('%s is already a source of %L', source.relation, matcher_row.name),
+        PERFORM pgmatch._fail('duplicate_object',
+            format('%s is already a source of %L', source.relation, matcher_row.name),
             'A matcher finds the duplicates within each of its sources.');
     ELSIF EXISTS (SELECT FROM pgmatch._source s WHERE s.matcher = matcher_row.id AND s.name = source.name) THEN
-        PERFORM pgmatch._fail('duplicate_object', format('%L already has a source named %L', matcher_row.name, source.name),
+        PERFORM pgmatch._fail('duplicate_object',
+            format('%L already has a source named %L', matcher_row.name, source.name),
             rename);
     ELSIF octet_length(view) > 63 THEN
         PERFORM pgmatch._fail('name_too_long', format('the view name %L would be too long', view), rename);
     ELSIF to_regclass(format('pgmatch.%I', view)) IS NOT NULL AND NOT pgmatch._is_placeholder(view) THEN
         PERFORM pgmatch._fail('duplicate_object', format('the view pgmatch.%I already exists', view),
             'Choose another name for the matcher or the source.');
-    ELSIF source.number > pgmatch._limit('sources') THEN
+    ELSIF (SELECT count(*) FROM pgmatch._source s WHERE s.matcher = matcher_row.id) >= pgmatch._limit('sources') THEN
         PERFORM pgmatch._fail('program_limit_exceeded',
             format('a matcher has at most %s sources', pgmatch._limit('sources')), 'Combine some into one table.');
     ELSIF source.options @> '{"reference": true}' AND pgmatch._reference(matcher_row.id) IS NOT NULL THEN
@@ -161,10 +167,11 @@ CREATE OR REPLACE FUNCTION pgmatch._load_last_source(name text) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
-    origin pgmatch._source := pgmatch._source_named(matcher_row, NULL, pgmatch._limit('sources'));
+    origin pgmatch._source := pgmatch._source_named(matcher_row, NULL, pgmatch._next_source_number(matcher_row.id));
     in_use pgmatch._build := pgmatch._build_in_use(matcher_row.id);
     added bigint;
 BEGIN
+    PERFORM pgmatch._check_key_values(matcher_row, origin);
     PERFORM pgmatch._sign_new_sources(matcher_row.id);
     IF matcher_row.model IS NULL OR in_use.layout IS DISTINCT FROM matcher_row.layout
        OR pgmatch._has_more_rows(origin.relation, greatest(in_use.records - in_use.changes, 0))
@@ -176,7 +183,8 @@ BEGIN
     SELECT origin.number, r.key, false, true, matcher_row.layout, pgmatch._digest(r.raw, r.block), r.block, r.raw
     FROM pgmatch._all_rows(origin, in_use.watched) r;
     GET DIAGNOSTICS added = ROW_COUNT;
-    UPDATE pgmatch._build SET changes = changes + added, files = files || pgmatch._files(matcher_row.id), styles = styles || (
+    UPDATE pgmatch._build
+    SET changes = changes + added, files = files || pgmatch._files(matcher_row.id), styles = styles || (
         SELECT i.styles FROM pgmatch._infer_fields(origin, in_use.fields, jsonb_object(in_use.fields, in_use.kinds)) i)
     WHERE (matcher, number) = (matcher_row.id, in_use.number);
     PERFORM pgmatch._ask(matcher_row.id, 'retrain');

@@ -3,24 +3,31 @@
 CREATE OR REPLACE FUNCTION pgmatch._check_columns(relation regclass, columns text[]) RETURNS void
 LANGUAGE sql STABLE AS $$
     SELECT pgmatch._fail('undefined_column', format('%s has no column %L', relation, name),
-        format('Its columns are: %s.', array_to_string(pgmatch._column_names(relation), ', ')))
-    FROM unnest(columns) name WHERE (name = ANY (pgmatch._column_names(relation))) IS NOT TRUE
+        format('Its columns are: %s.', array_to_string(pgmatch._column_names(relation), ', ')) || CASE
+            WHEN name LIKE '%->%' THEN ' A path starts at a json or jsonb column, has at most 63 bytes, and is written '
+                                       'as extra->>born or extra->home->>town.' ELSE '' END)
+    FROM unnest(columns) name WHERE (name = ANY (pgmatch._columns_and_paths(relation, ARRAY[name]))) IS NOT TRUE
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._unapproved_policies(relation regclass, options jsonb) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (SELECT format('%s has row security, which a matcher''s views and warnings do not apply; '
-                          'to match it anyway, make the matcher with the option {"row_security": true}', relation)
-            FROM pg_class WHERE oid = relation AND relrowsecurity AND NOT options @> '{"row_security": true}');
+                          'to match it anyway, make the matcher with the option {"row_security": true}', oid::regclass)
+            FROM pg_class
+            WHERE oid = ANY (relation::oid || ARRAY(
+                      SELECT id FROM pgmatch._view_parts(relation) WHERE class = 'pg_class'::regclass))
+              AND relrowsecurity AND NOT options @> '{"row_security": true}' LIMIT 1);
 END $$;
 
 -- Why pgmatch must not read this table, if there is a reason.
 CREATE OR REPLACE FUNCTION pgmatch._unreadable(relation regclass, options jsonb) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT CASE
-        WHEN c.relkind NOT IN ('r', 'p') OR c.relpersistence = 't' THEN
-            format('%s is not a permanent table; copy it into one', relation)
+        WHEN c.relkind NOT IN ('r', 'p', 'v', 'm') OR c.relpersistence = 't' THEN
+            format('%s is not a permanent table or view; copy it into one', relation)
+        WHEN NOT c.relispopulated THEN format('%s holds no rows yet; refresh it', relation)
+        WHEN pgmatch._untrusted_part(relation) IS NOT NULL THEN pgmatch._untrusted_part(relation)
         WHEN EXISTS (SELECT FROM pgmatch._tables(relation) t JOIN pg_class f ON f.oid = t WHERE f.relkind = 'f') THEN
             format('%s has a foreign partition, whose changes no trigger can see', relation)
         WHEN pgmatch._unapproved_policies(relation, options) IS NOT NULL THEN
@@ -42,7 +49,8 @@ DECLARE
     owner name := (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = relation);
 BEGIN
     IF owner IS NULL THEN
-        PERFORM pgmatch._fail('undefined_table', 'the source must be a table', 'Give its name, as in ''crm.customer''.');
+        PERFORM pgmatch._fail('undefined_table', 'the source must be a table or view',
+            'Give its name, as in ''crm.customer''.');
     ELSIF NOT pg_has_role(pgmatch._caller(), owner, 'USAGE') THEN
         PERFORM pgmatch._fail('insufficient_privilege', format('only the owner of %s can %s it', relation, deed),
             format('Run this as role %I.', owner));
@@ -57,9 +65,7 @@ BEGIN
     PERFORM pgmatch._check_owner(relation);
     IF reason IS NOT NULL THEN
         PERFORM pgmatch._fail('object_not_in_prerequisite_state', reason, 'Nothing was changed.');
-    ELSIF pgmatch._primary_key(relation) IS NULL THEN
-        PERFORM pgmatch._fail('invalid_table_definition', format('%s has no primary key', relation),
-            format('Add one, for example: ALTER TABLE %s ADD COLUMN row_id bigint GENERATED ALWAYS AS IDENTITY '
-                   'PRIMARY KEY;', relation));
     END IF;
+    PERFORM pgmatch._check_key(relation, options);
+    PERFORM pgmatch._check_interval(options);
 END $$;

@@ -26,6 +26,7 @@ LANGUAGE sql STABLE AS $$
     FROM pgmatch._tables(source.relation) t JOIN pg_class c ON c.oid = t,
          unnest('{insert,update,delete,truncate,row}'::text[]) e(event),
          format('pgmatch_%s_%s_%s', source.matcher, source.number, e.event) n(name)
+    WHERE c.relkind NOT IN ('v', 'm')
 $$;
 
 -- The tables whose triggers are not as they should be, parents first.
@@ -52,8 +53,8 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._trigger_trouble(matcher_name text, source pgmatch._source) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT format(CASE WHEN pgmatch._misses_writes(source)
-                       THEN 'writes to %s are being missed, since pgmatch''s triggers there are missing or disabled'
-                       ELSE 'pgmatch''s triggers on %s are incomplete, so writes there are slow and may go unguarded' END
+                  THEN 'writes to %s are being missed, since pgmatch''s triggers there are missing or disabled'
+                  ELSE 'pgmatch''s triggers on %s are incomplete, so writes there are slow and may go unguarded' END
                   || '; run as role %I: SELECT pgmatch.resume(%L)', t, pgmatch._table_owner(t), matcher_name)
     FROM pgmatch._unattached(source) t LIMIT 1
 $$;
@@ -69,7 +70,8 @@ BEGIN
         IF trigger.actual IS NULL THEN
             EXECUTE format(CASE trigger.event
                 WHEN 'insert' THEN 'CREATE TRIGGER %I AFTER INSERT ON %s REFERENCING NEW TABLE new_rows %s'
-                WHEN 'update' THEN 'CREATE TRIGGER %I AFTER UPDATE ON %s REFERENCING OLD TABLE old_rows NEW TABLE new_rows %s'
+                WHEN 'update' THEN
+                    'CREATE TRIGGER %I AFTER UPDATE ON %s REFERENCING OLD TABLE old_rows NEW TABLE new_rows %s'
                 WHEN 'delete' THEN 'CREATE TRIGGER %I AFTER DELETE ON %s REFERENCING OLD TABLE old_rows %s'
                 WHEN 'truncate' THEN 'CREATE TRIGGER %I AFTER TRUNCATE ON %s %s'
                 ELSE 'CREATE OR REPLACE TRIGGER %I AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s' END,
@@ -135,12 +137,16 @@ BEGIN
     RETURN false;
 END $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._detach(matcher integer) RETURNS void
+-- Takes the triggers off these sources, or off all of them.
+CREATE OR REPLACE FUNCTION pgmatch._detach(matcher integer, sources smallint[] DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
 DECLARE
     trigger record;
 BEGIN
-    FOR trigger IN SELECT * FROM pgmatch._triggers(matcher) WHERE NOT cloned ORDER BY relation LOOP
+    FOR trigger IN
+        SELECT * FROM pgmatch._triggers(matcher)
+        WHERE NOT cloned AND (sources IS NULL OR split_part(name, '_', 3) = ANY (sources::text[])) ORDER BY relation
+    LOOP
         PERFORM pgmatch._check_owner(trigger.relation, 'take pgmatch''s triggers off');
         EXECUTE format('DROP TRIGGER %I ON %s', trigger.name, trigger.relation);
     END LOOP;

@@ -12,10 +12,10 @@ LANGUAGE sql STABLE @as_owner@ AS $$
         'loaded', m.model IS NOT NULL, 'version', v.version, 'trained_at', v.trained_at,
         'threshold', pgmatch._chosen_threshold(m.options), 'silent', r.silent, 'reference', pgmatch._reference(m.id),
         'vectors', b.vectors, 'embedding_model', b.embedding_model, 'forcing', b.forcing, 'forbidding', b.forbidding,
-        'sources', s.names, 'duplicate_free', coalesce(s.free, '{}'))
+        'sources', s.numbers, 'duplicate_free', coalesce(s.free, '{}'))
     FROM pgmatch._matcher m
     CROSS JOIN LATERAL (
-        SELECT array_agg(name ORDER BY number) AS names,
+        SELECT array_agg(number ORDER BY number) AS numbers,
                array_agg(number) FILTER (WHERE pgmatch._declared_free(m.options, number, options)) AS free
         FROM pgmatch._source WHERE matcher = m.id) s
     LEFT JOIN pgmatch._run r ON r.matcher = m.id AND of_run

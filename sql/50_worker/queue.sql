@@ -26,16 +26,8 @@ CREATE OR REPLACE FUNCTION pgmatch._illegible(build pgmatch._build, written bool
 RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT written AND NOT superseded AND layout IS DISTINCT FROM build.layout $$;
 
--- Locks the sources for reading, or fails at once. A worker that waited while it held one could deadlock a migration.
 CREATE OR REPLACE FUNCTION pgmatch._hold_sources(matcher_id integer) RETURNS void
-LANGUAGE plpgsql AS $$
-BEGIN
-    EXECUTE (SELECT format('LOCK TABLE %s IN ACCESS SHARE MODE NOWAIT', string_agg(relation::text, ', '))
-             FROM pgmatch._source WHERE matcher = matcher_id);
-EXCEPTION WHEN undefined_table OR syntax_error THEN
-    -- A dropped table prints as a number. Upkeep finds out what became of it, so this must not count as a failure.
-    PERFORM pgmatch._fail('lock_not_available', 'a source is being replaced', 'Try again.');
-END $$;
+LANGUAGE sql AS $$ SELECT pgmatch._hold(relation) FROM pgmatch._source WHERE matcher = matcher_id $$;
 
 -- Queues every row that differs from what the copy and the queue say, and gives parked rows another chance.
 CREATE OR REPLACE FUNCTION pgmatch._reconcile(in_use pgmatch._build) RETURNS void
@@ -63,7 +55,8 @@ BEGIN
                 IS DISTINCT FROM CASE WHEN queued.telling THEN queued.digest ELSE ours.digest END
         ), overruled AS (
             UPDATE queue SET superseded = true
-            WHERE id IN (SELECT unnest(earlier)) AND key IN (SELECT key FROM differing) AND (gone OR written OR compared)
+            WHERE id IN (SELECT unnest(earlier)) AND key IN (SELECT key FROM differing)
+                AND (gone OR written OR compared)
         )
         INSERT INTO queue (source, key, gone, compared, layout, digest, block, raw)
         SELECT origin.number, key, raw IS NULL, true, in_use.layout, pgmatch._digest(raw, block), block, raw

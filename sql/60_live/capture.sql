@@ -12,7 +12,8 @@ BEGIN
     END IF;
     RETURN (
         SELECT format('(SELECT %s FROM %s stored) t', string_agg(CASE attgenerated
-            WHEN 'v' THEN format('(%s)::%s AS %I', pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod), attname)
+            WHEN 'v' THEN format('(%s)::%s AS %I', pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod),
+                attname)
             ELSE quote_ident(attname) END, ', '), written)
         FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped);
@@ -20,8 +21,9 @@ END $$;
 
 -- A query for the rows whose key or watched values differ between two FROM items, either of which may be NULL.
 -- `novel` is true unless the row is gone, or its matched values were there before, under this key or another.
-CREATE OR REPLACE FUNCTION pgmatch._changes_sql(matcher pgmatch._matcher, source pgmatch._source, before text, after text)
-RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._changes_sql(
+    matcher pgmatch._matcher, source pgmatch._source, before text, after text
+) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     watched text[] := pgmatch._watched(matcher.fields, matcher.options);
@@ -40,7 +42,8 @@ BEGIN
              WHEN o.raw IS NOT NULL THEN (n.block, n.raw[:%3$s]) <> (o.block, o.raw[:%3$s])
              ELSE pgmatch._digest(n.raw, n.block) NOT IN (SELECT pgmatch._digest(raw, block) FROM o) END AS novel
          FROM (%2$s) n FULL JOIN o USING (key) WHERE (n.block, n.raw) IS DISTINCT FROM (o.block, o.raw)',
-        pgmatch._rows_sql(source, watched, before), pgmatch._rows_sql(source, watched, after), cardinality(matcher.fields));
+        pgmatch._rows_sql(source, watched, before), pgmatch._rows_sql(source, watched, after),
+            cardinality(matcher.fields));
 END $$;
 
 -- A statement that queues all these changes, with $1 as their source and $4 as their layout. If they are to be
@@ -102,7 +105,8 @@ END $$;
 -- queued one entry, and holds a lock that keeps the queue as it is, its further single entries go in after the block.
 CREATE OR REPLACE FUNCTION pgmatch._capture() RETURNS trigger
 LANGUAGE plpgsql @as_owner@
-SET debug_print_plan = off SET lock_timeout = '100ms' SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+SET debug_print_plan = off SET lock_timeout = '100ms' SET enable_seqscan = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     matcher_id constant integer := TG_ARGV[0];
     queue_proven constant text := 'pgmatch.queued_for_' || matcher_id;
@@ -128,16 +132,19 @@ BEGIN
             WHERE m.id = matcher_id AND s.number = TG_ARGV[1]::smallint;
             IF TG_RELID <> setup.relation AND NOT pgmatch._descends(TG_RELID, setup.relation) THEN
                 -- A detached partition keeps its triggers, and a replacement table has them before we follow it.
-                PERFORM pgmatch._ask(matcher_id, 'reconcile') WHERE pgmatch._descends(TG_RELID, pgmatch._locate(setup.s));
+                PERFORM pgmatch._ask(matcher_id, 'reconcile')
+                WHERE pgmatch._descends(TG_RELID, pgmatch._locate(setup.s));
                 RETURN NULL;
             END IF;
             PERFORM pgmatch._enter(matcher_id, (setup.b).number);
             IF NOT by_row AND TG_OP = 'DELETE' THEN
                 rows_written := (SELECT count(*) FROM (SELECT FROM old_rows LIMIT 2) r);
             ELSIF NOT by_row THEN
-                rows_written := (SELECT count(*) FROM (SELECT FROM new_rows LIMIT pgmatch._limit('guarded_rows') + 1) r);
+                rows_written := (SELECT count(*)
+                    FROM (SELECT FROM new_rows LIMIT pgmatch._limit('guarded_rows') + 1) r);
             END IF;
-            mode := CASE WHEN attempt = 1 THEN pgmatch._guard_mode(setup.m, setup.b, setup.relation, by_row) ELSE 'off' END;
+            mode := CASE WHEN attempt = 1 THEN pgmatch._guard_mode(setup.m, setup.b, setup.relation, by_row)
+                         ELSE 'off' END;
             IF mode = 'flag' AND rows_written > pgmatch._limit('guarded_rows') THEN
                 mode := 'off';
             END IF;

@@ -1,8 +1,9 @@
 -- The guard: looking for a duplicate of a row that is being written.
 
 -- What the guard does with this statement's rows: nothing (`off`), `flag`, `warn` or `reject`.
-CREATE OR REPLACE FUNCTION pgmatch._guard_mode(matcher pgmatch._matcher, build pgmatch._build, root regclass, by_row boolean)
-RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._guard_mode(
+    matcher pgmatch._matcher, build pgmatch._build, root regclass, by_row boolean
+) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     mode text := matcher.guard;
@@ -76,7 +77,8 @@ BEGIN
         -- A warning about a row that has just changed is better than a write that fails to serialize.
         IF NOT (mode = 'warn' AND pgmatch._serializable()) THEN
             likeness := (SELECT score FROM pgmatch._present_scores(
-                in_use, entry.norm, entry.block, hit.source, ARRAY[hit.key], ARRAY[hit.digest], ARRAY[hit.score], true));
+                in_use, entry.norm, entry.block, hit.source, ARRAY[hit.key], ARRAY[hit.digest], ARRAY[hit.score],
+                    true));
         END IF;
         CONTINUE WHEN (likeness >= lowest) IS NOT TRUE
             OR in_use.forbidding <> '{}' AND pgmatch._entity_forbids(in_use, entry.norm, hit.source, hit.key);

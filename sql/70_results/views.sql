@@ -33,8 +33,7 @@ LANGUAGE plpgsql STABLE AS $views$
 DECLARE
     matcher pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
     -- A source's name from its number, with no join.
-    named text := (SELECT format('(%L::text[])', array_agg(s.name ORDER BY number))
-                   FROM pgmatch._source s WHERE s.matcher = matcher_id);
+    named text := format('(%L::text[])', pgmatch._source_names(matcher_id));
     -- A committed row that no worker has seen is an entity of its own, under the id that it will keep.
     everyone constant text := $$
         SELECT %1$s, entity AS entity_id, size AS entity_size, score AS match_score FROM members WHERE %2$s
@@ -130,13 +129,12 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._drop_views(matcher_id integer) RETURNS void
+CREATE OR REPLACE FUNCTION pgmatch._drop_views(names text[]) RETURNS void
 LANGUAGE plpgsql SET client_min_messages = warning AS $$
 DECLARE
     dependants text;
 BEGIN
-    EXECUTE 'DROP VIEW IF EXISTS '
-        || (SELECT string_agg(format('pgmatch.%I', name), ', ') FROM pgmatch._views(matcher_id));
+    EXECUTE 'DROP VIEW IF EXISTS ' || (SELECT string_agg(format('pgmatch.%I', name), ', ') FROM unnest(names) name);
 EXCEPTION WHEN dependent_objects_still_exist THEN
     GET STACKED DIAGNOSTICS dependants = PG_EXCEPTION_DETAIL;
     PERFORM pgmatch._fail(SQLSTATE, 'your own objects depend on this matcher: ' || replace(dependants, E'\n', '; '),

@@ -4,7 +4,8 @@
 CREATE OR REPLACE FUNCTION pgmatch._watched_sources(of_matcher pgmatch._matcher) RETURNS SETOF pgmatch._source
 LANGUAGE sql STABLE AS $$
     SELECT s.* FROM pgmatch._source stored, pgmatch._as_it_is_now(stored) s
-    WHERE stored.matcher = of_matcher.id AND NOT of_matcher.paused AND stored.signature IS NOT NULL AND stored.problem IS NULL
+    WHERE stored.matcher = of_matcher.id AND NOT of_matcher.paused AND stored.signature IS NOT NULL
+        AND stored.problem IS NULL
 $$;
 
 -- One figure at a time, so that a query pays only for the columns that it selects.
@@ -34,7 +35,8 @@ BEGIN
         WHEN 'trouble' THEN RETURN to_jsonb(coalesce(
             (SELECT min(pgmatch._trigger_trouble(matcher_row.name, s)) FROM pgmatch._watched_sources(matcher_row) s),
             (SELECT format('the trigger met a fault of its own (SQLSTATE %s) at %s UTC, and let that write through '
-                           'unguarded; it is still matched', f.sqlstate, to_char(f.happened_at, 'YYYY-MM-DD HH24:MI:SS'))
+                           'unguarded; it is still matched', f.sqlstate,
+                               to_char(f.happened_at, 'YYYY-MM-DD HH24:MI:SS'))
              FROM pgmatch._fallback f WHERE f.matcher = matcher_row.id AND f.happened_at > now() - interval '1 hour'
              ORDER BY f.happened_at DESC LIMIT 1)));
         WHEN 'step' THEN RETURN to_jsonb(pgmatch._current_step(matcher_row.id));
@@ -98,13 +100,14 @@ SELECT m.name AS matcher, f.name AS field, f.position::integer, f.kind, s.name A
 FROM pgmatch._matcher m JOIN pgmatch._source s ON s.matcher = m.id
 JOIN pgmatch._build b ON b.matcher = m.id
     AND b.number = (SELECT max(number) FROM pgmatch._build WHERE matcher = m.id),
-unnest(b.fields, b.kinds) WITH ORDINALITY f(name, kind, position), jsonb_array_elements_text(s.columns -> f.name) c(name)
+unnest(b.fields, b.kinds) WITH ORDINALITY f(name, kind, position),
+    jsonb_array_elements_text(s.columns -> f.name) c(name)
 WHERE pgmatch._may(m.name, 'read');
 COMMENT ON VIEW pgmatch.fields IS 'What each matcher compares: each field, its kind, and its columns in each source.';
 
 CREATE OR REPLACE VIEW pgmatch.models WITH (security_barrier) AS
-SELECT m.name AS matcher, v.version, v.version IS NOT DISTINCT FROM m.model AS active, v.trained_at, v.threshold, v.summary,
-       v.format = pgmatch._model_format() AS usable
+SELECT m.name AS matcher, v.version, v.version IS NOT DISTINCT FROM m.model AS active, v.trained_at, v.threshold,
+       v.summary, v.format = pgmatch._model_format() AS usable
 FROM pgmatch._matcher m JOIN pgmatch._model v ON v.matcher = m.id
 WHERE pgmatch._may(m.name, 'read');
 COMMENT ON VIEW pgmatch.models IS 'The stored models of each matcher. pgmatch.use_model goes back to one.';

@@ -1,4 +1,5 @@
--- Repairing what a schema-only dump leaves: the schemas, views and triggers of matchers that have no rows in the catalog.
+-- Repairing what a schema-only dump leaves: the schemas, views and triggers of matchers that have no rows in
+-- the catalog.
 
 CREATE OR REPLACE FUNCTION pgmatch._placeholder_comment() RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT 'Empty until pgmatch.create_matcher makes its matcher again.' $$;
@@ -49,7 +50,8 @@ BEGIN
         -- Only a table's owner may drop a trigger, but they all go with their function.
         DROP FUNCTION pgmatch._capture CASCADE;
         EXECUTE capture;
-        PERFORM pgmatch._close('FUNCTION', oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner)), proowner)
+        PERFORM pgmatch._close('FUNCTION', oid::regprocedure::text, coalesce(proacl, acldefault('f', proowner)),
+            proowner)
         FROM pg_proc WHERE oid = 'pgmatch._capture'::text::regproc;
     END IF;
 END $$;

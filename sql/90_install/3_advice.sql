@@ -14,5 +14,6 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT format('Your own SQL finds the extension %1$s only in schema pgmatch_extensions. A superuser can move it: '
                   'ALTER EXTENSION %1$I SET SCHEMA public;', extname)
-    FROM pg_extension WHERE extnamespace = to_regnamespace('pgmatch_extensions') AND to_regnamespace('public') IS NOT NULL
+    FROM pg_extension WHERE extnamespace = to_regnamespace('pgmatch_extensions')
+        AND to_regnamespace('public') IS NOT NULL
 $$;

@@ -1,4 +1,5 @@
--- Runs last in every install and upgrade: brings views and grants up to this version, and drops the last one's functions.
+-- Runs last in every install and upgrade: brings views and grants up to this version, and drops the last
+-- one's functions.
 
 -- pg_temp cannot be left out of a search_path. When a matcher or a build has no schema, not yet or no longer, these
 -- take its tables' names, so that a caller's temporary view of the same name never runs as pgmatch's owner.

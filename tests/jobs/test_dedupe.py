@@ -124,7 +124,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing(database, db, tmp_path):
     for given, choices, message in [
         ("keyless", {}, "keyless has no primary key"),
         ("keyless", {"id": "city", "name": None}, "repeated or empty ids"),
-        ("keyless", {"id": "id"}, "Make it the primary key"),
+        ("keyless", {"id": "city"}, "is not unique"),
         ("no such thing", {}, "no file or table named no such thing"),
         ("missing.csv", {}, "Cannot read missing.csv"),
         (file, {"id": "email"}, "records 1 and 41 have the same id"),

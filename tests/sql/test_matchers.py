@@ -58,7 +58,7 @@ def test_dropping_refuses_to_take_a_users_view_along(matched, db):
     ("arguments", "message"),
     [
         ("'people', 'keyless'", "has no primary key"),
-        ("'people', 'a_view'", "not a permanent table"),
+        ("'people', 'a_view'", "has no primary key or unique index"),
         ("'people', 'bare'", "no column to match on"),
         ("'people', 'customer', '{nickname}'", "has no column 'nickname'"),
         ("'People!', 'customer'", "cannot name a matcher"),

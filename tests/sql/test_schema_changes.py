@@ -92,7 +92,7 @@ def test_a_replaced_table_is_attached_again_and_keeps_its_ids(matched, db, worke
 def test_a_replacement_with_repeated_ids_pauses(matched, db):
     db.execute("CREATE TABLE fresh AS TABLE customer UNION ALL TABLE customer")
     db.execute("DROP TABLE customer; ALTER TABLE fresh RENAME TO customer")
-    assert "no longer tells the rows" in matched.work().status("problem")
+    assert "is not unique" in matched.work().status("problem")
 
 
 def test_attaching_to_a_busy_table_gives_up(customers, db, database):

@@ -20,7 +20,7 @@ class Setup:
     id: int
     name: str
     options: dict[str, Any]
-    sources: list[str]
+    sources: list[int]  # their numbers
     duplicate_free: list[int]
     reference: int | None
     loaded: bool  # its first load has ended
