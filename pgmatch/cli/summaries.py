@@ -11,7 +11,6 @@ from rich.filesize import decimal
 from pgmatch.cli.terminal import messages, results, say, table
 
 if TYPE_CHECKING:
-    from pgmatch.jobs.evaluating import Evaluation
     from pgmatch.jobs.matching import Result
     from pgmatch.jobs.previewing import Preview
     from pgmatch.jobs.summary import Summary
@@ -105,24 +104,6 @@ def statuses(rows: Sequence[dict[str, Any]]) -> None:
 def listing(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
     header = [name.removesuffix("_at").replace("_", " ").capitalize() for name in columns]
     table(header, [[_shown(row[name]) for name in columns] for row in rows], to=results)
-
-
-def evaluated(evaluation: "Evaluation") -> None:
-    def percent(quality: object, names: Sequence[str] = ("precision", "recall", "f1")) -> list[str]:
-        return [f"{getattr(quality, name):.1%}" for name in names]
-
-    measures = ["Precision", "Recall", "F1"]
-    if pairs := evaluation.pairs:
-        row = [f"{pairs.pairs:,}", *percent(pairs, ["accuracy", "error_rate"]), *percent(pairs)]
-        table(["Pairs", "Accuracy", "Error rate", *measures], [row], to=results)
-    if clusters := evaluation.clusters:
-        ways = {"Pairwise": clusters.pairwise, "B-cubed": clusters.b_cubed, "Exact clusters": clusters.exact}
-        table(["Entities", *measures], [[way, *percent(quality)] for way, quality in ways.items()], to=results)
-    say("", to=results)
-    table(["Channel", "Recall"], [(name, f"{share:.1%}") for name, share in evaluation.channels.items()], to=results)
-    say("", to=results)
-    rows = [[threshold, *percent(q, ["accuracy"]), *percent(q)] for threshold, q in evaluation.thresholds.items()]
-    table(["Threshold", "Accuracy", *measures], rows, to=results)
 
 
 def _examples(summary: "Summary", to: Console) -> None:

@@ -8,22 +8,27 @@ from typer import Argument, Option
 import pgmatch
 from pgmatch.cli import options as o
 
+Audit = Annotated[str | None, Option(metavar="FILE", help="The answered pairs of `questions --audit`.")]
+
 
 def questions(
     name: o.Matcher,
-    count: Annotated[int, Option(min=1, help="How many pairs.")] = 20,
+    count: Annotated[int | None, Option(min=1, help="How many pairs. Default: 20, or 200 for an audit.")] = None,
+    audit: Annotated[bool, Option("--audit", help="Draw a random sample, to measure the result by.")] = False,
+    seed: Annotated[int | None, Option(min=0, help="Makes an audit's sample repeatable.")] = None,
     out: o.Out = "-",
     raw: o.Raw = False,
     db: o.Db = None,
 ) -> None:
-    """Write the pairs whose labels would teach most."""
+    """Write the pairs whose labels would teach most, or a random sample for an audit."""
     asked = pgmatch.questions(**o.for_job(locals()))
     from pgmatch.cli import terminal
 
     if asked.is_empty():
         terminal.say("There is no pair to ask about. If duplicates were missed, check the kinds in `pgmatch status`.")
     else:
-        terminal.say(f"Fill in the label of these {asked.height} pairs with 1 (same) or 0, then run `pgmatch train`.")
+        command = f"pgmatch {'evaluate' if audit else 'train'} {name} {'--audit' if audit else '--labels'} FILE"
+        terminal.say(f"Fill in the label of these {asked.height} pairs with 1 (same) or 0, then run `{command}`.")
 
 
 def train(name: o.Matcher, labels: o.Labels = None, ray: o.Ray = None, db: o.Db = None) -> None:
@@ -48,6 +53,7 @@ def score(
 
 def evaluate(
     name: o.Matcher,
+    audit: Audit = None,
     labels: o.Labels = None,
     truth: Annotated[str | None, Option(metavar="FILE", help="A file or table of id, entity.")] = None,
     truth_column: Annotated[
@@ -56,14 +62,17 @@ def evaluate(
     json: o.Json = False,
     db: o.Db = None,
 ) -> None:
-    """Measure a matcher against labels or known entities."""
-    from pgmatch.cli import summaries, terminal
+    """Measure a matcher against an audit, labels or known entities."""
+    from pgmatch.cli import measures, terminal
 
-    evaluation = pgmatch.evaluate(name, database=db, labels=labels, truth=truth, truth_column=truth_column)
+    against = {"audit": audit, "labels": labels, "truth": truth, "truth_column": truth_column}
+    evaluation = pgmatch.evaluate(name, database=db, **o.for_job(against))
     if json:
         terminal.print_json(asdict(evaluation))
+    elif audit is None:
+        measures.evaluated(evaluation)
     else:
-        summaries.evaluated(evaluation)
+        measures.audited(evaluation)
 
 
 def threshold(name: o.Matcher, value: Annotated[float, Argument(min=0, max=1)], db: o.Db = None) -> None:

@@ -1,15 +1,19 @@
-"""`evaluate`: a matcher against labelled pairs or known entities."""
+"""`evaluate`: a matcher against an audit, labelled pairs or known entities."""
 
 from dataclasses import dataclass
+from typing import overload
 
 import polars as pl
+from psycopg import sql
 
 from pgmatch.database.connection import Database, Target
 from pgmatch.errors import PgmatchError
 from pgmatch.files import cells, layout
-from pgmatch.jobs import pairs
+from pgmatch.jobs import auditing, pairs
+from pgmatch.jobs.auditing import Audit
 from pgmatch.jobs.inputs import Given
 from pgmatch.jobs.matcher import MatcherViews, opened
+from pgmatch.jobs.pairs import Pair
 from pgmatch.jobs.rows import positions
 from pgmatch.jobs.session import log
 from pgmatch.learning import evaluation
@@ -28,6 +32,9 @@ class Evaluation:
     thresholds: dict[float, PairQuality]
 
 
+@overload
+def evaluate(name: str, *, database: Target = None, audit: Given) -> Audit: ...
+@overload
 def evaluate(
     name: str,
     *,
@@ -35,14 +42,28 @@ def evaluate(
     labels: Given | None = None,
     truth: Given | None = None,
     truth_column: str | None = None,
-) -> Evaluation:
-    """Give `labels`, or each row's true entity: a `truth_column` of the sources, or a `truth` list of id and entity."""
-    if (labels is None) == (truth is None and truth_column is None):
-        raise PgmatchError("Evaluate against either --labels, or --truth or --truth-column.")
+) -> Evaluation: ...
+def evaluate(
+    name: str,
+    *,
+    database: Target = None,
+    audit: Given | None = None,
+    labels: Given | None = None,
+    truth: Given | None = None,
+    truth_column: str | None = None,
+) -> Evaluation | Audit:
+    """Give the answers to an `audit`, other `labels`, or each row's true entity.
+
+    True entities are a `truth_column` of the sources, or a `truth` list of id and entity.
+    """
+    if (audit is not None) + (labels is not None) + (truth is not None or truth_column is not None) != 1:
+        raise PgmatchError("Evaluate against one of --audit, --labels, and --truth or --truth-column.")
     with opened(database := Database(database), name) as matcher:
         matcher.require_result()
+        if audit is not None:
+            return _against_audit(matcher, audit)
         if labels is not None:
-            return _against_labels(database, matcher, pairs.read_labels(matcher.connection, labels))
+            return _against_labels(database, matcher, judge(database, matcher, labels))
         with matcher.snapshot():
             known = (
                 _from_column(matcher, str(truth_column)) if truth is None else _from_list(matcher, truth, truth_column)
@@ -50,21 +71,43 @@ def evaluate(
         return _against_entities(database, matcher, known.drop_nulls())
 
 
-def _against_labels(database: Database, matcher: MatcherViews, labels: pl.DataFrame) -> Evaluation:
+def judge(database: Database, matcher: MatcherViews, given: Given) -> pl.DataFrame:
+    """The labelled pairs, each with its `score`, whether the matcher has `held` an answer to it, and its `match`.
+
+    The matcher obeys the answers that it holds, so for those pairs `match` goes by the score alone.
+    """
+    labels = pairs.with_sources(matcher, pairs.read_labels(matcher.connection, given))
     if labels.is_empty():
         raise PgmatchError("No pair has a label. Write 1 or 0 in the label column.")
-    scored = asking.score_pairs(database, matcher.name, *(labels[name].to_list() for name in pairs.IDS))
-    same = labels["same"].to_numpy()
-    seen = matcher.decided()
-    if len(matcher.sources) == 1:
-        seen |= {(right, left) for left, right in seen}
-    if trained := sum(pair in seen for pair in labels.select(pairs.IDS).iter_rows()):
-        log.warning("The model was trained on %d of these pairs, so the figures flatter it.", trained)
+    query = sql.SQL("SELECT left_source, left_id, right_source, right_id FROM {}").format(matcher.view("decisions"))
+    decided = {Pair(*row) for row in matcher.connection.execute(query)}
+    asked = map(Pair._make, labels.select(Pair._fields).iter_rows())
+    held = pl.Series("held", [pair in decided or pair.reversed() in decided for pair in asked])
+    judged = labels.hstack(asking.score_pairs(database, matcher.name, labels)).with_columns(held)
+    return judged.with_columns(match=pl.when("held").then("reaches").otherwise("match"))
+
+
+def _against_audit(matcher: MatcherViews, answers: Given) -> Audit:
+    with matcher.snapshot():
+        audit = auditing.by_given_answers(matcher, answers)
+    if audit.outdated:
+        raise PgmatchError(
+            f"The entities have changed since this audit was drawn. Their precision was then"
+            f" {auditing.in_words(audit.precision)}, and their recall {auditing.in_words(audit.recall)}."
+            f" To measure them as they are now, run `pgmatch questions {matcher.name} --audit` again."
+        )
+    return audit
+
+
+def _against_labels(database: Database, matcher: MatcherViews, judged: pl.DataFrame) -> Evaluation:
+    if held := judged["held"].sum():
+        log.warning("The model was trained on %d of these pairs, so the figures flatter it.", held)
+    same = judged["same"].to_numpy()
     return Evaluation(
-        pairs=evaluation.pair_quality(scored["match"].cast(pl.Boolean).to_numpy(), same),
+        pairs=evaluation.pair_quality(judged["match"].to_numpy(), same),
         clusters=None,
-        channels=_channels(database, matcher, labels.filter("same")),
-        thresholds=evaluation.threshold_table(scored["score"].to_numpy(), same),
+        channels=_channels(database, matcher, judged.filter("same")),
+        thresholds=evaluation.threshold_table(judged["score"].to_numpy(), same),
     )
 
 
@@ -97,7 +140,7 @@ def _channels(database: Database, matcher: MatcherViews, true_pairs: pl.DataFram
     if true_pairs.is_empty():
         return {}
     sample = true_pairs.sample(min(SAMPLE_PAIRS, true_pairs.height), seed=0)
-    return dict(asking.channel_recall(database, matcher.name, *(sample[name].to_list() for name in pairs.IDS)))
+    return dict(asking.channel_recall(database, matcher.name, pairs.with_sources(matcher, sample)))
 
 
 def _from_column(matcher: MatcherViews, column: str) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """Users' lists of pairs, with or without labels, from a file, a frame or a table."""
 
+from typing import NamedTuple
+
 import polars as pl
 from psycopg import sql
 
@@ -16,6 +18,19 @@ SOURCES = ["left_source", "right_source"]
 ANSWERS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False
 )
+
+
+class Pair(NamedTuple):
+    left_source: str
+    left_id: str
+    right_source: str
+    right_id: str
+
+    def reversed(self) -> "Pair":
+        return Pair(self.right_source, self.right_id, self.left_source, self.left_id)
+
+    def rows(self) -> list[tuple[str, str]]:
+        return [(self.left_source, self.left_id), (self.right_source, self.right_id)]
 
 
 def read(connection: Connection, given: inputs.Given) -> tuple[str, pl.DataFrame]:
@@ -36,10 +51,15 @@ def require_ids(pairs: pl.DataFrame, label: str) -> None:
             raise PgmatchError(f"A pair in {label} has no {name}. Fill it in, or remove the row.")
 
 
+def with_ids(frame: pl.DataFrame, label: str, *others: str) -> pl.DataFrame:
+    """The ids and these other columns as text, and the sources where the list has them."""
+    return text(frame, [*IDS, *others, *(SOURCES if set(SOURCES) <= set(frame.columns) else [])], label)
+
+
 def read_labels(connection: Connection, given: inputs.Given) -> pl.DataFrame:
     """The answered pairs: ids, `same`, and sources where the list has them."""
     label, frame = read(connection, given)
-    labels = text(frame, [*IDS, "label", *(SOURCES if set(SOURCES) <= set(frame.columns) else [])], label)
+    labels = with_ids(frame, label, "label")
     answer = pl.col("label").str.strip_chars().str.to_lowercase()
     answered = labels.filter(answer != "").with_columns(same=answer.replace_strict(ANSWERS, default=None))
     if answered["same"].has_nulls():
@@ -51,12 +71,17 @@ def read_labels(connection: Connection, given: inputs.Given) -> pl.DataFrame:
     return answered
 
 
-def add_labels(matcher: MatcherViews, labels: pl.DataFrame) -> None:
+def with_sources(matcher: MatcherViews, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Each pair with its sources: those that the list names, or else the matcher's first and second."""
     names = [source.name for source in matcher.sources]
     # Columns of these names may just be the records' own, set beside the pair.
-    if not all(name in labels.columns and labels[name].fill_null("").is_in(names).all() for name in SOURCES):
-        labels = labels.with_columns(pl.lit(None, pl.String).alias(name) for name in SOURCES)
-    for sources, group in labels.group_by(SOURCES, maintain_order=True):
+    if all(name in pairs.columns and pairs[name].fill_null("").is_in(names).all() for name in SOURCES):
+        return pairs
+    return pairs.with_columns(pl.lit(side.name).alias(name) for name, side in zip(SOURCES, matcher.sides, strict=True))
+
+
+def add_labels(matcher: MatcherViews, labels: pl.DataFrame) -> None:
+    for sources, group in with_sources(matcher, labels).group_by(SOURCES, maintain_order=True):
         matcher.connection.execute(
             "SELECT pgmatch.add_labels(%s, %s::text[], %s::text[], %s::boolean[], %s, %s)",
             [matcher.name, *(group[name].to_list() for name in [*IDS, "same"]), *sources],

@@ -11,24 +11,45 @@ from pgmatch.files import layout, writing
 from pgmatch.jobs import pairs as pair_lists, rows, session
 from pgmatch.jobs.inputs import Given
 from pgmatch.jobs.matcher import MatcherViews, opened
-from pgmatch.jobs.pairs import IDS, SOURCES
+from pgmatch.jobs.pairs import IDS, SOURCES, Pair
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.worker import Progress
 
+USUAL_COUNT = 20
+
 
 def questions(
-    name: str, count: int = 20, *, database: Target = None, out: writing.Destination = None, raw: bool = False
+    name: str,
+    count: int | None = None,
+    *,
+    audit: bool = False,
+    seed: int | None = None,
+    database: Target = None,
+    out: writing.Destination = None,
+    raw: bool = False,
 ) -> pl.DataFrame:
-    """The pairs whose labels would teach most, with an empty `label` and the two records field by field."""
+    """Pairs to label, with an empty `label` and the two records field by field.
+
+    They are the 20 that would teach most, or with `audit` a random sample of 200 to measure the result by. A `seed`
+    repeats that sample.
+    """
+    from pgmatch.jobs import auditing
     from pgmatch.worker import asking
 
     writing.check(out)
-    if count < 1:
+    if count is not None and count < 1:
         raise PgmatchError("Ask for at least one question.")
+    if seed is not None and not audit:
+        raise PgmatchError("Only an audit is drawn at random. Add --audit, or leave out --seed.")
     with opened(database := Database(database), name) as matcher:
         matcher.require_result()
         _keep_answers(matcher, out)
-        asked = asking.questions(database, name, count)
+        if audit:
+            drawn = auditing.questions(matcher, auditing.draw(database, name, count or auditing.USUAL_COUNT, seed))
+            schema = dict.fromkeys(Pair._fields, pl.String)
+            asked = pl.DataFrame([question.pair for question in drawn if question.pair], schema, orient="row")
+        else:
+            asked = asking.questions(database, name, count or USUAL_COUNT)
         columns = [*asked.select(IDS), pl.Series("label", [None] * asked.height, pl.String)]
         if any((asked[column] != side.name).any() for column, side in zip(SOURCES, matcher.sides, strict=True)):
             columns += asked.select(SOURCES)
@@ -53,7 +74,7 @@ def _keep_answers(matcher: MatcherViews, out: writing.Destination) -> None:
     if any(pair not in decided and pair[::-1] not in decided for pair in answered):
         raise PgmatchError(
             f"{out} holds labels that {matcher.name} does not have yet."
-            f" Run `pgmatch train {matcher.name} --labels {out}` first, or write to another file."
+            f" Write to another file. To train on them, run `pgmatch train {matcher.name} --labels {out}`."
         )
 
 
@@ -86,9 +107,9 @@ def score(
     with opened(database := Database(database), name) as matcher:
         matcher.require_result()
         label, given = pair_lists.read(matcher.connection, pairs)
-    ids = pair_lists.text(given, IDS, label)
+        ids = pair_lists.with_sources(matcher, pair_lists.with_ids(given, label))
     pair_lists.require_ids(ids, label)
-    scored = asking.score_pairs(database, name, *(column.to_list() for column in ids))
+    scored = asking.score_pairs(database, name, ids)
     ours = rows.rounded(scored.select("score", pl.col("match").cast(pl.Int8)), "score")
     return rows.Output(rows.beside(given, ours), [layout.require(id, given.columns, label) for id in IDS]).save(
         out, raw

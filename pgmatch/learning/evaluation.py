@@ -27,12 +27,16 @@ class Quality:
 
 @dataclass(frozen=True)
 class PairQuality:
+    """Precision rests on the pairs `found`, and recall on those that are the `same`. With none, a figure is None."""
+
     pairs: int
-    accuracy: float
-    error_rate: float
-    precision: float
-    recall: float
-    f1: float
+    accuracy: float | None
+    error_rate: float | None
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    found: int
+    same: int
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,18 @@ class ClusterQuality:
 
 def pair_quality(found: Bools, same: Bools) -> PairQuality:
     """How well the verdicts `found` agree with the labels `same`."""
-    quality = _counted((found & same).sum(), found.sum(), same.sum())
-    accuracy = _share((found == same).sum(), len(same))
-    return PairQuality(len(same), accuracy, 1 - accuracy, quality.precision, quality.recall, quality.f1)
+    right, said, wanted = int((found & same).sum()), int(found.sum()), int(same.sum())
+    errors = said + wanted - 2 * right
+    return PairQuality(
+        pairs=len(same),
+        accuracy=_measured(len(same) - errors, len(same)),
+        error_rate=_measured(errors, len(same)),
+        precision=_measured(right, said),
+        recall=_measured(right, wanted),
+        f1=_measured(2 * right, said + wanted),
+        found=said,
+        same=wanted,
+    )
 
 
 def threshold_table(scores: Floats, same: Bools, thresholds: Sequence[float] = THRESHOLDS) -> dict[float, PairQuality]:
@@ -69,6 +82,10 @@ def cluster_quality(found: ArrayLike, truth: ArrayLike) -> ClusterQuality:
 
 def _pairs(sizes: Ints) -> int:
     return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _measured(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
 
 
 def _share(part: float, whole: float) -> float:

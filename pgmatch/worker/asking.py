@@ -35,14 +35,27 @@ def record_ids(matcher: Matcher, ids: Sequence[str], side: int, source: str | No
     return matcher.read.record_ids(source, side, ids)
 
 
-def score_pairs(database: Database, name: str, left_ids: Sequence[str], right_ids: Sequence[str]) -> pl.DataFrame:
-    """`score` and `match` for each pair, candidate or not. Binding decisions and labels settle `match` if they can."""
+def _ends(matcher: Matcher, pairs: pl.DataFrame) -> Iterator[Ints]:
+    """The left records of these pairs, and then the right ones. Each side has a column of sources and one of ids."""
+    for number, side in enumerate(("left", "right"), 1):
+        records = np.empty(pairs.height, np.int64)
+        for (source,), rows in pairs.with_row_index().group_by(f"{side}_source"):
+            records[rows["index"].to_numpy()] = record_ids(matcher, rows[f"{side}_id"].to_list(), number, source)
+        yield records
+
+
+def score_pairs(database: Database, name: str, given: pl.DataFrame) -> pl.DataFrame:
+    """For each pair, candidate or not: its `score`, whether that `reaches` the threshold, and whether it is a `match`.
+
+    Binding decisions and labels settle `match` if they can.
+    """
     with opened(database, name) as matcher:
-        lefts, rights = record_ids(matcher, left_ids, 1), record_ids(matcher, right_ids, 2)
+        lefts, rights = _ends(matcher, given)
         scores = np.ones(len(lefts), np.float32)
         if (differ := lefts != rights).any():
             scores[differ] = Scoring(matcher).pairs(lefts[differ], rights[differ])
-        match = scores >= matcher.threshold
+        reaches = scores >= matcher.threshold
+        match = reaches.copy()
         # The label that rules a pair out may be about another record.
         free = matcher.model.duplicate_free
         members = matcher.members(None if free else distinct(lefts, rights))
@@ -52,7 +65,7 @@ def score_pairs(database: Database, name: str, left_ids: Sequence[str], right_id
         binding = with_implied(binding, pairs[differ], members.sources, unrefuted(binding, members.sources, free))
         match[pairs.among(binding.pairs[binding.same])] = True
         match[pairs.among(binding.pairs[~binding.same])] = False
-    return pl.DataFrame({"score": scores, "match": match})
+    return pl.DataFrame({"score": scores, "reaches": reaches, "match": match})
 
 
 def questions(database: Database, name: str, count: int) -> pl.DataFrame:
@@ -79,12 +92,10 @@ def questions(database: Database, name: str, count: int) -> pl.DataFrame:
     return sides[0].hstack(sides[1]).with_columns(score)
 
 
-def channel_recall(
-    database: Database, name: str, left_ids: Sequence[str], right_ids: Sequence[str]
-) -> dict[str, float]:
+def channel_recall(database: Database, name: str, given: pl.DataFrame) -> dict[str, float]:
     """The share of these true pairs that each candidate channel finds, and that `all` find together."""
     with opened(database, name) as matcher:
-        lefts, rights = record_ids(matcher, left_ids, 1), record_ids(matcher, right_ids, 2)
+        lefts, rights = _ends(matcher, given)
         ones, others, masks = matcher.read.candidates(distinct(lefts, rights), False)
         bits = matcher.read.channels()
     ids = distinct(lefts, rights, ones, others)

@@ -6,6 +6,7 @@ import pytest
 from psycopg import errors
 from psycopg.types.json import Jsonb
 
+import pgmatch
 from pgmatch.compare import vectors
 from pgmatch.compare.records import Pairs
 from pgmatch.errors import PgmatchError
@@ -45,7 +46,8 @@ def titled(customers, titles, **options):
 def test_hashed_vectors_alone_find_duplicates_in_a_load_and_live(customers):
     customers.create().match(channels=["vectors"], range_size=100).insert(104, misspelt(4))
     assert customers.work().groups() == [*PLANTED, [4, 104]]
-    assert asking.channel_recall(customers.database, "people", ["1", "4"], ["101", "104"]) == {"vectors": 1, "all": 1}
+    labels = pl.DataFrame({"left_id": ["1", "4"], "right_id": ["101", "104"], "label": "1"})
+    assert pgmatch.evaluate("people", labels=labels, database=customers.database).channels == {"vectors": 1, "all": 1}
 
 
 def test_vectors_are_turned_on_where_keys_miss_what_they_find(customers, monkeypatch):
@@ -122,7 +124,8 @@ def test_tfidf_scores_are_cosines_of_trigrams(customers):
     rows = text.TfidfVectorizer(analyzer="char", ngram_range=(3, 3), binary=True).fit_transform(
         f" {t} " for t in titles
     )
-    scores = asking.score_pairs(customers.database, "people", ["0", "0", "2"], ["1", "3", "3"])["score"]
+    pairs = pl.DataFrame({"left_id": ["0", "0", "2"], "right_id": ["1", "3", "3"]})
+    scores = pgmatch.score("people", pairs, database=customers.database)["score"]
     assert scores.to_list() == pytest.approx((rows @ rows.T).toarray()[[0, 0, 2], [1, 3, 3]], abs=1e-3)
     customers.db.execute("INSERT INTO customer VALUES (9, 'Southern Steel Works.')")
     assert customers.work().groups() == [[0, 1], [2, 9]]

@@ -1,0 +1,73 @@
+-- Audits: random samples of pairs by which a result is measured. Their answers bind nothing and train nothing.
+
+CREATE OR REPLACE FUNCTION pgmatch._review_tables() RETURNS text[]
+LANGUAGE sql IMMUTABLE
+RETURN ARRAY['audits', 'audit_pairs'];
+
+CREATE OR REPLACE FUNCTION pgmatch._joined_pairs() RETURNS numeric
+LANGUAGE sql STABLE AS $$ SELECT coalesce(sum(size::bigint * (size - 1) / 2), 0) FROM members WHERE root $$;
+
+-- Call it in the snapshot from which the pairs were drawn.
+CREATE OR REPLACE FUNCTION pgmatch._put_audit(name text, design jsonb, lefts bigint[], rights bigint[], strata bigint[])
+RETURNS integer
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    audit_id integer;
+BEGIN
+    PERFORM pgmatch._open(name, 'review');
+    INSERT INTO audits (design, joined_pairs) VALUES (design, pgmatch._joined_pairs()) RETURNING id INTO audit_id;
+    INSERT INTO audit_pairs (audit, left_record, right_record, stratum, place)
+    SELECT audit_id, * FROM unnest(lefts, rights, strata) WITH ORDINALITY;
+    RETURN audit_id;
+END $$;
+
+-- The audit that has most of these pairs of ids, or the latest of several such.
+CREATE OR REPLACE FUNCTION pgmatch._audit_with(name text, left_ids text[], right_ids text[]) RETURNS integer
+LANGUAGE plpgsql STABLE @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    PERFORM pgmatch._open(name, 'read');
+    RETURN (
+        SELECT audit FROM unnest(left_ids, right_ids) given(one, other)
+        JOIN members a ON a.key = one JOIN members b ON b.key = other
+        JOIN audit_pairs ON (left_record, right_record) = (least(a.record, b.record), greatest(a.record, b.record))
+        GROUP BY audit ORDER BY count(DISTINCT place) DESC, audit DESC LIMIT 1);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._latest_audit(name text, answered boolean) RETURNS integer
+LANGUAGE plpgsql STABLE @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._open(name, 'read');
+    RETURN (SELECT max(audit) FROM audit_pairs WHERE same IS NOT NULL OR NOT answered);
+END $$;
+
+-- `growth` is the change since then in the pairs of rows that share an entity, as a share of those at the time.
+CREATE OR REPLACE FUNCTION pgmatch._audit(name text, audit_id integer)
+RETURNS TABLE (design jsonb, drawn_at timestamptz, growth float8)
+LANGUAGE plpgsql STABLE @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._open(name, 'read');
+    RETURN QUERY
+    SELECT a.design, a.drawn_at, ((pgmatch._joined_pairs() - joined_pairs) / greatest(joined_pairs, 1))::float8
+    FROM audits a WHERE id = audit_id;
+END $$;
+
+-- The earlier source stands on the left. A pair that has lost a row has no ids, and `together` is NULL.
+CREATE OR REPLACE FUNCTION pgmatch._audited_pairs(name text, audit_id integer)
+RETURNS TABLE (
+    place integer, left_source text, left_id text, right_source text, right_id text, stratum smallint,
+    together boolean, same boolean, answered_by text, answered_at timestamptz
+)
+LANGUAGE plpgsql STABLE @as_owner@ AS $$
+DECLARE
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
+BEGIN
+    RETURN QUERY
+    SELECT p.place, ends.sources[1], ends.keys[1], ends.sources[2], ends.keys[2], p.stratum, ends.together, p.same,
+           p.answered_by, p.answered_at
+    FROM audit_pairs p LEFT JOIN LATERAL (
+        SELECT array_agg(s.name ORDER BY m.source, m.record) AS sources,
+               array_agg(m.key ORDER BY m.source, m.record) AS keys, min(m.entity) = max(m.entity) AS together
+        FROM members m JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, m.source)
+        WHERE m.record IN (left_record, right_record) HAVING count(*) = 2) ends ON true
+    WHERE audit = audit_id ORDER BY p.place;
+END $$;
