@@ -14,6 +14,8 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
         WHEN 'indexed_at_once' THEN 2000 -- a table this small can be searched as soon as its matcher is made
         WHEN 'attempts' THEN 7           -- before a queued row is parked
         WHEN 'task_attempts' THEN 3
+        WHEN 'household_size' THEN 12     -- an address with more people, or
+        WHEN 'household_surnames' THEN 4  -- with more surnames, is an office, a care home or a block of flats
         WHEN 'runners_up' THEN 5
         WHEN 'silent_records' THEN 100000 -- a side of a link this large, and
         WHEN 'silent_ratio' THEN 20       -- so many times the rest, need not seek candidates

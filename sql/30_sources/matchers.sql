@@ -61,6 +61,7 @@ BEGIN
     PERFORM pgmatch._check_key_values(matcher, pgmatch._source_named(matcher, NULL));
     PERFORM pgmatch._sign_new_sources(matcher.id);
     PERFORM pgmatch._start_run(matcher.id, 'rebuild');
+    PERFORM pgmatch._create_views(matcher.id, only_missing => true);  -- those that depend on the fields' kinds
     IF NOT matcher.options @> '{"temporary": true}' THEN
         PERFORM pgmatch._index_if_small(matcher.id);
         IF NOT pgmatch._worker_running() THEN

@@ -50,6 +50,7 @@ BEGIN
         DELETE FROM pgmatch._build b WHERE matcher = matcher_row.id AND number IS DISTINCT FROM matcher_row.build
         AND NOT EXISTS (SELECT FROM pgmatch._run r WHERE (r.matcher, r.build) = (b.matcher, b.number)) RETURNING number
     LOOP
+        PERFORM pgmatch._move_households(matcher_row);
         PERFORM pgmatch._drop_schema(pgmatch._schema(matcher_row.id, old));
     END LOOP;
 EXCEPTION WHEN lock_not_available THEN NULL;

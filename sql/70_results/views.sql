@@ -17,6 +17,13 @@ LANGUAGE sql STABLE AS $$
     FROM unnest(source.key_columns, source.key_types) WITH ORDINALITY k(name, type, position)
 $$;
 
+-- Those columns as a select list, which always has an `id`.
+CREATE OR REPLACE FUNCTION pgmatch._typed_key_list(source pgmatch._source) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT string_agg(format('%s AS %I', expression, name), ', ')
+        || CASE WHEN bool_or(name = 'id') THEN '' ELSE ', key AS id' END FROM pgmatch._typed_key(source)
+$$;
+
 -- The end of a query over the queued rows that exist and have no member yet, in the sources that pass the test.
 CREATE OR REPLACE FUNCTION pgmatch._unseen_rows(source_test text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $sql$
@@ -50,9 +57,7 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT pgmatch._entities_view(matcher.name, s), format('The entity of each row of %s.', s.name), format(everyone,
-        (SELECT string_agg(format('%s AS %I', k.expression, k.name), ', ')
-                || CASE WHEN bool_or(k.name = 'id') THEN '' ELSE ', key AS id' END FROM pgmatch._typed_key(s) k),
-        format('source = %s', s.number))
+        pgmatch._typed_key_list(s), format('source = %s', s.number))
     FROM pgmatch._source s WHERE s.matcher = matcher_id
     UNION ALL
     SELECT matcher.name || '_' || v.suffix, v.comment, v.query FROM (VALUES
@@ -95,6 +100,7 @@ BEGIN
                    right_key AS right_id, same, origin, binding, decided_by, decided_at FROM decisions
             WHERE origin <> 'merge' $$, named))
         UNION ALL SELECT * FROM pgmatch._merges_view(named)
+        UNION ALL SELECT * FROM pgmatch._households_view(matcher_id)
         UNION ALL SELECT * FROM pgmatch._golden_views(matcher, named)
         UNION ALL SELECT * FROM pgmatch._best_view(matcher_id, named)
     ) v(suffix, comment, query);
@@ -174,6 +180,10 @@ DECLARE
     view text := pgmatch._entities_view(matcher, source);
 BEGIN
     EXECUTE format('DROP VIEW IF EXISTS pgmatch.%I; DROP INDEX IF EXISTS members_id_%s', view, source.number);
+    IF source.number = 1 THEN
+        view := matcher || '_households';
+        EXECUTE format('DROP VIEW IF EXISTS pgmatch.%I', view);
+    END IF;
     PERFORM pgmatch._save_source(source);
     PERFORM pgmatch._ask(source.matcher, 'rebuild');
 EXCEPTION WHEN dependent_objects_still_exist THEN

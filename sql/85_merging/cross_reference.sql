@@ -98,6 +98,7 @@ BEGIN
 END $$;
 
 -- {column: value} of the entity's golden record, for the fields that are one whole column of this source.
+-- A union fits only an array.
 CREATE OR REPLACE FUNCTION pgmatch._golden_values(
     matcher_row pgmatch._matcher, origin pgmatch._source, entity_id bigint
 ) RETURNS jsonb
@@ -106,6 +107,8 @@ LANGUAGE sql STABLE AS $$
     FROM golden g, jsonb_array_elements(matcher_row.golden) WITH ORDINALITY l(field, at),
          LATERAL (SELECT origin.columns -> (field ->> 'name')) c(names), LATERAL (SELECT names ->> 0) n(name)
     WHERE g.entity = entity_id AND g.cells[at] IS NOT NULL AND jsonb_array_length(names) = 1
+      AND (matcher_row.options -> 'golden' ->> (field ->> 'name') IS DISTINCT FROM 'union'
+           OR pgmatch._column_type(origin.relation, name) LIKE '%[]')
       AND name = ANY ((SELECT pgmatch._column_names(origin.relation))::text[])
       AND name <> ALL ((SELECT pgmatch._fixed_columns(origin))::text[])
 $$;
