@@ -24,6 +24,7 @@ def dedupe(
     options: o.Options = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    header: o.Header = None,
     ray: o.Ray = None,
     raw: o.Raw = False,
     db: o.Db = None,
@@ -66,6 +67,7 @@ def link(
     options: o.Options = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    header: o.Header = None,
     ray: o.Ray = None,
     raw: o.Raw = False,
     db: o.Db = None,
@@ -93,6 +95,7 @@ def preview(
     options: o.Options = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    header: o.Header = None,
     db: o.Db = None,
 ) -> None:
     """Show kinds, sample groups and cost. Changes nothing."""

@@ -12,12 +12,17 @@ from typer import Argument, Option
 from pgmatch.errors import PgmatchError
 
 Matcher = Annotated[str, Argument(metavar="NAME", help="A matcher's name.")]
-Input = Annotated[str, Argument(help="A file (CSV, TSV, gzip, xlsx, Parquet; - for stdin) or a table.")]
+Input = Annotated[str, Argument(help="A file (CSV, JSON, Excel, ods, Parquet, zipped or not; - for stdin) or a table.")]
 Db = Annotated[
     str | None, Option(metavar="URL", help="The database. Default: PGMATCH_DATABASE_URL, else the embedded server.")
 ]
 Out = Annotated[
-    str, Option(metavar="FILE", show_default=False, help="A .csv, .tsv, .gz, .xlsx or .parquet file. Default: stdout.")
+    str,
+    Option(
+        metavar="FILE",
+        show_default=False,
+        help="A .csv, .tsv, .json, .jsonl, .gz, .xlsx or .parquet file. Default: stdout.",
+    ),
 ]
 Raw = Annotated[bool, Option("--raw", help="Do not escape CSV cells that a spreadsheet would run as formulas.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
@@ -43,6 +48,12 @@ Options = Annotated[
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file, such as cp1250. Default: detected.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread embedding and scoring over this Ray cluster.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: the first with a table.")]
+Header = Annotated[
+    int | None,
+    Option(
+        metavar="ROW", min=0, help="The row of column names, not counting empty ones; 0 for none. Default: detected."
+    ),
+]
 
 
 def for_job(given: dict[str, Any]) -> dict[str, Any]:

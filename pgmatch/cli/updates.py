@@ -9,11 +9,5 @@ if TYPE_CHECKING:
 
 
 def updated(update: "Update | None") -> None:
-    if update is None:
-        return
-    for file, added, changed, removed, unchanged in update.files:
-        say(
-            f"Rows of {file}: {added:,} added, {changed:,} changed, {removed:,} removed, {unchanged:,} unchanged.",
-            "bold",
-        )
-    say(f"Entities: {update.merged:,} merged, {update.split:,} split.", "bold")
+    for sentence in update.sentences() if update else []:
+        say(sentence, "bold")

@@ -1,14 +1,15 @@
 """Tables in schema pgmatch_files, which hold a file's rows or a copy of a table, and whole tables as frames."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import polars as pl
 import psycopg
 from psycopg import sql
 
-from pgmatch.database.session import Connection
+from pgmatch.database.session import Connection, describe
 from pgmatch.errors import PgmatchError
 
 SCHEMA = "pgmatch_files"
@@ -58,11 +59,24 @@ def load(connection: Connection, table: Table, text: pl.DataFrame, durable: bool
         sql.SQL("{} {} ({} bigint{})").format(_create(durable), table.identifier, sql.Identifier(ROW), columns)
     )
     numbered = pl.DataFrame([column.alias(str(n)) for n, column in enumerate(text)]).with_row_index(offset=1)
-    with connection.cursor().copy(sql.SQL("COPY {} FROM STDIN (FORMAT csv, FREEZE)").format(table.identifier)) as copy:
-        for rows in numbered.iter_slices(COPY_ROWS):
-            rows.write_csv(buffer := io.BytesIO(), include_header=False)
-            copy.write(buffer.getbuffer())
-    _add_key(connection, table)
+    statement = sql.SQL("COPY {} FROM STDIN (FORMAT csv, FREEZE)").format(table.identifier)
+    with within_limits():
+        with connection.cursor().copy(statement) as copy:
+            for rows in numbered.iter_slices(COPY_ROWS):
+                rows.write_csv(buffer := io.BytesIO(), include_header=False)
+                copy.write(buffer.getbuffer())
+        _add_key(connection, table)
+
+
+@contextmanager
+def within_limits() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.errors.ProgramLimitExceeded as error:
+        raise PgmatchError(
+            f"A record is more than PostgreSQL can store ({describe(error).splitlines()[0]}). There is always room for"
+            " 300 columns and an id of 2,000 bytes. Save only the columns that you need, or choose a shorter --id."
+        ) from error
 
 
 def copy_of(connection: Connection, source: Table, table: Table, choice: sql.Composable | None = None) -> None:

@@ -69,4 +69,5 @@ def _for_rows(connection: Connection, table: Table, statement: str, rows: pl.Dat
     for part in rows.iter_slices(ROWS_PER_STATEMENT):
         given = sql.SQL("json_populate_recordset(NULL::{}, {}) given").format(table.identifier, part.write_json())
         columns, key = imports.column_list([ROW, *table.columns]), sql.Identifier(table.key[0])
-        connection.execute(sql.SQL(statement).format(table=table.identifier, given=given, columns=columns, key=key))
+        with imports.within_limits():
+            connection.execute(sql.SQL(statement).format(table=table.identifier, given=given, columns=columns, key=key))

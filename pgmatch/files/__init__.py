@@ -1,1 +1,1 @@
-"""Reading and writing users' files: CSV, TSV, gzip, xlsx and Parquet."""
+"""Reading and writing users' files: CSV and its relatives, JSON, workbooks and Parquet, plain or compressed."""

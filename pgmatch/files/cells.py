@@ -20,7 +20,12 @@ def flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 def as_text(column: pl.Series) -> pl.Series:
     """As PostgreSQL can store it, which is without NUL."""
-    return _flat(column.alias("")).cast(pl.String).str.replace_all("\0", "", literal=True)
+    text = _flat(column.alias("")).cast(pl.String)
+    return text.str.replace_all("\0", "", literal=True) if text.str.contains("\0", literal=True).any() else text
+
+
+def for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    return each_column(frame, lambda column: column if column.dtype.is_nested() else _flat(column))
 
 
 def without_formulas(frame: pl.DataFrame, ids: Collection[str]) -> pl.DataFrame:

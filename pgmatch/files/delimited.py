@@ -2,64 +2,76 @@
 
 import csv
 import io
-import logging
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import dropwhile, islice
+from itertools import chain, dropwhile, islice
 
-import chardet
 import polars as pl
 
 from pgmatch.errors import PgmatchError
-from pgmatch.files import layout
-
-log = logging.getLogger("pgmatch.files")
+from pgmatch.files import headers, layout, limits
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"
 SAMPLE_BYTES = 1 << 18
-# A list of names is too little prose to tell one code page from another, so any but the Western one needs --encoding.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
+PLAIN_CELL = r'"(?:[^"]++|"")*+"|[^"SEPARATOR\r\n]*+'
+ESCAPED_CELL = r'"(?:[^"\\]++|\\.)*+"|(?:[^"\\SEPARATOR\r\n]++|\\.)*+'
 
 csv.field_size_limit(1 << 30)
 
 
-def read(data: bytes, encoding: str | None, file: str) -> pl.DataFrame:
-    data = _as_utf8(data, encoding, file)
+def read(data: bytes, header: int | None, file: str) -> pl.DataFrame:
+    """`data` is UTF-8."""
+    data = data.removesuffix(b"\x1a")  # how DOS ends a file
     if announced := re.match(rb'"?sep=(.)"?[\r\n]+', data):  # Excel's way to name the separator
         data = data[announced.end() :]
     sample = data[:SAMPLE_BYTES].decode(errors="ignore")
     separator = announced[1].decode() if announced else _separator(sample)
-    if separator == "\t" and _quotes_are_text(data):
+    if _quotes_are_escaped(data, separator):
+        data = _with_doubled_quotes(data, separator)
+    elif separator == "\t" and _quotes_are_text(data):
         data = b"\n".join(b'"%s"' % line.replace(b'"', b'""').replace(b"\t", b'"\t"') for line in data.splitlines())
-        sample = data[:SAMPLE_BYTES].decode(errors="ignore")
-    rows = _first_rows(sample, separator)
+    rows = _first_rows(data[:SAMPLE_BYTES].decode(errors="ignore"), separator)
     if not rows:
-        return layout.table(pl.DataFrame(), file)
-    header = rows[layout.header_position(rows)]
-    padded = _is_padded(header)
-    if not padded and data.count(b"\r") == data.count(b"\r\n"):
+        return layout.table(pl.DataFrame(), header, file)
+    filled = [row for row in rows if any(map(str.strip, row))]
+    names = rows[headers.position(rows)] if header is None else filled[max(min(header, len(filled)), 1) - 1]
+    padded, width = _is_padded(names), len(names)
+    dense = width <= limits.COLUMNS and limits.CELL_BYTES * width * data.count(b"\n") <= limits.most_bytes(len(data))
+    if dense and not padded and width == len(rows[0]) and data.count(b"\r") == data.count(b"\r\n"):
         # Polars is ten times quicker than the csv module, and refuses whatever it would read differently.
         with suppress(pl.exceptions.PolarsError):
             cells = pl.read_csv(data, has_header=False, separator=separator, infer_schema=False)
-            return layout.table(cells, file)
-    return layout.table(_irregular_cells(data.decode(), separator, padded, len(header), file), file)
+            cells.columns = [str(number + 1) for number in range(cells.width)]
+            return layout.table(cells, header, file)
+    cells = layout.grid(_irregular_rows(data, separator, padded, width, file), len(data), file)
+    return layout.table(cells, header, file)
 
 
-def _as_utf8(data: bytes, encoding: str | None, file: str) -> bytes:
-    name = encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)["encoding"] or "utf-8"
-    try:
-        text = data.decode(name).removeprefix("\ufeff")
-    except LookupError:
-        raise PgmatchError(f"There is no encoding {name!r}. Try a name such as utf-8 or cp1252.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise PgmatchError(
-            f"Line {line} of {file} is not {name} text. If it is a text file, name its encoding with --encoding."
-        ) from None
-    if not (encoding or text.isascii() or name.lower().startswith("utf")):
-        log.warning("Read %s as %s. If its letters look wrong, name its encoding with --encoding.", file, name)
-    return text.encode()
+def _quotes_are_escaped(data: bytes, separator: str) -> bool:
+    """Whether it is sound with \\" for a quote, as MySQL, Spark and PHP write it, and not as plain CSV."""
+
+    def made_of(cell: str) -> bool:
+        cell = cell.replace("SEPARATOR", re.escape(separator))
+        return bool(re.fullmatch(rf"(?s)(?:(?:{cell})(?:{re.escape(separator)} ?|[\r\n]|\Z))*+".encode(), data))
+
+    return b'\\"' in data and not made_of(PLAIN_CELL) and made_of(ESCAPED_CELL)
+
+
+def _with_doubled_quotes(data: bytes, separator: str) -> bytes:
+    """Some programs escape only quotes. Then a backslash stands before other characters too, and is text."""
+    special = rf'"{re.escape(separator)}\r\n'.encode()
+    only_quotes = re.search(rb"\\[^%sN0]" % special, data.replace(b"\\\\", b""))
+    escape = re.compile(rb'\\(")' if only_quotes else rb"\\([%s\\])" % special)
+
+    def plain(found: re.Match[bytes]) -> bytes:
+        cell = found[0]
+        if b"\\" not in cell:
+            return cell
+        return b'"%s"' % escape.sub(rb"\1", cell[1:-1] if cell.startswith(b'"') else cell).replace(b'"', b'""')
+
+    return re.sub(("(?s)" + ESCAPED_CELL.replace("SEPARATOR", re.escape(separator))).encode(), plain, data)
 
 
 def _quotes_are_text(data: bytes) -> bool:
@@ -78,7 +90,7 @@ def _separator(sample: str) -> str:
 
     def fit(separator: str) -> tuple[int, int]:
         rows = _first_rows(sample.replace(f'{separator} "', f'{separator}"'), separator)
-        header = rows[layout.header_position(rows)] if rows else []
+        header = rows[headers.position(rows)] if rows else []
         # "name" above "Lee, Ann" is a column of names, not a title above a header.
         if len(header) < 2 or (len(rows[0]) == 1 and header is rows[1] and _is_padded(header)):
             return 0, 0
@@ -92,18 +104,18 @@ def _is_padded(header: list[str]) -> bool:
     return len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
 
 
-def _irregular_cells(text: str, separator: str, padded: bool, width: int, file: str) -> pl.DataFrame:
+def _irregular_rows(data: bytes, separator: str, padded: bool, width: int, file: str) -> Iterator[list[str]]:
     """Short titles, stray quotes and odd line ends are read. What would shift or swallow values is refused."""
-    reader = csv.reader(io.StringIO(text + "\n\n", newline=""), delimiter=separator, skipinitialspace=padded)
-    rows, line = [], 1
+    lines = chain(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), ["\n", "\n"])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded)
+    line = 1
     for row in reader:
         if any(map(str.strip, row[width:])):
             raise PgmatchError(
                 f"Line {line} of {file} has {len(row)} cells, but its header has {width}."
                 f" Put double quotes around any value that contains {separator!r}."
             )
-        rows.append(row[:width])
+        yield row[:width]
         last_start, line = line, reader.line_num + 1
-    if rows[-1]:  # the blank line added above was swallowed
+    if row:  # the blank lines added above were swallowed
         raise PgmatchError(f"A quote on line {last_start} of {file} is never closed. Close it or remove it.")
-    return layout.grid(rows)

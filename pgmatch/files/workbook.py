@@ -1,68 +1,97 @@
-"""Reads a sheet of an xlsx workbook as the text that its cells stand for."""
+"""Reads a sheet of a workbook as the text that its cells stand for.
+
+calamine reads xls, xlsb and ods. It is quicker with xlsx too, but cannot tell that a format such as 00000 shows a
+postcode with its leading zero, and it holds every empty cell up to the last filled one. So openpyxl streams xlsx.
+"""
 
 import io
+import json
 import logging
 import re
+import subprocess
+import sys
 import warnings
-import zipfile
-from collections.abc import Iterator
-from datetime import datetime, time
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
-import openpyxl
 import polars as pl
-from openpyxl.utils.escape import unescape
 
 from pgmatch.errors import PgmatchError
-from pgmatch.files import layout
+from pgmatch.files import layout, limits, sheet_text
 
 log = logging.getLogger("pgmatch.files")
 
+Rows: TypeAlias = Callable[[], Iterable[Iterable[str | None]]]
+
 PADDING_FORMAT = re.compile(r"0[0\\ -]*0")  # such as 00000 or 000\-00\-0000, which show leading zeros
+REMEDY = "Save it as xlsx or CSV, with no password."
 
 
-def read(data: bytes, name: str | None, file: str) -> pl.DataFrame:
+def read(data: bytes, kind: str, name: str | None, header: int | None, file: str) -> pl.DataFrame:
     try:
         # openpyxl warns of the styles and extensions that it would lose on saving.
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            sheets = {sheet.title: sheet for sheet in book.worksheets}
-            if name is not None and name not in sheets:
+            sheets, visible = _xlsx_sheets(data, file) if kind == "xlsx" else _other_sheets(data, kind, file)
+            if name is None:
+                name = _main_sheet({title: sheets[title] for title in visible or sheets}, file)
+            elif name not in sheets:
                 raise PgmatchError(f"{file} has no sheet {name!r}. Choose from: {', '.join(sheets)}.")
-            cells = layout.grid(_rows(_main_sheet(book.worksheets, file) if name is None else sheets[name]))
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
-        raise PgmatchError(
-            f"{file} is not an xlsx workbook that can be read. Save it as xlsx or CSV, unzipped and with no password."
-        ) from error
-    return layout.table(cells, file)
+            cells = layout.grid(sheets[name](), len(data), file)
+    except (LookupError, OSError, SyntaxError, TypeError, ValueError) as error:
+        raise PgmatchError(f"{file} is not an {kind} workbook that can be read. {REMEDY}") from error
+    return layout.table(cells, header, file)
 
 
-def _main_sheet(sheets: list[Any], file: str) -> Any:
-    """The first visible one that is not a mere cover or note."""
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    sizes = [sum(bool(cell) for row in islice(_rows(sheet), layout.SAMPLE_ROWS) for cell in row) for sheet in visible]
-    chosen = next(sheet for sheet, size in zip(visible, sizes, strict=True) if 4 * size >= max(sizes))
+def _main_sheet(sheets: Mapping[str, Rows], file: str) -> str:
+    """The first one that is not a mere cover or note."""
+    sizes = [sum(sum(map(bool, row)) for row in islice(rows(), layout.SAMPLE_ROWS)) for rows in sheets.values()]
+    largest = max(sizes)
+    chosen = next(title for title, size in zip(sheets, sizes, strict=True) if 4 * size >= largest)
     if sum(map(bool, sizes)) > 1:
-        log.warning("%s has several sheets. Reading %r; --sheet chooses another.", file, chosen.title)
+        log.warning("%s has several sheets. Reading %r; --sheet chooses another.", file, chosen)
     return chosen
 
 
-def _rows(sheet: Any) -> Iterator[list[str | None]]:
-    sheet.reset_dimensions()  # some programs record a wrong size, which would cut the sheet short
-    return ([_text(cell) for cell in row] for row in sheet.iter_rows())
+def _xlsx_sheets(data: bytes, file: str) -> tuple[dict[str, Rows], list[str]]:
+    """Every sheet, and the titles of the visible ones."""
+    import openpyxl
+    from openpyxl.utils.escape import unescape
+
+    def shown(cell: Any) -> str | None:
+        value = cell.value
+        if value is None or isinstance(value, str):
+            return value and unescape(value)
+        padded = PADDING_FORMAT.fullmatch(cell.number_format)
+        return sheet_text.of(value, cell.number_format.count("0") if padded else 1)
+
+    def rows(sheet: Any) -> Iterator[Iterator[str | None]]:
+        sheet.reset_dimensions()  # some programs record a wrong size, which would cut the sheet short
+        spanned = 0
+        for row in sheet.iter_rows():
+            spanned += len(row) or 1
+            limits.check_unpacked(limits.CELL_BYTES * spanned, len(data), file)
+            yield map(shown, row)
+
+    sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+    visible = [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
+    return {sheet.title: partial(rows, sheet) for sheet in sheets}, visible
 
 
-def _text(cell: Any) -> str | None:
-    value = cell.value
-    if value is None or isinstance(value, str):
-        return value and unescape(value)
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
-        digits = cell.number_format.count("0") if PADDING_FORMAT.fullmatch(cell.number_format) else 0
-        return f"{Decimal(str(value)).to_integral():0{digits or 1}f}"
-    return str(value)
+def _other_sheets(data: bytes, kind: str, file: str) -> tuple[dict[str, Rows], list[str]]:
+    """In a process of its own, since calamine ends the process in which it runs out of memory."""
+    most = sheet_text.SPARE_BYTES + 8 * limits.most_bytes(len(data))
+    done = subprocess.run([sys.executable, "-P", sheet_text.__file__, str(most)], input=data, capture_output=True)
+    if done.returncode == sheet_text.TOO_LARGE or done.returncode < 0:
+        raise PgmatchError(
+            f"{file} needs over {most >> 20:,} MB, the limit for a workbook of its size."
+            " Delete any stray cell that is far from the table, or save it as xlsx or CSV."
+        )
+    if done.returncode:
+        raise PgmatchError(
+            f"{file} is no {kind} workbook that can be read. It may be another kind of office document, or have a"
+            f" stray cell far from its table. {REMEDY}"
+        )
+    sheets = json.loads(done.stdout)
+    return {title: rows.__iter__ for title, _, rows in sheets}, [title for title, visible, _ in sheets if visible]

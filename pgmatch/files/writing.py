@@ -1,11 +1,12 @@
 """Writes a result so that the file is either complete or untouched, and no cell runs as a formula."""
 
+import gzip
 import os
 import secrets
 import shutil
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -16,7 +17,17 @@ from pgmatch.files import cells
 
 Destination: TypeAlias = str | os.PathLike[str] | None
 
-FORMATS = {"": "csv", ".csv": "csv", ".txt": "csv", ".tsv": "tsv", ".xlsx": "xlsx", ".parquet": "parquet"}
+TEXT_FORMATS = {
+    "": "csv",
+    ".csv": "csv",
+    ".txt": "csv",
+    ".tsv": "tsv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+}
+FORMATS = TEXT_FORMATS | {".xlsx": "xlsx", ".parquet": "parquet"}
+SLICE_ROWS = 100_000
 SHEET_ROWS = 1_048_575
 CELL_CHARACTERS = 32_767
 
@@ -44,17 +55,30 @@ def write(frame: pl.DataFrame, path: Path, raw: bool = False, ids: Collection[st
             elif kind == "xlsx":
                 _write_sheet(cells.flat(frame), file)
             else:
-                frame = cells.flat(frame) if raw else cells.without_formulas(cells.flat(frame), ids)
-                (cells.without_controls(frame) if file.isatty() and not raw else frame).write_csv(
-                    file,
-                    separator="\t" if kind == "tsv" else ",",
-                    float_scientific=False,
-                    compression="gzip" if path.suffix.lower() == ".gz" else "uncompressed",
-                )
+                with gzip.GzipFile("", "wb", 6, file) if path.suffix.lower() == ".gz" else nullcontext(file) as target:
+                    for text in _texts(frame, kind, raw, ids, file.isatty()):
+                        target.write(text.encode())
     except OSError as error:
-        if "Broken pipe" in str(error):  # Polars keeps only the message
+        if "Broken pipe" in str(error):  # from Polars, only the message tells
             raise BrokenPipeError from error
         raise PgmatchError(f"Could not write {path}: {error.strerror or error}.") from error
+
+
+def _texts(frame: pl.DataFrame, kind: str, raw: bool, ids: Collection[str], to_terminal: bool) -> Iterator[str]:
+    """The file in slices, so that no second copy of the whole is made."""
+    for start in range(0, max(frame.height, 1), SLICE_ROWS):
+        part = frame.slice(start, SLICE_ROWS)
+        if kind == "jsonl":
+            yield cells.for_json(part).write_ndjson()
+        elif kind == "json":
+            yield (",\n" if start else "[\n") + cells.for_json(part).write_ndjson().rstrip().replace("\n", ",\n")
+        else:
+            part = cells.flat(part) if raw else cells.without_formulas(cells.flat(part), ids)
+            yield (cells.without_controls(part) if to_terminal and not raw else part).write_csv(
+                include_header=not start, separator="\t" if kind == "tsv" else ",", float_scientific=False
+            )
+    if kind == "json":
+        yield "\n]\n"
 
 
 @contextmanager
@@ -88,9 +112,10 @@ def _is_stream(path: Path) -> bool:
 def _format(path: Path) -> str:
     zipped = path.suffix.lower() == ".gz"
     kind = FORMATS.get((path.with_suffix("") if zipped else path).suffix.lower())
-    if kind is None or (zipped and kind not in ("csv", "tsv")):
+    if kind is None or (zipped and kind not in TEXT_FORMATS.values()):
         raise PgmatchError(
-            f"Cannot write {path.name}. End its name in .csv, .tsv, .csv.gz, .tsv.gz, .xlsx or .parquet."
+            f"Cannot write {path.name}. End its name in .xlsx or .parquet, or in .csv, .tsv, .json or .jsonl,"
+            " with or without .gz."
         )
     return kind
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pgmatch.database import imports
+from pgmatch.database.session import Connection
 from pgmatch.files import layout
-from pgmatch.jobs.inputs import FileInput, Input
+from pgmatch.jobs.inputs import FileInput, Given, Input, open_input
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +23,13 @@ class Choices:
     options: Mapping[str, Any] = field(default_factory=dict)  # further options of pgmatch.create_matcher
     encoding: str | None = None
     sheet: str | None = None
+    header: int | None = None  # the row of a file's column names, or 0 for none
     ray: str | None = None  # the address of a Ray cluster to spread the work over
     update: bool = False  # whether the inputs replace those of a matcher of that name, if there is one
     force: bool = False  # whether they do so even if most rows are gone
+
+    def open(self, connection: Connection, given: Given, id: str | None) -> Input:
+        return open_input(connection, given, id, self.encoding, self.sheet, self.header)
 
     def matched_columns(self, given: Input) -> list[str] | None:
         return _columns(self.columns, given) if self.columns else None

@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import polars as pl
 
@@ -12,11 +12,22 @@ from pgmatch.database import imports
 from pgmatch.database.imports import Table
 from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
-from pgmatch.files import cells, layout, reading
+from pgmatch.files import cells, layout, limits, reading
 from pgmatch.jobs.rows import Rows
 from pgmatch.jobs.session import log
 
-Given: TypeAlias = str | os.PathLike[str] | pl.DataFrame
+if TYPE_CHECKING:
+    from pgmatch.files.frames import Original
+
+
+class Frame(Protocol):
+    """Of pandas, Polars, Arrow, or another library that narwhals knows."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Given: TypeAlias = str | os.PathLike[str] | Frame
 
 FILE_NAME = re.compile(r"(?i)[^\"]*(/[^\"]*|\.(csv|tsv|txt|gz|xlsx?|parquet))")
 NAME_BYTES = 58  # of PostgreSQL's 63, which leaves room to number the repeats
@@ -29,11 +40,25 @@ def is_file(given: Given) -> bool:
     return given == "-" or bool(FILE_NAME.fullmatch(given)) or os.path.isfile(given)
 
 
-def read(given: Given, encoding: str | None = None, sheet: str | None = None) -> tuple[str, pl.DataFrame]:
+def read(
+    given: Given, encoding: str | None = None, sheet: str | None = None, header: int | None = None
+) -> tuple[str, pl.DataFrame]:
     """What to call a file or frame in messages, and its rows."""
-    if isinstance(given, pl.DataFrame):
-        return "The frame", given
-    return Path(given).name, reading.read(Path(given), encoding, sheet)
+    if isinstance(given, str | os.PathLike):
+        return Path(given).name, reading.read(Path(given), encoding, sheet, header)
+    frame = given if (theirs := original(given)) is None else theirs.to_polars()
+    assert isinstance(frame, pl.DataFrame)
+    limits.check_columns(frame.width, "The frame")
+    return "The frame", frame
+
+
+def original(given: Given | None) -> "Original | None":
+    """The frame to give a result back in, unless Polars' will do."""
+    if given is None or isinstance(given, str | os.PathLike | pl.DataFrame):
+        return None
+    from pgmatch.files.frames import Original
+
+    return Original.of(given)
 
 
 @dataclass
@@ -41,6 +66,7 @@ class FileInput:
     label: str
     rows: Rows
     columns: dict[str, str]  # each header's name in the table
+    original: "Original | None" = None
 
     def column(self, name: str) -> str:
         return self.columns[layout.require(name, list(self.columns), self.label)]
@@ -93,12 +119,21 @@ Input: TypeAlias = FileInput | TableInput
 
 
 def open_input(
-    connection: Connection, given: Given, id: str | None, encoding: str | None = None, sheet: str | None = None
+    connection: Connection,
+    given: Given,
+    id: str | None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
 ) -> Input:
     if is_file(given):
-        label, frame = read(given, encoding, sheet)
+        theirs = original(given)
+        label, frame = read(theirs.to_polars() if theirs else given, encoding, sheet, header)
+        if theirs and not layout.find(id or "id", frame.columns) and (index := theirs.index(id or "id")) is not None:
+            frame = frame.hstack([index.alias(id or "id")])
         names = layout.distinct([*RESERVED, *(_shortened(name) or "column" for name in frame.columns)])
-        return FileInput(label, _keyed(frame, id, label), dict(zip(frame.columns, names[len(RESERVED) :], strict=True)))
+        columns = dict(zip(frame.columns, names[len(RESERVED) :], strict=True))
+        return FileInput(label, _keyed(frame, id, label), columns, theirs)
     table = require_table(connection, str(given))
     key = [layout.require(id, table.columns, str(given))] if id else table.key
     if not key:

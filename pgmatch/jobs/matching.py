@@ -14,7 +14,7 @@ from pgmatch.database.connection import Database, Target
 from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import writing
-from pgmatch.jobs import inputs, pairs, rows, session, updating
+from pgmatch.jobs import giving_back, inputs, notebook, pairs, rows, session, updating
 from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import MatcherViews, Source, names, opened
@@ -26,10 +26,21 @@ from pgmatch.worker import Progress
 
 @dataclass(frozen=True)
 class Result:
-    rows: pl.DataFrame
+    rows: Any  # a frame of the kind that came in, else of Polars
     summary: Summary
     left_out: list[str]  # the first input's columns that were not matched on
     update: Update | None = None  # if a kept matcher was updated
+    examples: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)  # the first rows that matched
+
+    def _repr_html_(self) -> str:
+        summary = self.summary
+        lines = [
+            f"{summary.records:,} rows, {summary.entities:,} entities, {summary.unsure_pairs:,} unsure pairs.",
+            *(self.update.sentences() if self.update else []),
+            "Matched on: " + ", ".join(f"{name} ({kind})" for name, kind in summary.kinds.items()),
+            *(["The model is unsure of itself. A few labels would help."] if summary.model_unsure else []),
+        ]
+        return notebook.page(lines, self.examples, len(self.rows))
 
 
 class Built(NamedTuple):
@@ -131,7 +142,7 @@ def built(
             given = updating.reopen(matcher, wanted, choices)
             yield Built(matcher, given, updating.update(database, matcher, given, mapping, answers, progress, choices))
             return
-        given = [inputs.open_input(connection, *each, choices.encoding, choices.sheet) for each in wanted]
+        given = [choices.open(connection, *each) for each in wanted]
         stays = name is not None
         if name is None:
             name = stack.enter_context(session.temporary_matcher(database))
@@ -165,7 +176,10 @@ def _result(made: Built, out: writing.Destination, raw: bool) -> Result:
     summary, first, sources = summarise(matcher), given[0], matcher.sources[: len(given)]
     in_memory = {s.name: each.rows for s, each in zip(sources, given, strict=True) if isinstance(each, FileInput)}
     unused = [header for header, column in first.columns.items() if column not in [*summary.kinds, *first.key]]
-    return Result(_output(matcher, sources, in_memory).save(out, raw), summary, unused, update)
+    frame = _output(matcher, sources, in_memory).save(out, raw)
+    if len(given) > 1:
+        return Result(giving_back.pair_by_pair(frame, *given), summary, unused, update, frame.head(notebook.SHOWN_ROWS))
+    return Result(giving_back.row_by_row(frame, first), summary, unused, update, notebook.first_groups(frame))
 
 
 def _resume(matcher: MatcherViews, given: Sequence[Input]) -> None:

@@ -50,7 +50,7 @@ def preview(
     """Attaches nothing and leaves nothing behind. `choices` are the fields of `Choices`."""
     database, chosen = Database(database), Choices(**choices)
     with session.temporary_matcher(database) as name, session.connect(database) as connection:
-        given = inputs.open_input(connection, input, chosen.id, chosen.encoding, chosen.sheet)
+        given = chosen.open(connection, input, chosen.id)
         options, is_file = chosen.matcher_options(given), isinstance(given, inputs.FileInput)
         with own_transaction(connection):
             connection.execute("SET LOCAL client_min_messages = warning")  # notices would be about the sample's matcher

@@ -9,6 +9,7 @@ import polars as pl
 from pgmatch.files import layout, writing
 
 ENTITY_COLUMNS = ["entity_id", "entity_size", "match_score"]
+PAIR_COLUMNS = 3  # the two ids and the score
 SCORE_DIGITS = 6
 
 
@@ -21,6 +22,10 @@ class Rows(NamedTuple):
 
     def of(self, ids: pl.Series) -> pl.DataFrame:
         return self.frame.select(pl.all().gather(positions(ids, self.ids)))
+
+    def shown_in_pairs(self) -> list[int]:
+        """The places of the columns that stand beside a pair. A key named id would only repeat the pair's own."""
+        return [place for place, name in enumerate(self.frame.columns) if not self.key == [name] == ["id"]]
 
     def in_order(self, members: pl.DataFrame) -> pl.DataFrame:
         """The members that are among these rows, in their order."""
@@ -60,10 +65,9 @@ def with_records(pairs: pl.DataFrame, left: Rows, right: Rows) -> Output:
     """The pairs, then each side's columns as left_* and right_*."""
     columns, keys = pairs.get_columns(), [True, True] + [False] * (pairs.width - 2)
     for side, rows in (("left", left), ("right", right)):
-        for column in rows.of(pairs[f"{side}_id"]):
-            if rows.key != [column.name] or column.name != "id":
-                columns.append(column.alias(f"{side}_{column.name}"))
-                keys.append(column.name in rows.key)
+        for column in map(rows.of(pairs[f"{side}_id"]).to_series, rows.shown_in_pairs()):
+            columns.append(column.alias(f"{side}_{column.name}"))
+            keys.append(column.name in rows.key)
     frame = named(columns, layout.distinct(column.name for column in columns))
     return Output(frame, [name for name, key in zip(frame.columns, keys, strict=True) if key])
 

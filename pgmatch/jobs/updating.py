@@ -28,6 +28,15 @@ class Update:
     merged: int  # entities that became part of another
     split: int  # entities whose rows are now in several
 
+    def sentences(self) -> list[str]:
+        return [
+            *(
+                f"{file}: {added:,} added, {changed:,} changed, {removed:,} removed, {unchanged:,} unchanged."
+                for file, added, changed, removed, unchanged in self.files
+            ),
+            f"Entities: {self.merged:,} merged, {self.split:,} split.",
+        ]
+
 
 def reopen(matcher: MatcherViews, wanted: Sequence[tuple[Given, str | None]], choices: Choices) -> list[Input]:
     """Today's inputs, each with the ids of the source that it is for."""
@@ -38,7 +47,7 @@ def reopen(matcher: MatcherViews, wanted: Sequence[tuple[Given, str | None]], ch
         table = inputs.require_table(matcher.connection, source.relation)
         if is_file := table.schema == imports.SCHEMA:
             id = _kept_id(matcher, imports.headers(matcher.connection, table).get(source.key[0]), id)
-        opened = inputs.open_input(matcher.connection, each, id, choices.encoding, choices.sheet)
+        opened = choices.open(matcher.connection, each, id)
         if not (is_file if isinstance(opened, FileInput) else opened.table == table):
             held = "a file" if is_file else f"the table {source.relation}"
             raise PgmatchError(f"Matcher {matcher.name} has {held} there, so {opened.label} cannot take its place.")

@@ -1,11 +1,17 @@
+import bz2
 import csv
 import datetime
 import gzip
 import io
+import json
+import lzma
+import zipfile
 
+import pandas
 import polars as pl
 import pytest
 import xlsxwriter
+import xlwt
 from hypothesis import given, settings, strategies as st
 
 from pgmatch.errors import PgmatchError
@@ -18,6 +24,14 @@ ROWS = [
     ("7", 'Søren "Bob" O’Neil', None, "9007199254740993"),
     ("8", "NA", "NULL", "1e3"),
 ]
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def zipped(files):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
 
 
 def saved(rows=(HEADER, *ROWS), **dialect):
@@ -47,6 +61,22 @@ SAVED_FORMS = {
     "byte-order mark": saved(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
     "windows-1252": saved(delimiter=";").encode("cp1252"),
     "utf-16": saved(delimiter="\t").encode("utf-16"),
+    "utf-16 with no mark": saved().encode("utf-16-le"),
+    "utf-16, big end first": ("\ufeff" + saved()).encode("utf-16-be"),
+    "end-of-file mark": saved() + "\x1a",
+    "backslashes before quotes": saved(quoting=csv.QUOTE_ALL, doublequote=False, escapechar="\\"),
+    "backslashes for quoting": saved(quoting=csv.QUOTE_NONE, escapechar="\\"),
+    "bzip2": bz2.compress(saved().encode()),
+    "xz": lzma.compress(saved().encode()),
+    "zip": zipped({"out/a.csv": saved(), "__MACOSX/out/._a.csv": "", "README.txt": "Spring export"}),
+    "gzip in a zip": zipped({"a.csv.gz": gzip.compress(saved().encode())}),
+    "json": json.dumps(RECORDS, indent=2),
+    "json lines": "".join(json.dumps(record, ensure_ascii=False) + "\r\n" for record in RECORDS).encode("utf-8-sig"),
+    "wrapped json": json.dumps({"count": 3, "result": {"data": RECORDS}}),
+    "json under a comment": "// spring\n" + json.dumps(RECORDS),
+    "fenced json": f"```json\n{json.dumps(RECORDS)}\n```\n",
+    "fenced csv": f"```\n{saved()}```",
+    "json arrays": json.dumps([HEADER, *ROWS]),
     "gzip": gzip.compress(saved().encode()),
     "announced separator": "sep=;\n" + saved(delimiter=";"),
     "title": "Customers, spring\n\n" + saved(delimiter=";"),
@@ -77,9 +107,50 @@ def test_stray_quotes_in_unquoted_tabs_swallow_no_row(file):
     assert read(file(saved([("id", "name"), *rows], delimiter="\t"))).rows() == rows
 
 
-def test_a_file_that_starts_with_a_record_is_refused(file):
-    with pytest.raises(PgmatchError, match="starts with a record"):
-        read(file("Ann Lee,ann@example.com\nBo Chen,bo@example.com\n"))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ann Lee,ann@example.com\nBo Chen,bo@example.com\n",
+        "1,Zuleika Vane,Ely\n2,Bo Chen,York\n",
+        "Zuleika Vane,4 Mill Lane\nBo Chen,17 High Street\n",
+        "Zuleika,Vane,York\nBo,Chen,York\n",
+        "Larch Timber Ltd\nHolt Marine\n",
+        "Mary Vane\nBo Chen\n",
+        "Oak stool,7,\nPine table,12.50,4\nAsh shelf,3,4\n",
+    ],
+)
+def test_a_file_that_starts_with_a_record_is_refused_until_it_is_said_to_have_no_header(file, text):
+    with pytest.raises(PgmatchError, match=r"starts with a record.*--header 0"):
+        read(file(text))
+    assert read(file(text), header=0).height == text.count("\n")
+    assert read(file(text), header=1).height == text.count("\n") - 1
+
+
+def test_a_first_row_that_could_be_either_is_announced(file, caplog):
+    assert read(file("Quillon\nZarbo\n")).columns == ["Quillon"]
+    assert "--header 0" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", ["Łukasz Wójcik", "Jiří Dvořák", "Małgorzata Dąbrowska"]),
+        ("cp1251", ["Ольга Сидорова", "Иван Смирнов"]),
+        ("cp1252", ["Hélène Lefèvre", "Søren Ågård", "José Núñez"]),
+        ("cp932", ["山田太郎", "佐藤花子", "たなか"]),
+        ("gb18030", ["王伟", "北京市", "张丽", "刘洋"]),
+    ],
+)
+def test_a_few_names_among_many_plain_rows_tell_a_code_page(file, encoding, names):
+    text = "id,name\n" + "1,Ann Lee\n" * 500 + "".join(f"2,{name}\n" for name in names)
+    assert read(file(text.encode(encoding)))["name"][500:].to_list() == names
+
+
+@pytest.mark.parametrize(("unicode_rows", "other_rows"), [(1, 300), (300, 1), (3000, 1)])
+def test_a_mix_of_encodings_is_refused_with_the_line(file, unicode_rows, other_rows):
+    row = "1,Hélène Müller\n"
+    with pytest.raises(PgmatchError, match=rf"(?i)line {unicode_rows + 2}\b"):
+        read(file(("id,name\n" + row * unicode_rows).encode() + (row * other_rows).encode("cp1252")))
 
 
 @pytest.mark.parametrize(("name", "encoding"), [("Groß €5", "cp1252"), ("é", "utf-8"), ("青松书店", "utf-8")])
@@ -89,10 +160,10 @@ def test_encodings_are_told_from_the_whole_file(file, name, encoding):
 
 
 def test_a_guessed_encoding_is_announced_and_can_be_overruled(file, caplog):
-    path = file("id,name\n1,Łukasz Dvořák\n".encode("cp1250"))
+    path = file("id,name\n1,Şükrü Doğan\n".encode("cp1254"))
     read(path)
     assert "--encoding" in caplog.text
-    assert read(path, encoding="cp1250")["name"][0] == "Łukasz Dvořák"
+    assert read(path, encoding="cp1254")["name"][0] == "Şükrü Doğan"
 
 
 @pytest.mark.parametrize(
@@ -109,6 +180,20 @@ def test_a_guessed_encoding_is_announced_and_can_be_overruled(file, caplog):
         ("name;tags\nAnn;a,b,c\nBo;d,e,f\n", ["name", "tags"], [("Ann", "a,b,c"), ("Bo", "d,e,f")]),
         ("id,tags\n1,a|b|c\n2,d|e|f\n", ["id", "tags"], [("1", "a|b|c"), ("2", "d|e|f")]),
         ("Export\nBy,Accounts\n\na,b,c\n1,2,3\n4,5,6\n", ["a", "b", "c"], [("1", "2", "3"), ("4", "5", "6")]),
+        (
+            "name,,\nZuleika Vane,Ely,red\nBo Chen,York,tan\n",
+            ["name", "column_2", "column_3"],
+            [("Zuleika Vane", "Ely", "red"), ("Bo Chen", "York", "tan")],
+        ),
+        (
+            "who,,\nAnn,1980-01-02,x\nBo,1975-03-04,y\n",
+            ["who", "column_2", "column_3"],
+            [("Ann", "1980-01-02", "x"), ("Bo", "1975-03-04", "y")],
+        ),
+        ("land,2019,2020\nPeru,3,4\n", ["land", "2019", "2020"], [("Peru", "3", "4")]),
+        ("[id],[name]\n1,Ann\n", ["[id]", "[name]"], [("1", "Ann")]),
+        ('id,path\n1,"C:\\a\\"\n2,"D:\\"\n', ["id", "path"], [("1", "C:\\a\\"), ("2", "D:\\")]),
+        ('id,item\n1,"5\\" nail"\n2,C:\\a\n', ["id", "item"], [("1", '5" nail'), ("2", "C:\\a")]),
         ("name\nLee, Ann\nWu, Bo\n", ["name"], [("Lee, Ann",), ("Wu, Bo",)]),
     ],
 )
@@ -125,10 +210,30 @@ def test_unusual_shapes(file, text, columns, rows):
         ("id,name\n1,Ann\n2,Lee, Bo\n3,Cy\n", "Line 3 of people.csv has 3 cells"),
         ('id,name\n1,"Ann\n2,Bo\n', "quote on line 2"),
         (gzip.compress(saved().encode())[:-12], "damaged or incomplete"),
-        (b"PK\x03\x04 cut short", "not an xlsx workbook"),
+        (b"PK\x03\x04 cut short", "damaged or incomplete"),
+        ("<table><tr><td>Ann, Lee</td></tr></table>", "is an HTML page"),
+        ("<!DOCTYPE html>\n<title>a, b</title>".encode("utf-16"), "is an HTML page"),
+        ('<?xml version="1.0"?>\n<people/>', "is an XML document"),
+        (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", "is a PDF"),
+        ("-- dump\nCREATE TABLE a (b int, c int);\n", "is an SQL script"),
+        ("| id | name |\n|---|---|\n| 1 | Ann |\n", "Markdown"),
+        (b"SQLite format 3\0" + bytes(200), "sqlite3"),
+        (zipped({"word/document.xml": ""}), "is a Word document"),
+        (zipped({"a.csv": saved(), "b.csv": saved()}), "zip of 2 files"),
+        (zipped({"xl/workbook.xml": "<"}), "not an xlsx workbook"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "no xls workbook"),
+        ('{"id": 1}\n{"id": 2,}\n', "Line 2 of people.csv is not valid JSON"),
+        ('["Ann", "Bo"]', "where a record should be"),
+        ('{"a": [{"id": 1}], "b": [{"id": 2}]}', "several arrays of records: a, b"),
+        ("[]", "is empty"),
+        ("[" * 100_000, "JSON that cannot be read"),
+        (gzip.compress(bytes(1 << 20)) * 70, "unpacks to over 64 MB"),
+        ("x" * 20_000, "is not a table"),
+        (saved([[f"c{n}" for n in range(1500)], range(1500)]), "more than 1,000 columns"),
         (b"PAR1 cut short PAR1", "damaged or incomplete"),
-        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "--encoding"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "image/png"),
     ],
+    ids=lambda value: repr(value)[:30],
 )
 def test_a_broken_file_is_refused_with_its_fault(file, content, message):
     with pytest.raises(PgmatchError, match=message):
@@ -155,13 +260,61 @@ def test_a_workbook_gives_what_its_cells_show(tmp_path):
         read(path, sheet="Orders")
 
 
+def test_a_stray_cell_far_from_the_table_costs_one_row_and_one_column(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["name", "Ann"])
+        sheet.write("XFD20000", "x")
+    assert read(path).to_dict(as_series=False) == {"name": ["Ann", None], "column_16384": [None, "x"]}
+
+
+@pytest.mark.parametrize("form", ["xls", "ods"])
+def test_other_workbooks_give_the_same_cells(tmp_path, form):
+    rows = [[*HEADER, "born"], *([*row, datetime.date(1980, 3, 24)] for row in ROWS), [9, "Bo", 98101, 0.25, None]]
+    if form == "ods":
+        pandas.DataFrame(rows).to_excel(tmp_path / "book.ods", header=False, index=False)
+    else:
+        sheet = (book := xlwt.Workbook()).add_sheet("People")
+        for line, row in enumerate(rows):
+            for place, value in enumerate(row):
+                sheet.write(line, place, value, xlwt.easyxf(num_format_str="D/M/YY" if place == 4 else "General"))
+        book.save(tmp_path / "book.xls")
+    expected = [*((*row, "1980-03-24") for row in ROWS), ("9", "Bo", "98101", "0.25", None)]
+    assert read(tmp_path / f"book.{form}").rows() == expected
+
+
+@pytest.mark.parametrize("rows", [90_000, 1_000_000])
+def test_a_small_ods_of_a_vast_sheet_is_refused(file, rows):
+    cell = '<table:table-cell office:value-type="string"><text:p>x</text:p></table:table-cell>'
+    content = (
+        f'<office:spreadsheet><table:table table:name="A"><table:table-row>{cell}</table:table-row>'
+        f'<table:table-row table:number-rows-repeated="{rows}"><table:table-cell/></table:table-row><table:table-row>'
+        f'<table:table-cell table:number-columns-repeated="1000"/>{cell}</table:table-row>'
+        "</table:table></office:spreadsheet>"
+    )
+    parts = {"mimetype": "application/vnd.oasis.opendocument.spreadsheet", "META-INF/manifest.xml": ""}
+    with pytest.raises(PgmatchError, match="stray cell"):
+        read(file(zipped(parts | {"content.xml": content})))
+
+
+def test_json_keeps_the_types_that_hold_its_values_exactly(file):
+    records = [
+        {"id": 1, "big": 2**70, "ok": True, "mixed": 1, "tags": ["a"], "home": {"city": "Ely"}, "orders": [{"n": 1}]},
+        {"id": 2, "mixed": "b", "home": None, "late": 0.5},
+    ]
+    assert read(file(json.dumps(records))).to_dict(as_series=False) == {
+        "id": [1, 2], "big": [str(2**70), None], "ok": [True, None], "mixed": ["1", "b"], "tags": [["a"], None],
+        "home.city": ["Ely", None], "orders": ['[{"n": 1}]', None], "late": [None, 0.5],
+    }  # fmt: skip
+
+
 def test_parquet_keeps_its_types(tmp_path):
     frame = pl.DataFrame({"id": [2**62], "born": [datetime.date(1980, 3, 24)], "tags": [["a", "b"]]})
     frame.write_parquet(tmp_path / "any.name")
     assert read(tmp_path / "any.name").equals(frame)
 
 
-CELLS = st.text(st.characters(codec="utf-8") | st.sampled_from(',;"\n\r\t '), max_size=6)
+CELLS = st.text(st.characters(codec="utf-8") | st.sampled_from(',;"\n\r\t \\'), max_size=6)
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
@@ -169,7 +322,7 @@ CELLS = st.text(st.characters(codec="utf-8") | st.sampled_from(',;"\n\r\t '), ma
 def test_whatever_the_csv_module_writes_is_read_back(cells, separator):
     rows = [(str(number), *row) for number, row in enumerate(cells)]
     data = saved([("id", "a", "b"), *rows], delimiter=separator, lineterminator="\r\n").encode()
-    assert delimited.read(data, "utf-8", "file").fill_null("").rows() == rows
+    assert delimited.read(data, None, "file").fill_null("").rows() == rows
 
 
 @settings(derandomize=True)

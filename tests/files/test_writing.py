@@ -13,8 +13,12 @@ FORMULAS = ["=1+1", "+cmd|' /C calc'!A0", "-2+3+A1", "@SUM(A1)", "\t=1", " =1", 
 HARMLESS = ["-12.5", "+1 (555) 010-0199 x12", "-1.234,50 €", "-2e-3", "+44 20 7946 0000", "-", "007", "a=b", "'quoted"]
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.TSV", "out.csv.gz", "out.tsv.gz", "out.xlsx", "out.parquet", "out"])
-def test_every_format_reads_back_the_same(tmp_path, name):
+@pytest.mark.parametrize(
+    "name",
+    ["out.csv", "out.TSV", "out.csv.gz", "out.tsv.gz", "out.xlsx", "out.parquet", "out", "out.json", "out.jsonl.gz"],
+)
+def test_every_format_reads_back_the_same(tmp_path, name, monkeypatch):
+    monkeypatch.setattr(writing, "SLICE_ROWS", 1)
     frame = pl.DataFrame(
         {
             "id": ["007", "9007199254740993"],
@@ -82,7 +86,7 @@ def test_a_replaced_file_keeps_its_mode_and_its_links(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("out.json", "End its name"), ("out.xlsx.gz", "End its name"), ("no/out.csv", "folder"), ("", "folder")],
+    [("out.xml", "End its name"), ("out.xlsx.gz", "End its name"), ("no/out.csv", "folder"), ("", "folder")],
 )
 def test_a_bad_destination_is_refused_at_once(tmp_path, name, message):
     with pytest.raises(PgmatchError, match=message):

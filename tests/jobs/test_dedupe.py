@@ -135,6 +135,8 @@ def test_bad_input_gets_one_message_and_leaves_nothing(database, db, tmp_path):
         (file, {"labels": labels}, "999"),
         (file, {"labels": labels.with_columns(label=pl.lit("maybe"))}, "Write 1, 0 or nothing"),
         (file, {"labels": labels.drop("label")}, "no column 'label'"),
+        (pl.DataFrame({f"c{n}": ["twenty letters or so"] for n in range(600)}), {}, "more than PostgreSQL can store"),
+        ([1, 2], {}, "not a list"),
         (file, {"out": file}, "is an input"),
     ]:
         with pytest.raises(PgmatchError, match=message):
