@@ -11,7 +11,8 @@ from pgmatch.cli import options as o
 def match(
     input: Annotated[str, Argument(metavar="LIST", help="A file or a table.")],
     reference: Annotated[
-        str | None, Argument(help="A file or a table with no duplicates. Default: that of the matcher --name.")
+        str | None,
+        Argument(help="A file or a table, with no duplicates but aliases. Default: that of the matcher --name."),
     ] = None,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Keep the indexed reference under this name, or use it.")
@@ -21,6 +22,10 @@ def match(
     mapping: Annotated[
         list[str] | None, Option("--map", metavar="REFERENCE=LIST", help="Pair two columns whose names differ.")
     ] = None,
+    alias_of: Annotated[
+        str | None, Option(metavar="COLUMN", help="Reference rows that agree in this column are one thing.")
+    ] = None,
+    all: Annotated[bool, Option("--all", help="Write a row for every plausible reference, not only the best.")] = False,
     account: Annotated[
         str | None, Option(metavar="COLUMN", help="Give one answer for all the rows that agree in this column.")
     ] = None,
@@ -49,7 +54,8 @@ def match(
     with terminal.progress(out) as progress:
         result = pgmatch.match(**arguments, progress=progress)
     counts = ", ".join(
-        f"{outcome}: {result.outcomes.get(outcome, 0):,}" for outcome in ("match", "ambiguous", "no match")
+        f"{outcome}: {result.outcomes.get(outcome, 0):,}"
+        for outcome in ("match", "possible" if all else "ambiguous", "no match")
     )
     terminal.say(f"{counts.capitalize()}.", "bold")
     terminal.say(f"Wrote the {'accounts' if account else 'rows'} to {'standard output' if out == '-' else out}.")

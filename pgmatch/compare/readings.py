@@ -23,7 +23,10 @@ COMPARED_CHARACTERS = 100
 
 def share_a_value(left: pl.Series, right: pl.Series) -> pl.Series:
     """Row by row: whether two fields have a value in common, or null if either has none."""
-    ones, others = (side.cast(pl.String).str.split(SEPARATOR).list.filter(pl.element() != "") for side in (left, right))
+    left, right = left.cast(pl.String), right.cast(pl.String)
+    if not any(side.str.contains(SEPARATOR, literal=True).any() for side in (left, right)):
+        return left == right
+    ones, others = (side.str.split(SEPARATOR).list.filter(pl.element() != "") for side in (left, right))
     return ones.list.set_intersection(others).list.len() > 0
 
 

@@ -20,6 +20,7 @@ from pgmatch.worker import Progress
 
 VERDICT = pl.Schema(
     {
+        "place": pl.Int64(),  # of the list's row
         "outcome": pl.String(),
         "reference_id": pl.String(),
         "probability": pl.Float64(),
@@ -27,6 +28,8 @@ VERDICT = pl.Schema(
         "runner_up_probabilities": pl.List(pl.Float64),
     }
 )
+RUNNERS_UP = ["runners_up", "runner_up_probabilities"]
+EVERY_OPTIONS = {"rank_features": False, "k": 30}  # no candidate hides another
 READING = {"id", "encoding", "sheet"}  # the choices that are about the list alone
 
 
@@ -45,6 +48,8 @@ def match(
     labels: Given | None = None,
     reference_id: str | None = None,
     mapping: Mapping[str, str] | None = None,
+    alias_of: str | None = None,
+    all: bool = False,
     account: str | None = None,
     count: str | None = None,
     out: writing.Destination = None,
@@ -55,43 +60,57 @@ def match(
     """Every row of the list, or each `account`, with its outcome. `mapping` is {reference's column: list's column}.
 
     With no `reference`, it is that of the matcher `name`, and nothing is stored.
+    Reference rows that agree in the column `alias_of` are one thing. `all` gives a row for every plausible reference.
     """
     check_destination(out, [input, reference, labels])
     target, chosen, mapping = Database(database), Choices(**choices), mapping or {}
     if count and not account:
         raise PgmatchError("--count weighs the names of an account. Name the accounts' column with --account.")
+    if all and account:
+        raise PgmatchError("--account gives one answer for each account, and --all several for each row. Choose one.")
     if reference is None:
         if name is None:
             raise PgmatchError("Give a reference after the list, or --name of a matcher that has one.")
-        if settled := [option for option, value in choices.items() if value and option not in READING]:
+        given_options = choices | {"aliases": alias_of}
+        if settled := [option for option, value in given_options.items() if value and option not in READING]:
             raise PgmatchError(f"Matcher {name} has its {settled[0]} already. Leave that out, or give a reference.")
         if labels is not None or reference_id:
             raise PgmatchError(f"Matcher {name} is only read here. To teach it, run `pgmatch train {name}`.")
         with opened(target, name) as matcher:
             given = inputs.open_input(matcher.connection, input, chosen.id, chosen.encoding, chosen.sheet)
-            listed, found = indexed.look_up(target, matcher, given, mapping)
-            return _result(matcher, listed, _verdicts(found), account, count, out, raw)
+            listed, found = indexed.look_up(target, matcher, given, mapping, all)
+            return _result(matcher, listed, _verdicts(found, all), account, count, out, raw)
 
     with session.connect(target) as connection:
         if name in names(connection) and MatcherViews(connection, str(name)).status("model")["model"]:
             raise PgmatchError(f"A matcher named {name} exists. Leave out the reference to match against its own.")
-    options = {"across_only": True, "links": "many-to-one", **chosen.options}
+    options = {"across_only": True, "links": "many-to-one", **(EVERY_OPTIONS if all else {}), **chosen.options}
     exclude = [chosen.exclude] if isinstance(chosen.exclude, str) else chosen.exclude
     chosen = replace(chosen, options=options, exclude=[*exclude, *filter(None, [account, count])])
-    right = Right(reference, reference_id, mapping, {"reference": True})
+    right = Right(reference, reference_id, mapping, {"reference": True}, alias_of)
     with built(target, input, right, name, labels, progress, chosen) as (matcher, (given, _), _):
         source = matcher.sources[0]
         with matcher.snapshot():
             listed = given.rows if isinstance(given, FileInput) else matcher.rows(source)
-            query = sql.SQL("SELECT id, {} FROM {}").format(sql.SQL(", ".join(VERDICT)), matcher.view("best"))
-            by_id = {id: verdict for id, *verdict in matcher.connection.execute(query)}
-        filtered_out = [None] * len(VERDICT)
-        verdicts = _verdicts([by_id.get(id, filtered_out) for id in listed.ids])
+            verdicts = _verdicts(_stored_verdicts(matcher, listed.ids, all), all)
         return _result(matcher, listed, verdicts, account, count, out, raw)
 
 
-def _verdicts(found: Sequence[Sequence[Any]]) -> pl.DataFrame:
-    return pl.DataFrame(found, VERDICT, orient="row")
+def _stored_verdicts(matcher: MatcherViews, ids: pl.Series, every: bool) -> list[Sequence[Any]]:
+    """In the order of these ids. A row that the matcher's filter leaves out gets an empty one."""
+    query = "SELECT id, outcome, reference_id, probability, {} FROM {} ORDER BY probability DESC, reference_id"
+    runners_up = sql.SQL(", ".join(["NULL", "NULL"] if every else RUNNERS_UP))
+    by_id: dict[str, list[list[Any]]] = {}
+    for id, *verdict in matcher.connection.execute(
+        sql.SQL(query).format(runners_up, matcher.view("all" if every else "best"))
+    ):
+        by_id.setdefault(id, []).append(verdict)
+    empty = [[None] * (len(VERDICT) - 1)]
+    return [(place, *verdict) for place, id in enumerate(ids) for verdict in by_id.get(id, empty)]
+
+
+def _verdicts(found: Sequence[Sequence[Any]], every: bool = False) -> pl.DataFrame:
+    return pl.DataFrame(found, VERDICT, orient="row").drop(RUNNERS_UP if every else [])
 
 
 def _result(
@@ -103,12 +122,14 @@ def _result(
     out: writing.Destination,
     raw: bool,
 ) -> Matches:
-    theirs, key = listed.frame, listed.key
+    theirs, key = listed.frame[verdicts["place"]], listed.key
     if account:
         theirs, verdicts = _by_account(matcher, theirs, verdicts, account, count)
         key = theirs.columns[:1]
     reference = indexed.reference_of(matcher)
-    ids = verdicts["reference_id"]
+    verdicts = verdicts.drop("place")
+    mains = indexed.main_rows(matcher, verdicts["reference_id"].drop_nulls().unique().to_list())
+    ids = verdicts["reference_id"].replace(mains)
     records = matcher.records([(reference, id) for id in ids.drop_nulls().unique()])
     values = [
         pl.Series(
@@ -119,11 +140,11 @@ def _result(
         for field, columns in matcher.columns(reference).items()
     ]
     verdicts = rows.rounded(verdicts, "probability").with_columns(
-        pl.col("runner_up_probabilities").list.eval(pl.element().round(rows.SCORE_DIGITS))
+        pl.col(pl.List(pl.Float64)).list.eval(pl.element().round(rows.SCORE_DIGITS))
     )
     ours = [_as_json(column) if column.dtype == pl.List else column for column in verdicts] + values
     frame = rows.beside(theirs, rows.named(ours, layout.distinct(column.name for column in ours)))
-    exact = [*key, frame.columns[theirs.width + VERDICT.names().index("reference_id")]]
+    exact = [*key, frame.columns[theirs.width + verdicts.columns.index("reference_id")]]
     outcomes = dict(verdicts["outcome"].value_counts().iter_rows())
     return Matches(rows.Output(frame, exact).save(out, raw), outcomes)
 
@@ -160,4 +181,6 @@ def _by_account(
     by_account = {row[0]: row[1:] for row in found}
     order = accounts.drop_nulls().unique(maintain_order=True)
     sizes = pl.DataFrame({"names": [by_account[each][0] for each in order]}, {"names": pl.Int64})
-    return rows.beside(order.to_frame(), sizes), _verdicts([by_account[each][1:] for each in order])
+    return rows.beside(order.to_frame(), sizes), _verdicts(
+        [(at, *by_account[each][1:]) for at, each in enumerate(order)]
+    )

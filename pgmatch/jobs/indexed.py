@@ -30,10 +30,19 @@ def reference_of(matcher: MatcherViews) -> str:
     return str(matcher.connection.execute(query, [matcher.name]).fetchall()[0][0])
 
 
+def main_rows(matcher: MatcherViews, reference_ids: list[str]) -> dict[str, str]:
+    """The id of the reference's row that stands for each: for a listing with aliases, its first."""
+    query = "SELECT FROM pgmatch.sources WHERE matcher = %s AND options ? 'alias_of'"
+    if matcher.connection.execute(query, [matcher.name]).fetchone() is None:
+        return {id: id for id in reference_ids}
+    mains = sql.SQL("SELECT reference_id, main_id FROM {} WHERE reference_id = ANY (%s)")
+    return dict(matcher.connection.execute(mains.format(matcher.view("aliases")), [reference_ids]).fetchall())
+
+
 def look_up(
-    database: Database, matcher: MatcherViews, given: Input, mapping: Mapping[str, str]
+    database: Database, matcher: MatcherViews, given: Input, mapping: Mapping[str, str], every: bool
 ) -> tuple[Rows, list["Verdict"]]:
-    """The list's rows, and the verdict on each."""
+    """The list's rows, and the verdict on each: one, or with `every` one for each plausible reference row."""
     from pgmatch.worker import asking, lists
 
     matcher.require_result()
@@ -53,17 +62,18 @@ def look_up(
             f"{given.label} has none of the columns {', '.join(compared)}."
             " Pair its own with them by --map REFERENCE_COLUMN=LIST_COLUMN."
         )
-    if lacking := [field for field in compared if field not in headers]:
+    expected = {field["field"] for field in fields if field["source"] != reference} or compared
+    if lacking := [field for field in compared if field in expected and field not in headers]:
         log.warning("Not compared, since %s has no such column: %s.", given.label, ", ".join(lacking))
     first = {field: given.columns[own[0]] for field, own in headers.items()}
     styled = {first[field]: kind for field, kind in compared.items() if kind in STYLED_KINDS and field in first}
     styles = _styles(connection, given, styled)
     listed, text = _read(matcher, given)
     with asking.opened(database, matcher.name) as indexed:
-        every = indexed.setup.fields
-        values = pl.DataFrame({str(at): _joined(text, headers.get(field, [])) for at, field in enumerate(every)})
-        chosen = [styles.get(first[field]) if field in first else None for field in every]
-        return listed, lists.verdicts(indexed, values, chosen, text[headers[None][0]] if block_names else None)
+        order = indexed.setup.fields
+        values = pl.DataFrame({str(at): _joined(text, headers.get(field, [])) for at, field in enumerate(order)})
+        chosen = [styles.get(first[field]) if field in first else None for field in order]
+        return listed, lists.verdicts(indexed, values, chosen, text[headers[None][0]] if block_names else None, every)
 
 
 def _joined(text: pl.DataFrame, headers: list[str]) -> pl.Series:

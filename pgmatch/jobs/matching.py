@@ -57,6 +57,7 @@ class Right:
     id: str | None
     mapping: Mapping[str, str] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)  # of pgmatch.add_source
+    alias_of: str | None = None  # the column in which the rows of one listing agree
 
 
 def dedupe(
@@ -220,21 +221,26 @@ def _create(
     fields = {field["field"]: field["kind"] for field in MatcherViews(connection, name).fields()}
     table, source_options = stage(given[1], "right")
     paired = counterparts(given[0], given[1], right.mapping)
-    paired |= namesakes(connection, table, fields, paired, choices.excluded(given[1], given[0]))
+    if right.alias_of is not None:
+        source_options["alias_of"] = given[1].column(right.alias_of)
+    excluded = choices.excluded(given[1], given[0])
+    paired |= namesakes(connection, table, fields, paired, excluded)
     if not (matched := {theirs: ours for theirs, ours in paired.items() if ours in fields}):
         raise PgmatchError(
             f"{given[1].label} has none of the columns {', '.join(fields)}."
             " Pair its own with them by --map RIGHT_COLUMN=LEFT_COLUMN."
         )
-    unpaired = [column for column in given[1].columns.values() if column not in [*paired, *given[1].key]]
-    if unpaired and not (choices.columns or choices.exclude):
-        session.log.warning("Not compared, since no --map pairs them with a left column: %s.", ", ".join(unpaired))
     if block := options.get("block_by"):
         source_options["block_by"] = {ours: theirs for theirs, ours in paired.items()}.get(block, block)
     connection.execute(
         "SELECT pgmatch.add_source(%s, %s::regclass, %s, %s)",
-        [name, table, Jsonb(matched), Jsonb(source_options | dict(right.options))],
+        [name, table, Jsonb(dict.fromkeys(excluded) | matched), Jsonb(source_options | dict(right.options))],
     )
+    aliases = {field["field"] for field in MatcherViews(connection, name).fields()} - fields.keys()
+    used = [*paired, *given[1].key, *aliases, source_options.get("alias_of")]
+    unpaired = [column for column in given[1].columns.values() if column not in used]
+    if unpaired and not (choices.columns or choices.exclude):
+        session.log.warning("Not compared, since no --map pairs them with a left column: %s.", ", ".join(unpaired))
 
 
 def _output(matcher: MatcherViews, sources: Sequence[Source], in_memory: Mapping[str, rows.Rows]) -> rows.Output:

@@ -16,9 +16,12 @@ ROWS_PER_SLICE = 50_000
 
 
 def verdicts(
-    matcher: Matcher, values: pl.DataFrame, styles: list[str | None], blocks: pl.Series | None
+    matcher: Matcher, values: pl.DataFrame, styles: list[str | None], blocks: pl.Series | None, every: bool
 ) -> list[Verdict]:
-    """A row of the `_best` view, from `outcome` on, for each row of `values`, which has raw text for each field."""
+    """A row of the `_best` view, from `outcome` on, for each row of `values`, which has raw text for each field.
+
+    With `every` they are rows of the `_all` view, and each pair is scored as if it had no rivals.
+    """
     found = []
     for start in range(0, values.height, ROWS_PER_SLICE):
         part = values.slice(start, ROWS_PER_SLICE)
@@ -29,10 +32,12 @@ def verdicts(
         first = len(records) - part.height
         pairs = Pairs(np.searchsorted(records.ids[:first], others), first + rows).distinct()
         pairs = matcher.trusted.allowed(records, pairs)
-        scores = matcher.trusted.overrule(records, pairs, matcher.model.scorer(records, pairs)(pairs))
+        scorer = matcher.model.scorer(records, pairs[:0] if every else pairs)
+        scores = matcher.overrule(records, pairs, scorer(pairs))
         pairs, scores = pairs[scores >= LOWEST_STORED], scores[scores >= LOWEST_STORED]
         linked = _best(pairs.right, scores) & (scores >= matcher.threshold)
-        found += matcher.read.verdicts(part.height, pairs.right - first, records.ids[pairs.left], scores, linked)
+        own = matcher.read.verdicts(part.height, pairs.right - first, records.ids[pairs.left], scores, linked, every)
+        found += [verdict._replace(place=start + verdict.place) for verdict in own]
     return found
 
 

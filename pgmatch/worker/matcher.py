@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from pgmatch.cluster.trusted import Trusted
+from pgmatch.compare.namesakes import unrefuted_namesakes
 from pgmatch.compare.records import Bools, Field, Floats, Ints, Labels, Pairs, Records
 from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
@@ -19,6 +20,7 @@ from pgmatch.worker.queries.writing import Writes
 
 RECORDS_PER_CALL = 100_000
 VECTORS_PER_CALL = 20_000
+DOUBTFUL = 0.25  # the least score for which pgmatch._verdict says `ambiguous`
 
 # The latest model used for each matcher, under what identifies it even across databases.
 _models: dict[int, tuple[object, Model | Method]] = {}
@@ -93,6 +95,15 @@ class Matcher:
     def trusted(self) -> Trusted:
         forcing, forbidding = self.setup.forcing, self.setup.forbidding
         return Trusted(tuple(field - 1 for field in forcing), tuple(field - 1 for field in forbidding))
+
+    def overrule(self, records: Records, pairs: Pairs, scores: Floats) -> Floats:
+        """The scores as rules leave them. A reference row of exactly the same name is at least doubtful."""
+        if self.setup.reference is not None and isinstance(self.model, Model):
+            floor, listed = np.float32(min(DOUBTFUL, self.threshold / 2)), records.sources == self.setup.reference
+            low = np.flatnonzero((scores < floor) & (listed[pairs.left] | listed[pairs.right]))
+            scores = scores.copy()
+            scores[low[unrefuted_namesakes(self.model.layout, records, pairs[low])]] = floor
+        return self.trusted.overrule(records, pairs, scores)
 
     @cached_property
     def model(self) -> Model | Method:

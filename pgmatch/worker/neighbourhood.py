@@ -62,7 +62,7 @@ class Scoring:
         central = np.zeros(len(around.records), np.bool_)
         central[around.records.positions(centre)] = True
         pairs = around.candidates[central[around.candidates.left] | central[around.candidates.right]]
-        scores = self.matcher.trusted.overrule(around.records, pairs, scorer(pairs))
+        scores = self.matcher.overrule(around.records, pairs, scorer(pairs))
         return Edges(around.records.ids[pairs.left], around.records.ids[pairs.right], scores)
 
     def pairs(self, ones: Ints, others: Ints) -> Floats:
@@ -74,7 +74,7 @@ class Scoring:
             records = self.matcher.records(ids, embedded=True)
             scorer = model.scorer(records, Labels.none().pairs)
         pairs = Pairs.between(records.positions(ones), records.positions(others))
-        return self.matcher.trusted.overrule(records, pairs, scorer(pairs))
+        return self.matcher.overrule(records, pairs, scorer(pairs))
 
     def covering(self, ids: Ints) -> tuple[Neighbourhood, AnyScorer]:
         if self.around is None or not np.isin(ids, self.around.searched).all():

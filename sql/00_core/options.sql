@@ -72,6 +72,7 @@ LANGUAGE sql STABLE AS $$
     ('block_by', 'source', 'string', NULL, 'a column name', NULL),
     ('duplicate_free', 'source', 'boolean', NULL, 'true or false', NULL),
     ('reference', 'source', 'boolean', NULL, 'true or false', NULL),
+    ('alias_of', 'source', 'string', NULL, 'a column name', NULL),
     ('row_security', 'source', 'boolean', NULL, 'true or false', NULL),
     ('imported', 'source', 'boolean', NULL, 'true or false', NULL)
 $$;
@@ -168,5 +169,6 @@ $$;
 -- The columns that decide whether and where a row is matched.
 CREATE OR REPLACE FUNCTION pgmatch._steering_columns(options jsonb) RETURNS text[]
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT array_remove(pgmatch._names_in(options -> 'filter') || (options ->> 'block_by'), NULL)
+    SELECT array_remove(pgmatch._names_in(options -> 'filter') || ARRAY[options ->> 'block_by', options ->> 'alias_of'],
+                        NULL)
 $$;

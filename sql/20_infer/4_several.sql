@@ -9,13 +9,11 @@ RETURN ARRAY(
 
 -- The style of a column of this kind whose cells hold several values, or NULL if they hold one.
 -- A comma separates only values that never have one, and aliases, unless those are written "Roth, Jana".
-CREATE OR REPLACE FUNCTION pgmatch._infer_separation(
-    kind text, type text, hint text, p pgmatch._infer_shapes, sample text[]
-) RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._infer_separation(kind text, type text, hint text, sample text[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE
         WHEN kind IS NULL OR kind = 'list' THEN NULL
-        WHEN type = 'list' OR p.arrays >= 0.8 THEN 'several'
+        WHEN type = 'list' OR arrays >= 0.8 THEN 'several'
         WHEN kind = ANY (@kinds:no_separators@) THEN CASE WHEN any_cut THEN 'several_by_commas' END
         WHEN hint = 'alias' AND separated = 0 AND (kind = 'given_name' OR listed >= 0.1) THEN 'several_by_commas'
         WHEN hint = 'alias' OR kind = ANY (@kinds:often_several@) AND separated >= 0.1 THEN 'several'
@@ -23,6 +21,7 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM (
         SELECT coalesce(avg((cell ~ '[^ ] *[|;] *[^ ]' AND cell !~ '&#?[a-z0-9]+;'
                              OR kind <> 'address' AND cell ~ '\n.')::integer), 0) AS separated,
+               avg((cell LIKE ANY (ARRAY['[%]', '["%', '{%}']))::integer) AS arrays,
                bool_or(cardinality(pgmatch._split_cell(kind, 'several_by_commas', cell)) > 1) AS any_cut,
                avg((cell ~ ',.*,|^[^,]+ [^,]+, ?[^, ]+ [^,]+$' AND cell !~ '^[^a-z]+,')::integer) AS listed
         FROM unnest(sample COLLATE "C") cell) shares

@@ -113,7 +113,7 @@ BEGIN
             choice := ARRAY[NULL, 'audit column'];
         END IF;
         kind := choice[1];
-        separation := pgmatch._infer_separation(kind, c.type, c.hint, profile, c.sample);
+        separation := pgmatch._infer_separation(kind, c.type, c.hint, c.sample);
         IF separation IS NOT NULL THEN
             profile := pgmatch._infer_profile(pgmatch._infer_items(kind, separation, c.sample));
         END IF;

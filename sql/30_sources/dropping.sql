@@ -89,6 +89,7 @@ DECLARE
 BEGIN
     DELETE FROM queue WHERE source = leaving;
     DELETE FROM decisions WHERE leaving IN (left_source, right_source);
+    DELETE FROM aliases WHERE NOT pgmatch._has_aliases(matcher_row.id);
     DELETE FROM shelved WHERE leaving IN (left_source, right_source);
     DELETE FROM merge_changes WHERE merge IN (SELECT id FROM merges WHERE source = leaving);
     DELETE FROM merge_rows WHERE NOT EXISTS (SELECT FROM merge_changes c WHERE c.row_id = merge_rows.id);

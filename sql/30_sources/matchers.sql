@@ -50,7 +50,8 @@ BEGIN
     END IF;
     PERFORM pgmatch._check_settings(m) FROM pgmatch._matcher m WHERE m.name = _add_matcher.name;
     PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,golden,history,departed,shelved,
-                                               merges,merged,merge_rows,merge_changes}' || pgmatch._review_tables());
+                                               merges,merged,merge_rows,merge_changes,
+                                               aliases}' || pgmatch._review_tables());
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._begin_matching(name text) RETURNS void

@@ -52,7 +52,8 @@ BEGIN
         ids := ARRAY(SELECT id FROM unnest(ids) id WHERE pg_input_is_valid(id, 'jsonb'));
     END IF;
     RETURN QUERY
-    SELECT DISTINCT ON (r.asked) r.* FROM pgmatch._query(source.relation, pgmatch._rows_sql(source, fields,
+    SELECT DISTINCT ON (r.asked) r.key, r.block, r.raw[:cardinality(fields)], r.asked
+    FROM pgmatch._query(source.relation, pgmatch._rows_sql(source, fields,
         format('unnest(%L::text[]) k(asked) JOIN %s t ON %s', ids, source.relation, array_to_string(tests, ' AND ')),
         ', k.asked')) AS r(key text, block bigint, raw text[], asked text);
 END $$;

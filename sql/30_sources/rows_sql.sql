@@ -65,6 +65,10 @@ BEGIN
         END LOOP;
         raw := raw || coalesce('concat_ws('' ''' || nullif(parts, '') || ')', '''''');
     END LOOP;
+    IF source.options ? 'alias_of' THEN
+        raw := raw || format('concat(%s)', pgmatch._value_sql(
+            source.relation, pgmatch._present_name(names, source.options ->> 'alias_of')));
+    END IF;
     FOREACH name IN ARRAY source.key_columns LOOP
         key_parts := key_parts || format('t.%I', names ->> name);
     END LOOP;

@@ -91,6 +91,9 @@ BEGIN
     source.relation_name := relation;
     source.key_columns := pgmatch._key_of(relation, options);
     source.key_types := pgmatch._key_types(relation, source.key_columns);
+    IF source.number > 1 THEN
+        matcher := pgmatch._take_in_aliases(matcher, relation, mapping, source.key_columns || (options ->> 'alias_of'));
+    END IF;
     source.columns := pgmatch._map_columns(pgmatch._watched(matcher.fields, matcher.options), relation, mapping);
     source.options := pgmatch._options_of(options, '{source}') - 'source';
     source.granted := granted;
@@ -142,6 +145,9 @@ BEGIN
     ELSIF source.options @> '{"reference": true}' AND pgmatch._reference(matcher_row.id) IS NOT NULL THEN
         PERFORM pgmatch._fail('invalid_parameter_value', format('%L already has a reference', matcher_row.name),
             'A matcher has one. Give this source the option {"duplicate_free": true}.');
+    ELSIF source.options ? 'alias_of' AND NOT source.options @> '{"reference": true}' THEN
+        PERFORM pgmatch._fail('invalid_parameter_value', 'only a reference can have the option "alias_of"',
+            'Give this source the option {"reference": true} too.');
     ELSIF source.options ? 'block_by' AND NOT first.options ? 'block_by' THEN
         PERFORM pgmatch._fail('invalid_parameter_value', 'the matcher''s first source has no blocking column',
             'Either every source has one or none does.');

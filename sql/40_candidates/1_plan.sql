@@ -288,6 +288,8 @@ BEGIN
     p.recipes := pgmatch._plan_recipes(profile, p.records);
     p.text_fields := pgmatch._text_fields(profile);
     p := pgmatch._plan_effort(p, profile);
+    -- Without rivals, every plausible record is wanted, and not only the best.
+    p.every_copy := options @> '{"rank_features": false}';
     p.k := coalesce((options ->> 'k')::integer, p.k);
     p.reach := greatest(p.reach, (p.k + 1) / 2);
 

@@ -27,10 +27,12 @@ LANGUAGE sql IMMUTABLE
 RETURN (hashtextextended(CASE WHEN size > 0 THEN left(value, size) ELSE right(value, -size) END, size) & 0xFFFFFF)
     % 15 + 1;
 
--- 13 slots of four bits, 0 for a missing value, above 8 bits that hash the whole record.
-CREATE OR REPLACE FUNCTION pgmatch._sketch(p pgmatch._plan, norm text[]) RETURNS TABLE (sketch bigint)
+-- 13 slots of four bits, 0 for a missing value, above 8 bits that hash the whole record, or that tell its copies
+-- apart if the plan wants every one.
+CREATE OR REPLACE FUNCTION pgmatch._sketch(p pgmatch._plan, norm text[], id bigint) RETURNS TABLE (sketch bigint)
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(bit_or(pgmatch._slot_hash(value, size) << shift), 0) | (hash_array(norm) & 0xFF)
+    SELECT coalesce(bit_or(pgmatch._slot_hash(value, size) << shift), 0)
+        | ((hash_array(norm) + CASE WHEN p.every_copy THEN id ELSE 0 END) & 0xFF)
     FROM jsonb_to_recordset(p.slots) AS slot(field integer, size integer, shift integer, folded boolean),
          LATERAL (SELECT CASE WHEN folded THEN pgmatch._fold(norm[field]) ELSE norm[field] END) v(value)
 $$;

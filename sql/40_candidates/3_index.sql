@@ -48,7 +48,7 @@ CREATE OR REPLACE FUNCTION pgmatch._entries(p pgmatch._plan, ids bigint[])
 RETURNS TABLE (key bigint, sketch bigint, record bigint)
 LANGUAGE sql STABLE AS $$
     SELECT pgmatch._key_in(k.key, r.source), r.sketch, r.id
-    FROM (SELECT r.*, s.sketch FROM pgmatch._readings_among(ids) r, pgmatch._sketch(p, r.norm) s OFFSET 0) r,
+    FROM (SELECT r.*, s.sketch FROM pgmatch._readings_among(ids) r, pgmatch._sketch(p, r.norm, r.id) s OFFSET 0) r,
          pgmatch._reading_keys(p, r.norm, r.fresh, r.block) k
 $$;
 

@@ -60,7 +60,7 @@ LANGUAGE sql STABLE AS $$
         SELECT s.*, own.sketch, pgmatch._filled_slots(own.sketch) AS filled,
                pgmatch._swap_names(own.sketch, p.crossed) AS swapped,
                pgmatch._count_slots(pgmatch._filled_slots(own.sketch))::integer / 2 AS half_of_slots
-        FROM pgmatch._subjects(ids, new_norm, new_block) s, pgmatch._sketch(p, s.norm) own
+        FROM pgmatch._subjects(ids, new_norm, new_block) s, pgmatch._sketch(p, s.norm, s.id) own
         OFFSET 0
     )
     SELECT pgmatch._key_in(k.key, target), s.id, s.sketch, s.filled, s.swapped, k.weight, k.by_letters,

@@ -64,11 +64,18 @@ DECLARE
     old bigint[];
     first_changes bigint;
     embedded jsonb;
+    aliased constant boolean := pgmatch._has_aliases(matcher_id);
+    fellows bigint[];
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, in_use.number);
     PERFORM pgmatch._look_back(in_use, entries);
     SELECT * INTO old, changed, first_changes FROM pgmatch._copy_changes(in_use, entries);
+    IF aliased THEN
+        fellows := pgmatch._fellow_aliases(in_use, old || changed);
+        old := old || fellows;
+        changed := changed || fellows;
+    END IF;
     WITH cut AS (DELETE FROM edges WHERE left_record = ANY (old) OR right_record = ANY (old) RETURNING *)
     SELECT ARRAY(SELECT left_record FROM cut UNION SELECT right_record FROM cut EXCEPT SELECT unnest(old))
     INTO neighbours;
@@ -89,6 +96,7 @@ BEGIN
     INSERT INTO members (record, entity, size, source, root, key)
     SELECT id, pgmatch._first_entity(id, back.entity), 1, source, true, key FROM stored LEFT JOIN back ON record = id
     ON CONFLICT DO NOTHING;
+    PERFORM pgmatch._gather_aliases(in_use, old || changed) WHERE aliased;
     PERFORM pgmatch._index_records(changed);
     PERFORM pgmatch._index_identities(in_use, changed);
     PERFORM pgmatch._restore_vectors(embedded) WHERE embedded IS NOT NULL;

@@ -16,7 +16,14 @@ BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build.number);
     p := pgmatch._current_plan();
-    build.styles := jsonb_build_object('0', styles);
+    -- Whether a column's cells hold several values is read off its first ones.
+    SELECT jsonb_build_object('0', jsonb_agg(nullif(concat_ws(' ', separation, style_of_one), '') ORDER BY field))
+    INTO build.styles
+    FROM unnest(build.kinds, build.fields, styles) WITH ORDINALITY f(kind, name, style, field),
+         pgmatch._style_of_one(style) style_of_one,
+         pgmatch._infer_separation(kind, 'text', pgmatch._infer_hint(name), ARRAY(
+             SELECT left(cell, 250) FROM unnest(cells[:1000 * cardinality(styles)]) WITH ORDINALITY c(cell, at)
+             WHERE (at - field) % cardinality(styles) = 0 AND cell <> '')) separation;
     WITH listed AS MATERIALIZED (
         SELECT position, coalesce(pgmatch._block(b.value), 0) AS block,
             pgmatch._normalise_record(build, 0::smallint, raw) AS norm
@@ -33,23 +40,32 @@ BEGIN
         UNION ALL SELECT unnest(pgmatch._sharers(build, norm, block, ARRAY[reference], p.k)) WHERE build.forcing <> '{}') n;
 END $$;
 
--- The verdict on each of `count` rows, in order, from their scored pairs with the reference.
+-- The verdict on each of `count` rows, in order, from their scored pairs with the reference. With `every`, a row has
+-- one for each plausible reference row.
 CREATE OR REPLACE FUNCTION pgmatch._work_verdicts(
-    matcher_id integer, count integer, rows bigint[], others bigint[], scores real[], linked boolean[]
-) RETURNS TABLE (outcome text, reference_id text, probability real, runners_up text[], runner_up_probabilities real[])
+    matcher_id integer, count integer, rows bigint[], others bigint[], scores real[], linked boolean[], every boolean
+) RETURNS TABLE (
+    place integer, outcome text, reference_id text, probability real, runners_up text[], runner_up_probabilities real[]
+)
 LANGUAGE plpgsql STABLE @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+#variable_conflict use_column
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id);
     RETURN QUERY
-    SELECT v.* FROM generate_series(0, count - 1) every(place)
+    SELECT listed.place, v.* FROM generate_series(0, count - 1) listed(place)
     LEFT JOIN (
-        SELECT p.place, array_agg(m.key ORDER BY p.score DESC, m.record) AS ids,
-               array_agg(p.score ORDER BY p.score DESC, m.record) AS ranked, min(m.key) FILTER (WHERE p.accepted) AS chosen
-        FROM unnest(rows, others, scores, linked) p(place, record, score, accepted) JOIN members m USING (record)
+        SELECT p.place, array_agg(id ORDER BY p.score DESC, record) AS ids,
+               array_agg(p.score ORDER BY p.score DESC, record) AS ranked, min(id) FILTER (WHERE p.accepted) AS chosen
+        FROM unnest(rows, others, scores, linked) p(place, record, score, accepted)
+        JOIN members m USING (record) LEFT JOIN aliases a USING (record), coalesce(a.listing, m.key) id
         GROUP BY p.place) fitting USING (place),
     (SELECT s.* FROM pgmatch._matcher m JOIN pgmatch._model t ON (t.matcher, t.version) = (m.id, m.model),
                      pgmatch._verdict_settings(m.options, t.threshold) s WHERE m.id = matcher_id LIMIT 1) s,
-    pgmatch._verdict(fitting.ids, fitting.ranked, fitting.chosen, s.threshold, s.shared) v
-    ORDER BY every.place;
+    LATERAL (
+        SELECT * FROM pgmatch._verdict(fitting.ids, fitting.ranked, fitting.chosen, s.threshold, s.shared)
+        WHERE NOT every
+        UNION ALL
+        SELECT *, NULL, NULL FROM pgmatch._plausible(fitting.ids, fitting.ranked, s.threshold) WHERE every) v
+    ORDER BY listed.place, v.probability DESC, v.reference_id;
 END $$;

@@ -129,22 +129,28 @@ BEGIN
 END $$;
 
 -- The decisions and labels among these records. A run's records have no members yet, so it goes by their own keys.
+-- What is said of an alias is said of its listing.
 CREATE OR REPLACE FUNCTION pgmatch._work_decisions(matcher_id integer, build integer, ids bigint[])
 RETURNS TABLE (left_record bigint, right_record bigint, same boolean, binding boolean, is_label boolean, teaches boolean)
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    listed bigint[];
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
     IF EXISTS (SELECT FROM decisions) THEN
+        listed := ids || ARRAY(SELECT record FROM aliases WHERE main = ANY (ids) AND main <> record);
         RETURN QUERY
         WITH keyed AS NOT MATERIALIZED (
-            SELECT id, source, key FROM records WHERE ids IS NULL
-            UNION ALL SELECT record, source, key FROM members WHERE ids IS NOT NULL AND record = ANY (ids))
+            SELECT coalesce((SELECT main FROM aliases WHERE record = id), id) AS id, source, key FROM (
+                SELECT id, source, key FROM records WHERE ids IS NULL
+                UNION ALL SELECT record, source, key FROM members WHERE ids IS NOT NULL AND record = ANY (listed)) own)
         SELECT least(a.id, b.id), greatest(a.id, b.id), d.same, d.binding, d.origin = 'label',
                d.origin <> 'merge'
         FROM decisions d
         JOIN keyed a ON (a.source, a.key) = (d.left_source, d.left_key)
         JOIN keyed b ON (b.source, b.key) = (d.right_source, d.right_key)
+        WHERE a.id <> b.id
         ORDER BY 1, 2, 3;
     END IF;
 END $$;

@@ -78,11 +78,12 @@ BEGIN
         pgmatch._ids_between(0, 9223372036854775807, silent_source));
 END $$;
 
+-- An alias that has given its values to its listing's main record takes no further part.
 CREATE OR REPLACE FUNCTION pgmatch._ids_between(first_id bigint, last_id bigint, but_source smallint) RETURNS bigint[]
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
     RETURN ARRAY(SELECT id FROM records WHERE id BETWEEN first_id AND last_id AND source IS DISTINCT FROM but_source
-        ORDER BY id);
+        AND NOT EXISTS (SELECT FROM aliases WHERE record = id AND main <> record) ORDER BY id);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._clear_work() RETURNS void

@@ -70,6 +70,7 @@ BEGIN
             PERFORM pgmatch._store_records(build, number, task.first_id, task.last_id)
             FROM pgmatch._source WHERE matcher = build.matcher;
         WHEN 'plan' THEN
+            PERFORM pgmatch._gather_aliases(build, NULL) WHERE pgmatch._has_aliases(build.matcher);
             PERFORM pgmatch._plan_build(build.kinds, pgmatch._plan_options(matcher_row.options));
             PERFORM pgmatch._add_matching(matcher_row.id, pgmatch._silent_source(matcher_row, run.model IS NULL));
         WHEN 'count' THEN

@@ -2,7 +2,8 @@
 
 -- The one rule for an outcome. `ids` and `scores` are the reference rows that fit, best first, and `linked` is the one
 -- that was accepted, if any. It is no match while another has nearly its odds. `shared` scores are parts of one
--- probability, so together they can say that the row is in the reference when none says where.
+-- probability, so together they can say that the row is in the reference when none says where. One that
+-- has half the threshold is in doubt, and the worker gives an exact name at least that.
 CREATE OR REPLACE FUNCTION pgmatch._verdict(ids text[], scores real[], linked text, threshold real, shared boolean)
 RETURNS TABLE (outcome text, reference_id text, probability real, runners_up text[], runner_up_probabilities real[])
 LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
@@ -18,6 +19,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
         WHEN scores[2] >= threshold OR shared AND scores[1] < threshold
              -- Namesakes tie, and score little if the name is common enough to be a third person's too.
              AND (scores[1] - scores[2] < 1e-6 OR (SELECT sum(score) FROM unnest(scores) score) >= threshold) THEN 'ambiguous'
+        WHEN shared AND scores[1] < threshold AND scores[1] >= least(0.25, threshold / 2)::real THEN 'ambiguous'
         ELSE 'no match' END) o(outcome)
 $$;
 
@@ -28,36 +30,70 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
            coalesce(options ->> 'method', 'model') = 'model' AND NOT options @> '{"rank_features": false}'
 $$;
 
+-- The same for every plausible reference row: a row for each, or one that says there is none.
+CREATE OR REPLACE FUNCTION pgmatch._plausible(ids text[], scores real[], threshold real)
+RETURNS TABLE (outcome text, reference_id text, probability real)
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN score >= threshold THEN 'match' ELSE 'possible' END, id, score
+    FROM unnest(ids, scores) fitting(id, score) WHERE score >= least(threshold, 0.1)
+    UNION ALL
+    SELECT 'no match', NULL, scores[1] WHERE (scores[1] >= least(threshold, 0.1)) IS NOT TRUE
+$$;
+
+-- The FROM clause that gives each row `m` outside the reference the `settings`, and what was `found` for it.
 -- A row's reference rows are those that it has an edge to, and the one in its entity, which other rows may have led to.
-CREATE OR REPLACE FUNCTION pgmatch._best_view(matcher_id integer, source_names text)
-RETURNS TABLE (suffix text, comment text, query text)
-LANGUAGE sql STABLE AS $view$
-    SELECT 'best', 'The best reference row for each row of the other sources, and the runners-up.', format($$
-        SELECT %1$s[m.source] AS source, m.key AS id, v.*
-        FROM (SELECT s.* FROM pgmatch._matcher o JOIN pgmatch._model t ON (t.matcher, t.version) = (o.id, o.model),
-                              pgmatch._verdict_settings(o.options, t.threshold) s WHERE o.id = %3$s LIMIT 1) settings,
-            members m, LATERAL (
-            SELECT array_agg(key ORDER BY score DESC, record) AS ids, array_agg(score ORDER BY score DESC, record) AS scores,
-                   min(key) FILTER (WHERE entity = m.entity) AS linked
+-- Aliases go by their listing.
+CREATE OR REPLACE FUNCTION pgmatch._fitting_sql(matcher_id integer, reference smallint) RETURNS text
+LANGUAGE sql IMMUTABLE AS $sql$
+    SELECT format($$
+        (SELECT s.* FROM pgmatch._matcher o JOIN pgmatch._model t ON (t.matcher, t.version) = (o.id, o.model),
+                         pgmatch._verdict_settings(o.options, t.threshold) s WHERE o.id = %1$s LIMIT 1) settings,
+        members m, LATERAL (
+            SELECT array_agg(id ORDER BY score DESC, record) AS ids,
+                   array_agg(score ORDER BY score DESC, record) AS scores,
+                   min(id) FILTER (WHERE entity = m.entity) AS linked
             FROM (
-                SELECT r.record, r.key, r.entity, CASE WHEN d.same THEN 1 ELSE coalesce(max(near.score), m.score) END AS score
+                SELECT r.record, coalesce((SELECT listing FROM aliases WHERE record = r.record), r.key) AS id, r.entity,
+                       CASE WHEN d.same THEN 1 ELSE coalesce(max(near.score), m.score) END AS score
                 FROM (SELECT right_record, score FROM edges WHERE left_record = m.record
                       UNION ALL SELECT left_record, score FROM edges WHERE right_record = m.record
-                      UNION ALL SELECT record, NULL FROM members WHERE m.size > 1 AND entity = m.entity AND source = %2$s
+                      UNION ALL SELECT record, NULL FROM members
+                                WHERE m.size > 1 AND entity = m.entity AND source = %2$s
                       OFFSET 0) near(record, score)
                 CROSS JOIN LATERAL (SELECT * FROM members WHERE record = near.record AND source = %2$s OFFSET 0) r
                 LEFT JOIN decisions d ON d.binding AND (d.left_source, d.left_key, d.right_source, d.right_key) = (
                     least(m.source, r.source), CASE WHEN m.source < r.source THEN m.key ELSE r.key END,
                     greatest(m.source, r.source), CASE WHEN m.source < r.source THEN r.key ELSE m.key END)
                 WHERE d.same IS NOT FALSE GROUP BY r.record, r.key, r.entity, d.same) fitting
-            WHERE score >= 0.02 OR entity = m.entity) found,
-            pgmatch._verdict(found.ids, found.scores, found.linked, settings.threshold, settings.shared) v
-        WHERE m.source <> %2$s
-        UNION ALL
-        SELECT %1$s[source], key, 'pending', NULL, NULL, '{}', '{}' %4$s $$,
-        source_names, reference, matcher_id, pgmatch._unseen_rows('source <> ' || reference))
-    FROM pgmatch._reference(matcher_id) reference WHERE reference IS NOT NULL
-$view$;
+            WHERE score >= 0.02 OR entity = m.entity) found $$, matcher_id, reference)
+$sql$;
+
+CREATE OR REPLACE FUNCTION pgmatch._reference_views(matcher_id integer, source_names text)
+RETURNS TABLE (suffix text, comment text, query text)
+LANGUAGE sql STABLE AS $views$
+    SELECT v.suffix, v.comment, format(
+        v.query, source_names, reference, pgmatch._fitting_sql(matcher_id, reference),
+        pgmatch._unseen_rows('source <> ' || reference))
+    FROM pgmatch._reference(matcher_id) reference, (VALUES
+        ('best', 'The best reference row for each row of the other sources, and the runners-up.', $$
+            SELECT %1$s[m.source] AS source, m.key AS id, v.*
+            FROM %3$s, pgmatch._verdict(found.ids, found.scores, found.linked, settings.threshold, settings.shared) v
+            WHERE m.source <> %2$s
+            UNION ALL
+            SELECT %1$s[source], key, 'pending', NULL, NULL, '{}', '{}' %4$s $$),
+        ('all', 'Every plausible reference row for each row of the other sources.', $$
+            SELECT %1$s[m.source] AS source, m.key AS id, v.*
+            FROM %3$s, pgmatch._plausible(found.ids, found.scores, settings.threshold) v
+            WHERE m.source <> %2$s
+            UNION ALL
+            SELECT %1$s[source], key, 'pending', NULL, NULL %4$s $$),
+        ('aliases', 'The reference''s rows, each with the reference_id and the row that stand for it.', $$
+            SELECT m.key AS id, coalesce(a.listing, m.key) AS reference_id, coalesce(main.key, m.key) AS main_id
+            FROM members m LEFT JOIN aliases a ON a.record = m.record LEFT JOIN members main ON main.record = a.main
+            WHERE m.source = %2$s $$)
+    ) v(suffix, comment, query)
+    WHERE reference IS NOT NULL AND (v.suffix <> 'aliases' OR pgmatch._has_aliases(matcher_id))
+$views$;
 
 -- An account's score for a reference row is the mean of its names' scores, each weighted by count / (1.05 - score), so
 -- that a near-perfect name counts twenty times a name that does not fit. The arrays have an element for each name,

@@ -106,7 +106,8 @@ BEGIN
             -- A further source, or a retyped column, may hold a value that the view's type cannot.
             FROM (SELECT cell, CASE WHEN type <> 'text' AND NOT pg_input_is_valid(cell, type) THEN NULL
                                     WHEN rule = 'union' THEN cell
-                                    WHEN pooled THEN pgmatch._meaning(kind, style, cell)
+                                    WHEN pooled OR field IS NOT NULL AND pgmatch._listing(build, m.raw) IS NOT NULL
+                                        THEN pgmatch._meaning(kind, style, cell)
                                     WHEN field IS NOT NULL THEN m.norm[field]
                                     WHEN type = 'text' THEN pgmatch._meaning(kind, NULL, cell)
                                     ELSE nullif(cell, '') END AS meaning

@@ -102,7 +102,7 @@ BEGIN
         UNION ALL SELECT * FROM pgmatch._merges_view(named)
         UNION ALL SELECT * FROM pgmatch._households_view(matcher_id)
         UNION ALL SELECT * FROM pgmatch._golden_views(matcher, named)
-        UNION ALL SELECT * FROM pgmatch._best_view(matcher_id, named)
+        UNION ALL SELECT * FROM pgmatch._reference_views(matcher_id, named)
     ) v(suffix, comment, query);
 END $views$;
 

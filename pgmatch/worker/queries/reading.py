@@ -106,6 +106,7 @@ class RowId(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    place: int  # of the list's row
     outcome: str
     reference_id: str | None
     probability: float | None
@@ -204,5 +205,7 @@ class Reads:
     def look_up(self, styles: list[str | None], cells: list[str | None], blocks: list[str]) -> LookedUp:
         return LookedUp(*self._rows("_work_look_up", styles, cells, blocks)[0])
 
-    def verdicts(self, count: int, rows: Ints, others: Ints, scores: Floats, linked: Bools) -> list[Verdict]:
-        return [Verdict(*row) for row in self._rows("_work_verdicts", count, rows, others, scores, linked)]
+    def verdicts(
+        self, count: int, rows: Ints, others: Ints, scores: Floats, linked: Bools, every: bool
+    ) -> list[Verdict]:
+        return [Verdict(*row) for row in self._rows("_work_verdicts", count, rows, others, scores, linked, every)]
