@@ -17,7 +17,7 @@ END $$;
 
 -- The ids of an entity's rows in one source. It refuses an entity that may no longer be as the caller saw it.
 CREATE OR REPLACE FUNCTION pgmatch._keys_to_merge(name text, source_name text, entity_id bigint) RETURNS text[]
-LANGUAGE plpgsql @as_owner@ AS $$
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 DECLARE
     matcher_row constant pgmatch._matcher := pgmatch._open(name, 'review');
     origin constant pgmatch._source := pgmatch._source_named(matcher_row, source_name);
@@ -118,7 +118,7 @@ CREATE OR REPLACE FUNCTION pgmatch._record_merge(
     name text, source_name text, entity_id bigint, keys text[], asked text,
     OUT merge_id bigint, OUT survivor text, OUT losers text[], OUT golden jsonb, OUT repeats bigint
 )
-LANGUAGE plpgsql @as_owner@ AS $$
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 DECLARE
     matcher_row constant pgmatch._matcher := pgmatch._open(name, 'review');

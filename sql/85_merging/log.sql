@@ -24,7 +24,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._log_changes(name text, merge_id bigint, deed text, changes pgmatch._change[])
 RETURNS void
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     matcher_id constant integer := (pgmatch._open(name, 'review')).id;
     made constant pgmatch._merges := pgmatch._merge_numbered(merge_id);
@@ -83,7 +83,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION pgmatch.merge_log(name text, merge_id bigint)
 RETURNS TABLE (action text, relation text, key jsonb, before jsonb, after jsonb)
-LANGUAGE plpgsql @as_owner@ AS $$
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
     PERFORM pgmatch._open(name, 'read');
     PERFORM pgmatch._merge_numbered(merge_id);
@@ -163,7 +163,7 @@ END $$;
 -- The changes to undo. Those of a dropped table come without their values, which nobody has a right to any more.
 CREATE OR REPLACE FUNCTION pgmatch._begin_unmerge(name text, merge_id bigint)
 RETURNS TABLE (action text, relation_name text, change pgmatch._change)
-LANGUAGE plpgsql @as_owner@ AS $$
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
     PERFORM pgmatch._open_unmerge(name, merge_id);
     RETURN QUERY
@@ -173,7 +173,7 @@ END $$;
 
 -- `undone` are the changes that the caller has made. Other merges must find those rows under their new keys.
 CREATE OR REPLACE FUNCTION pgmatch._end_unmerge(name text, merge_id bigint, undone pgmatch._change[]) RETURNS void
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     made constant pgmatch._merges := pgmatch._open_unmerge(name, merge_id);
     keys text[];
