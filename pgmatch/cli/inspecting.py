@@ -42,7 +42,7 @@ def review(
     browser: Annotated[bool, Option(help="Open the page in a browser, when run from a terminal.")] = True,
     db: o.Db = None,
 ) -> None:
-    """Decide unsure pairs and undo wrong merges, in a local web page."""
+    """Decide unsure pairs, correct entities and audit the result, in a local web page."""
     from pgmatch.cli import terminal
     from pgmatch.database.connection import Database
     from pgmatch.web.server import serving

@@ -61,7 +61,9 @@ def in_words(interval: Interval) -> str:
     return f"{interval.estimate:.1%} ({interval.low:.1%} to {interval.high:.1%})"
 
 
-def draw(database: Database, name: str, count: int = USUAL_COUNT, seed: int | None = None) -> int:
+def draw(
+    database: Database, name: str, count: int = USUAL_COUNT, seed: int | None = None, for_page: bool = False
+) -> int:
     """Store a new audit, and return its number."""
     if count > LARGEST_COUNT:
         raise PgmatchError(f"An audit has at most {LARGEST_COUNT:,} pairs. {USUAL_COUNT} are enough for most uses.")
@@ -70,10 +72,12 @@ def draw(database: Database, name: str, count: int = USUAL_COUNT, seed: int | No
         members = matcher.members(None)
         sample = Frame(auditing.population(matcher, members)).draw(count, np.random.default_rng(seed))
         ends = members.ids[sample.pairs.left], members.ids[sample.pairs.right]
-        return int(value(matcher.connection, "_put_audit", name, Jsonb(asdict(sample.design)), *ends, sample.strata))
+        design = Jsonb(asdict(sample.design))
+        return int(value(matcher.connection, "_put_audit", name, design, for_page, *ends, sample.strata))
 
 
 def latest(matcher: MatcherViews, answered: bool = False) -> int | None:
+    """Of the audits that were drawn on the review page."""
     number: int | None = value(matcher.connection, "_latest_audit", matcher.name, answered)
     return number
 

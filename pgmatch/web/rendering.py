@@ -4,6 +4,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pgmatch.web.differences import marked
 
+
+def _counted(number: int, one: str, several: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
+
+
 _environment = Environment(
     loader=PackageLoader("pgmatch.web"),
     autoescape=True,
@@ -11,7 +16,12 @@ _environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.filters |= {"marked": marked, "thousands": "{:,.0f}".format, "percent": "{:.1%}".format}
+_environment.filters |= {
+    "marked": marked,
+    "thousands": "{:,.0f}".format,
+    "percent": "{:.1%}".format,
+    "counted": _counted,
+}
 
 
 def render(template: str, **values: object) -> str:

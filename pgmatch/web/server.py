@@ -6,7 +6,6 @@ import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
@@ -15,7 +14,9 @@ from werkzeug.serving import BaseWSGIServer, make_server
 from pgmatch.database.connection import Database
 from pgmatch.errors import PgmatchError
 from pgmatch.web.rendering import render
-from pgmatch.web.reviewing import Pair, Review
+from pgmatch.web.reviewing import Review
+from pgmatch.web.routes import routes
+from pgmatch.web.versions import Overtaken
 
 HOST = "127.0.0.1"
 HEADERS = {
@@ -76,50 +77,13 @@ def create_app(review: Review, token: str) -> Flask:
     def failed(error: HTTPException) -> Response:
         return Response(error.description, error.code, mimetype="text/plain")
 
+    @app.errorhandler(Overtaken)
+    def overtaken(refusal: Overtaken) -> dict[str, str]:
+        return {"refused": str(refusal)}
+
     @app.get("/")
     def page() -> str:
         return render("review.html", name=review.name, token=token)
 
-    @app.get("/status")
-    def status() -> dict[str, Any]:
-        return review.status()
-
-    @app.post("/questions")
-    def questions() -> list[dict[str, Any]]:
-        return review.questions({Pair(*_texts(texts, 4)) for texts in _given("held", list)})
-
-    @app.post("/answer")
-    def answer() -> dict[str, Any]:
-        return {"step": review.answer(Pair(*_texts(_given("pair", list), 4)), _given("same", bool))}
-
-    @app.post("/take-out")
-    def take_out() -> dict[str, Any]:
-        rows = [_texts(row, 2) for row in _given("rows", list)] or abort(400, "Choose a row.")
-        return {"step": review.take_out([(source, id) for source, id in rows])}
-
-    @app.post("/undo")
-    def undo() -> dict[str, Any]:
-        review.undo(_given("step", int))
-        return {}
-
-    @app.post("/retrain")
-    def retrain() -> dict[str, Any]:
-        review.retrain()
-        return {}
-
-    @app.post("/search")
-    def search() -> dict[str, str]:
-        return {"html": review.search(_given("words", str).strip())}
-
+    app.register_blueprint(routes(review))
     return app
-
-
-def _given(name: str, kind: type) -> Any:
-    value = request.json.get(name) if isinstance(request.json, dict) else None
-    return value if isinstance(value, kind) else abort(400, f"The request lacks {name}.")
-
-
-def _texts(value: object, count: int) -> list[str]:
-    if isinstance(value, list) and [type(text) for text in value] == [str] * count:
-        return value
-    abort(400, f"Expected a list of {count} texts.")

@@ -101,6 +101,7 @@ BEGIN
             WHERE origin <> 'merge' $$, named))
         UNION ALL SELECT * FROM pgmatch._merges_view(named)
         UNION ALL SELECT * FROM pgmatch._households_view(matcher_id)
+        UNION ALL SELECT * FROM pgmatch._audit_view(named)
         UNION ALL SELECT * FROM pgmatch._golden_views(matcher, named)
         UNION ALL SELECT * FROM pgmatch._reference_views(matcher_id, named)
     ) v(suffix, comment, query);

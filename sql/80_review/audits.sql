@@ -2,20 +2,22 @@
 
 CREATE OR REPLACE FUNCTION pgmatch._review_tables() RETURNS text[]
 LANGUAGE sql IMMUTABLE
-RETURN ARRAY['audits', 'audit_pairs'];
+RETURN ARRAY['audits', 'audit_pairs', 'revisions', 'claims'];
 
 CREATE OR REPLACE FUNCTION pgmatch._joined_pairs() RETURNS numeric
 LANGUAGE sql STABLE AS $$ SELECT coalesce(sum(size::bigint * (size - 1) / 2), 0) FROM members WHERE root $$;
 
 -- Call it in the snapshot from which the pairs were drawn.
-CREATE OR REPLACE FUNCTION pgmatch._put_audit(name text, design jsonb, lefts bigint[], rights bigint[], strata bigint[])
-RETURNS integer
+CREATE OR REPLACE FUNCTION pgmatch._put_audit(
+    name text, design jsonb, for_page boolean, lefts bigint[], rights bigint[], strata bigint[]
+) RETURNS integer
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     audit_id integer;
 BEGIN
     PERFORM pgmatch._open(name, 'review');
-    INSERT INTO audits (design, joined_pairs) VALUES (design, pgmatch._joined_pairs()) RETURNING id INTO audit_id;
+    INSERT INTO audits (design, for_page, joined_pairs) VALUES (design, for_page, pgmatch._joined_pairs())
+    RETURNING id INTO audit_id;
     INSERT INTO audit_pairs (audit, left_record, right_record, stratum, place)
     SELECT audit_id, * FROM unnest(lefts, rights, strata) WITH ORDINALITY;
     RETURN audit_id;
@@ -33,11 +35,13 @@ BEGIN
         GROUP BY audit ORDER BY count(DISTINCT place) DESC, audit DESC LIMIT 1);
 END $$;
 
+-- Of those that were drawn on the review page.
 CREATE OR REPLACE FUNCTION pgmatch._latest_audit(name text, answered boolean) RETURNS integer
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._open(name, 'read');
-    RETURN (SELECT max(audit) FROM audit_pairs WHERE same IS NOT NULL OR NOT answered);
+    RETURN (SELECT max(audit) FROM audit_pairs JOIN audits ON id = audit
+            WHERE for_page AND (same IS NOT NULL OR NOT answered));
 END $$;
 
 -- `growth` is the change since then in the pairs of rows that share an entity, as a share of those at the time.
@@ -62,12 +66,35 @@ DECLARE
     matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
 BEGIN
     RETURN QUERY
-    SELECT p.place, ends.sources[1], ends.keys[1], ends.sources[2], ends.keys[2], p.stratum, ends.together, p.same,
-           p.answered_by, p.answered_at
-    FROM audit_pairs p LEFT JOIN LATERAL (
-        SELECT array_agg(s.name ORDER BY m.source, m.record) AS sources,
-               array_agg(m.key ORDER BY m.source, m.record) AS keys, min(m.entity) = max(m.entity) AS together
-        FROM members m JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, m.source)
-        WHERE m.record IN (left_record, right_record) HAVING count(*) = 2) ends ON true
+    SELECT p.place, ends.*, p.stratum, a.entity = b.entity, p.same, p.answered_by, p.answered_at
+    FROM audit_pairs p LEFT JOIN members a ON a.record = left_record LEFT JOIN members b ON b.record = right_record
+    LEFT JOIN LATERAL pgmatch._named_pair(matcher_row.id, ROW(a.*)::pgmatch._members, ROW(b.*)::pgmatch._members) ends
+        ON a.record IS NOT NULL AND b.record IS NOT NULL
     WHERE audit = audit_id ORDER BY p.place;
 END $$;
+
+-- NULL takes the answer back. Returns when it was stored.
+CREATE OR REPLACE FUNCTION pgmatch._answer_audit(name text, audit_id integer, of_place integer, answer boolean)
+RETURNS timestamptz
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._open(name, 'review');
+    UPDATE audit_pairs SET same = answer, answered_by = pgmatch._caller(), answered_at = now()
+    WHERE (audit, place) = (audit_id, of_place);
+    RETURN now();
+END $$;
+
+-- The answers to the latest audit that has any, for `evaluate --audit` and `train --labels` to read.
+CREATE OR REPLACE FUNCTION pgmatch._audit_view(source_names text) RETURNS TABLE (suffix text, comment text, query text)
+LANGUAGE sql IMMUTABLE AS $view$
+    SELECT 'audit', 'The answers to the latest audit on the review page. They bind nothing and train nothing.',
+        format($$
+            SELECT %1$s[least(a.source, b.source)] AS left_source,
+                   CASE WHEN a.source <= b.source THEN a.key ELSE b.key END AS left_id,
+                   %1$s[greatest(a.source, b.source)] AS right_source,
+                   CASE WHEN a.source <= b.source THEN b.key ELSE a.key END AS right_id,
+                   same AS label, answered_by, answered_at
+            FROM audit_pairs JOIN members a ON a.record = left_record JOIN members b ON b.record = right_record
+            WHERE same IS NOT NULL AND audit = (SELECT max(audit) FROM audit_pairs WHERE same IS NOT NULL) $$,
+            source_names)
+$view$;

@@ -1,20 +1,64 @@
 -- Finding entities for a person to look at: by their words, or because they are likely to be wrong.
 
--- The entities whose weakest accepted edge is weakest. An edge that somebody decided is not weak.
-CREATE OR REPLACE FUNCTION pgmatch._weakest_entities(name text, count integer)
-RETURNS TABLE (entity_id bigint, score real)
+-- Two members as a user names them. The earlier source stands on the left.
+CREATE OR REPLACE FUNCTION pgmatch._named_pair(matcher_id integer, a pgmatch._members, b pgmatch._members)
+RETURNS TABLE (left_source text, left_id text, right_source text, right_id text)
+LANGUAGE sql STABLE AS $$
+    SELECT sources[1], keys[1], sources[2], keys[2] FROM (
+        SELECT array_agg(s.name ORDER BY m.source, m.record) AS sources,
+               array_agg(m.key ORDER BY m.source, m.record) AS keys
+        FROM unnest(ARRAY[a, b]) m JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_id, m.source)) ends
+$$;
+
+-- Each entity's weakest accepted edge, for the entities in which that is weakest. An edge that somebody decided is
+-- not weak.
+CREATE OR REPLACE FUNCTION pgmatch._weakest_joins(name text, count integer)
+RETURNS TABLE (
+    entity_id bigint, score real, records bigint[], left_source text, left_id text, right_source text, right_id text
+)
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
+DECLARE
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
 BEGIN
-    PERFORM pgmatch._open(name, 'read');
     RETURN QUERY
-    SELECT a.entity, min(e.score)
-    FROM (SELECT * FROM edges w WHERE accepted ORDER BY w.score, left_record, right_record
-          LIMIT 50 * count + (SELECT count(*) FROM decisions WHERE same)) e
-    JOIN members a ON a.record = e.left_record JOIN members b ON b.record = e.right_record
-    WHERE NOT EXISTS (
-        SELECT FROM decisions d WHERE same AND binding AND (left_source, left_key, right_source, right_key) IN (
-            (a.source, a.key, b.source, b.key), (b.source, b.key, a.source, a.key)))
-    GROUP BY 1 ORDER BY 2, 1 LIMIT count;
+    SELECT * FROM (
+        SELECT DISTINCT ON (a.entity) a.entity, e.score, ARRAY[a.record, b.record], ends.*
+        FROM (SELECT * FROM edges w WHERE accepted ORDER BY w.score, left_record, right_record
+              LIMIT 50 * count + (SELECT count(*) FROM decisions WHERE same)) e
+        JOIN members a ON a.record = e.left_record JOIN members b ON b.record = e.right_record,
+        pgmatch._named_pair(matcher_row.id, ROW(a.*)::pgmatch._members, ROW(b.*)::pgmatch._members) ends
+        WHERE NOT EXISTS (
+            SELECT FROM decisions d WHERE same AND binding AND (d.left_source, left_key, d.right_source, right_key) IN (
+                (a.source, a.key, b.source, b.key), (b.source, b.key, a.source, a.key)))
+        ORDER BY a.entity, e.score, a.record, b.record) weakest
+    ORDER BY 2, 1 LIMIT count;
+END $$;
+
+-- The best-scoring pairs that were left apart, one for any two entities. No decision or rule stands between them.
+CREATE OR REPLACE FUNCTION pgmatch._likeliest_misses(name text, count integer)
+RETURNS TABLE (score real, left_source text, left_id text, right_source text, right_id text)
+LANGUAGE plpgsql STABLE @as_owner@ AS $$
+DECLARE
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
+BEGIN
+    RETURN QUERY
+    WITH parted AS MATERIALIZED (
+        SELECT DISTINCT least(a.entity, b.entity) AS one, greatest(a.entity, b.entity) AS other FROM decisions d
+        JOIN members a ON (a.source, a.key) = (d.left_source, d.left_key)
+        JOIN members b ON (b.source, b.key) = (d.right_source, d.right_key) WHERE NOT d.same
+    ), apart AS (
+        SELECT e.score, least(a.entity, b.entity) AS one, greatest(a.entity, b.entity) AS other,
+               ROW(a.*)::pgmatch._members AS a, ROW(b.*)::pgmatch._members AS b
+        FROM edges e JOIN members a ON a.record = e.left_record JOIN members b ON b.record = e.right_record
+        WHERE a.entity <> b.entity AND coalesce(e.refusal, '') NOT IN ('identifier', 'one_per_source')
+    ), best AS (
+        SELECT DISTINCT ON (one, other) * FROM apart
+        WHERE NOT EXISTS (SELECT FROM parted p WHERE (p.one, p.other) = (apart.one, apart.other))
+        ORDER BY one, other, apart.score DESC, (a).record, (b).record)
+    SELECT top.score, ends.*
+    FROM (SELECT * FROM best ORDER BY best.score DESC, one, other LIMIT count) top,
+         pgmatch._named_pair(matcher_row.id, top.a, top.b) ends
+    ORDER BY top.score DESC, one, other;
 END $$;
 
 -- The entities with a row that has this id or holds all of these words, each with those rows. `search` needs to be
@@ -69,4 +113,36 @@ LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._open(name, 'review');
     RETURN pgmatch._may(NULL, 'work') OR pgmatch._may(name, 'admin');
+END $$;
+
+-- The columns of some rows that no field compares, as {column: value}. pgmatch keeps no copy of them, so they are read
+-- from the table with the caller's own rights. A row or a column that the caller may not read is left out.
+CREATE OR REPLACE FUNCTION pgmatch._uncompared_values(name text, source text, ids text[])
+RETURNS TABLE (id text, cells json)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp @text_forms@ AS $$
+DECLARE
+    origin pgmatch.sources := (SELECT s FROM pgmatch.sources s
+                               WHERE s.matcher = name AND s.source = _uncompared_values.source);
+    -- The caller who could be pgmatch's owner needs the same protection from the table's owner.
+    as_owner constant boolean := pg_has_role(pgmatch._owner(), 'MEMBER');
+    columns text[];
+    by_key text;
+BEGIN
+    columns := ARRAY(
+        SELECT attname FROM pg_attribute
+        WHERE attrelid = origin.relation AND attnum > 0 AND NOT attisdropped AND attname <> ALL (origin.key_columns)
+          AND has_column_privilege(attrelid, attnum, 'SELECT') AND attname NOT IN (
+              SELECT column_name FROM pgmatch.fields f WHERE (f.matcher, f.source) = (name, origin.source))
+        ORDER BY attnum);
+    SELECT string_agg(format('%I = ANY (%L)', key, CASE WHEN cardinality(origin.key_columns) = 1 THEN ids ELSE
+                      ARRAY(SELECT whole::jsonb ->> (place::integer - 1) FROM unnest(ids) whole) END), ' AND ')
+    INTO by_key FROM unnest(origin.key_columns) WITH ORDINALITY k(key, place);
+    RETURN QUERY
+    SELECT r.key, json_object(columns, r.texts) FROM pgmatch._query(origin.relation, format(
+        'SELECT %s COLLATE "default" AS key, ARRAY[%s]::text[] AS texts FROM %s WHERE %s', origin.id_expression,
+        (SELECT string_agg(format('left(concat(%I), 2000) COLLATE "default"', c), ', ') FROM unnest(columns) c),
+        origin.relation, by_key), as_owner) AS r(key text, texts text[])
+    WHERE r.key = ANY (ids);
+EXCEPTION WHEN insufficient_privilege OR object_not_in_prerequisite_state THEN
+    RETURN;
 END $$;

@@ -50,6 +50,10 @@ LANGUAGE sql STABLE AS $$
     WHERE d.binding AND (d.right_source, d.right_key) IN (TABLE joined)
 $$;
 
+-- Two decisions that contradict each other only together must not both pass the check.
+CREATE OR REPLACE FUNCTION pgmatch._lock_decisions(matcher_id integer) RETURNS void
+LANGUAGE sql AS $$ SELECT pg_advisory_xact_lock(pgmatch._lock_space() + 1, matcher_id) $$;
+
 CREATE OR REPLACE FUNCTION pgmatch.decide(
     name text, left_id text, right_id text, same boolean, left_source text DEFAULT NULL, right_source text DEFAULT NULL
 ) RETURNS void
@@ -62,8 +66,7 @@ DECLARE
     other_keys text[] := pgmatch._stored_ids(other, ARRAY[right_id]);
     earlier text;
 BEGIN
-    -- Two decisions that contradict each other only together must not both pass the check.
-    PERFORM pg_advisory_xact_lock(pgmatch._lock_space() + 1, matcher_row.id);
+    PERFORM pgmatch._lock_decisions(matcher_row.id);
     PERFORM pgmatch._put_answers('decision', one.number, one_keys, other.number, other_keys, ARRAY[same]);
     SELECT CASE WHEN NOT bool_and(d.same) THEN string_agg(
         format('%s and %s are %s (%s)', d.left_key, d.right_key, CASE WHEN d.same THEN 'the same' ELSE 'different' END,
@@ -72,7 +75,8 @@ BEGIN
     INTO earlier FROM pgmatch._decided_within(one.number, one_keys[1]) d;
     IF earlier IS NOT NULL AND same IS NOT NULL THEN
         PERFORM pgmatch._fail('23M02', 'this contradicts earlier decisions: ' || earlier,
-            'Withdraw one of them first, by deciding it again with NULL.');
+            format('Withdraw one of them first: under Decisions in "pgmatch review %1$s", or with '
+                   'SELECT pgmatch.decide(%1$L, left_id, right_id, NULL).', name));
     END IF;
     INSERT INTO queue (source, key, written) VALUES (one.number, one_keys[1], false), (other.number, other_keys[1], false);
 END $$;

@@ -11,7 +11,7 @@ from tests.production.company import ROLES
 READERS = {"reader", "reviewer", "manager", "app"}
 REVIEWERS = READERS - {"reader"}
 ADMINS = REVIEWERS - {"reviewer"}
-VIEWS = "entities members matches review clusters flags history decisions golden golden_origins merges"
+VIEWS = "entities members matches review clusters flags history decisions audit golden golden_origins merges"
 
 WHO_MAY = {f"TABLE pgmatch.people_{view}": READERS for view in VIEWS.split()} | {
     "SELECT pgmatch.search('people', jsonb_build_object('last_name', 'Roth'))": READERS,

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from pgmatch.web.server import serving
+from tests.doubts import plant_score
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
@@ -18,22 +19,43 @@ def browser():
         pytest.skip("These tests need Chromium on PATH; on Debian, `apt-get install chromium`.")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
-def page(browser):
-    """A tab that fails the test on a script error or a broken content policy. `.requests` lists what it fetched."""
+def new_page(browser):
+    """Call it for a tab that fails the test on a script error or a broken content policy.
+
+    The tab's `.requests` lists what it fetched.
+    """
+    faults = []
     with browser.new_context() as context:
-        page, faults = context.new_page(), []
-        page.requests = []
-        page.on("request", lambda request: page.requests.append(request.url))
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        yield page
+
+        def open_tab():
+            page = context.new_page()
+            page.requests = []
+            page.on("request", lambda request: page.requests.append(request.url))
+            page.on("pageerror", faults.append)
+            page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+            return page
+
+        yield open_tab
     assert faults == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def doubtful(matched):
+    """With five unsure pairs: 10 and 11, 12 and 13, and so on."""
+    for step, one in enumerate(range(10, 20, 2)):
+        plant_score(matched, one, one + 1, 0.48 - step / 20)
+    return matched
 
 
 @pytest.fixture

@@ -1,158 +1,42 @@
-// The page holds a batch of questions, so the next one shows at once while the answer is saved behind it.
-// All HTML comes from the server, already escaped; whatever else is shown goes in as text.
+// The page as a whole: its views, the matcher's status, and the keyboard and mouse.
 
-const LOW = 10; // fetch more questions when this few are left
-const $ = (id) => document.getElementById(id);
-const keyOf = (card) => JSON.stringify(card.pair);
+const VIEWS = ["pairs", "entities", "decisions", "audit"];
+const QUIET = 5000; // milliseconds between looks at the status
+const BUSY = 400; // the same while a worker applies something
+const SHORTCUTS = { s: "same", d: "different", k: "skip", u: "undo", "/": "entities-tab", escape: "pairs-tab" };
+// Where a layout has no Latin letters, the keys in these places.
+const PLACES = { KeyS: "s", KeyD: "d", KeyK: "k", KeyU: "u", Slash: "/" };
 
-let cards = []; // the first is on show
-const passed = new Map(); // answered or skipped, by key
-const steps = []; // what undo takes back, the latest last
-let saving = Promise.resolve();
-let unsaved = 0;
-let fetching = false;
-let exhausted = false;
+let view = "pairs";
 let model = null;
-let foundIsStale = false;
-let searches = 0;
 let timer;
 
-async function ask(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path + location.search, body && post).catch(() => {
-    throw new Error("pgmatch review has stopped. Start it again, and open the new address.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
-
-function complain(error) {
-  $("error").textContent = error?.message ?? "";
-  $("error").hidden = !error;
-}
-
-// Writes go one at a time, in the order of the keys that were pressed.
-function save(write) {
-  complain(null);
-  unsaved++;
-  saving = saving.then(write).catch(complain).finally(() => {
-    if (--unsaved === 0) watch();
-    draw();
-  });
-}
-
 function draw() {
-  const key = cards.length ? keyOf(cards[0]) : "";
-  if ($("card").dataset.pair !== key) {
-    $("card").dataset.pair = key;
-    $("card").innerHTML = cards[0]?.html ?? "";
-    if (!$("pairs").hidden) document.querySelector("main").scrollTo(0, 0);
-  }
-  $("waiting").hidden = cards.length > 0 || exhausted;
-  $("done").hidden = cards.length > 0 || !exhausted;
-  for (const button of $("answers").children) button.disabled = !cards.length;
+  for (const deck of Object.values(decks)) deck.draw();
+  $("audit-question").hidden = !decks.audit.cards.length;
+  $("answers").hidden = !decks[view];
+  for (const button of $("answers").children) button.disabled = !decks[view]?.ready;
+  $("ticked").hidden = view !== "entities";
+  drawTicks();
   $("undo").disabled = !steps.length;
   $("last").textContent = steps.at(-1)?.text ?? "";
 }
 
-// After a retraining, `afresh` replaces the questions behind the one on show.
-async function refill(afresh = false) {
-  if (!afresh && (fetching || exhausted || cards.length > LOW)) return;
-  fetching = true;
-  try {
-    const held = [...passed.values(), ...(afresh ? cards.slice(0, 1) : cards)].map((card) => card.pair);
-    const more = await ask("questions", { held });
-    if (afresh) cards = cards.slice(0, 1);
-    const keys = new Set(cards.map(keyOf));
-    cards.push(...more.filter((card) => !passed.has(keyOf(card)) && !keys.has(keyOf(card))));
-    exhausted = !more.length;
-  } catch (error) {
-    complain(error);
+function show(wanted) {
+  if (view !== wanted) document.querySelector("main").scrollTo(0, 0);
+  view = wanted;
+  for (const each of VIEWS) {
+    $(each).hidden = each !== view;
+    $(`${each}-tab`).ariaPressed = each === view;
   }
-  fetching = false;
+  lists[view]?.();
+  decks[view]?.refill();
   draw();
 }
 
-function bringBack(card) {
-  passed.delete(keyOf(card));
-  cards = [card, ...cards.filter((other) => keyOf(other) !== keyOf(card))];
-}
-
-function record(step, path, body) {
-  steps.push(step);
-  if (!path) return;
-  save(async () => {
-    try {
-      step.saved = await ask(path, body);
-      foundIsStale = true;
-    } catch (error) {
-      if (steps.includes(step)) steps.splice(steps.indexOf(step), 1);
-      // The card is not slipped under the reader's next key: it comes after the one on show.
-      if (step.card && passed.delete(keyOf(step.card))) cards.splice(1, 0, step.card);
-      if (!step.card) search();
-      throw new Error(`Not saved (${step.text}). ${error.message}`);
-    }
-  });
-}
-
-function answer(word) {
-  const card = cards.shift();
-  passed.set(keyOf(card), card);
-  const step = { card, text: `${card.pair[1]} and ${card.pair[3]}: ${word}` };
-  record(step, word !== "skipped" && "answer", { pair: card.pair, same: word === "same" });
-  draw();
-  refill();
-}
-
-function undo() {
-  const step = steps.pop();
-  if (step.card) bringBack(step.card);
-  open(step.card ? "pairs" : "entities");
-  save(async () => {
-    if (!step.saved) return;
-    await ask("undo", step.saved);
-    foundIsStale = true;
-  });
-  draw();
-}
-
-function ticked(entity) {
-  return [...entity.querySelectorAll("input:checked")];
-}
-
-function offerTakeOut(entity) {
-  const button = entity.querySelector(".take-out");
-  const count = ticked(entity).length;
-  button.dataset.prompt ??= button.textContent;
-  button.disabled = count === 0;
-  button.textContent = [button.dataset.prompt, "Take out this row"][count] ?? `Take out these ${count} as one entity`;
-}
-
-function takeOut(entity) {
-  const rows = ticked(entity).map((box) => JSON.parse(box.dataset.row));
-  entity.inert = true;
-  record({ text: `${rows.map((row) => row[1]).join(", ")} taken out of entity ${entity.dataset.entity}` }, "take-out", { rows });
-  draw();
-}
-
-async function search() {
-  const mine = ++searches;
-  foundIsStale = false;
-  try {
-    const { html } = await ask("search", { words: $("words").value });
-    if (mine === searches) $("found").innerHTML = html;
-  } catch (error) {
-    complain(error);
-  }
-}
-
-function open(view) {
-  if ($(view).hidden && view === "entities") search();
-  for (const other of ["pairs", "entities"]) {
-    $(other).hidden = other !== view;
-    $(`${other}-tab`).ariaPressed = other === view;
-  }
-  $("answers").hidden = view !== "pairs";
+// The scroll keys act on what has the focus, and so does Space.
+function focusMain() {
+  document.querySelector("main").focus({ preventScroll: true });
 }
 
 function describe(status) {
@@ -165,16 +49,20 @@ function describe(status) {
 }
 
 async function watch() {
-  let pause = 5000;
+  let pause = QUIET;
   try {
     const status = await ask("status");
     $("status").textContent = describe(status);
     $("retrain").textContent = status.unlearnt ? `Retrain on ${status.unlearnt} new` : "Retrain";
     $("retrain").disabled = Boolean(status.step);
-    refill(model !== null && model !== status.model);
+    if (model !== null && model !== status.model) decks.pairs.cards.splice(1);
     model = status.model;
-    if (status.pending && status.worker_running && !status.problem) pause = 400;
-    if (!status.pending && !unsaved && foundIsStale && !$("entities").hidden) search();
+    if (status.pending && status.worker_running && !status.problem) pause = BUSY;
+    if (pause === QUIET || decks[view]?.cards.length < 4) decks[view]?.refill();
+    if (pause === QUIET && !unsaved && listsAreStale) {
+      listsAreStale = Boolean(status.pending);
+      lists[view]?.();
+    }
   } catch (error) {
     $("status").textContent = error.message;
   }
@@ -182,42 +70,48 @@ async function watch() {
   timer = setTimeout(watch, pause);
 }
 
-$("same").onclick = () => answer("same");
-$("different").onclick = () => answer("different");
-$("skip").onclick = () => answer("skipped");
+function shortcut(event) {
+  const key = event.key.toLowerCase();
+  return SHORTCUTS[key] ?? (/^[a-z]$/.test(key) ? undefined : SHORTCUTS[PLACES[event.code]]);
+}
+
+$("same").onclick = () => decks[view].answer("same");
+$("different").onclick = () => decks[view].answer("different");
+$("skip").onclick = () => decks[view].answer("skipped");
 $("undo").onclick = undo;
 $("retrain").onclick = () => {
   $("retrain").disabled = true;
-  save(() => ask("retrain", {}));
+  save("retrain", () => ask("retrain", {}));
 };
-$("pairs-tab").onclick = () => open("pairs");
-$("entities-tab").onclick = () => {
-  open("entities");
-  $("words").select();
-};
-$("search").onsubmit = (event) => {
-  event.preventDefault();
-  $("words").blur();
-  search();
-};
-$("found").onchange = (event) => offerTakeOut(event.target.closest(".entity"));
-$("found").onclick = (event) => {
-  if (event.target.matches(".take-out")) takeOut(event.target.closest(".entity"));
-};
+for (const each of VIEWS) $(`${each}-tab`).onclick = () => show(each);
+$("entities-tab").addEventListener("click", () => $("words").select());
+
+// The second click of a double click would act on what the reader has not seen yet.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (!event.detail || !event.target.closest("button")) return;
+    focusMain();
+    if (event.detail > 1) event.stopPropagation();
+  },
+  { capture: true },
+);
 document.onkeydown = (event) => {
-  const typing = event.target === $("words") && event.key !== "Escape";
+  if (event.repeat && event.target.matches("button")) event.preventDefault();
+  const typing = event.target.type === "search" && event.key !== "Escape";
   if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  const buttons = { s: "same", d: "different", k: "skip", u: "undo", "/": "entities-tab", escape: "pairs-tab" };
-  const button = $(buttons[event.key.toLowerCase()]);
+  const button = $(shortcut(event));
   if (button?.checkVisibility()) {
     event.preventDefault();
+    focusMain();
     button.click();
   }
 };
 window.onbeforeunload = (event) => {
   if (unsaved) event.preventDefault();
 };
+window.onpagehide = () => ask("leave", { page: pageId }, { keepalive: true }).catch(() => {});
 
-draw();
-refill();
+focusMain();
+show(view);
 watch();
