@@ -4,8 +4,8 @@ from alembic import op
 
 from pgmatch.database import templates
 
-revision = "0012"
-down_revision = "0011"
+revision = "0013"
+down_revision = "0012"
 
 TABLES = """
 -- What each step on the review page did to each pair. By record, so that nothing of a deleted row stays.
