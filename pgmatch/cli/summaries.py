@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 EXAMPLE_WIDTH = 40  # characters of one value
 SHOWN_CONTRADICTIONS = 5
 STYLES = {"dmy": "day first", "mdy": "month first", "comma": "decimal comma"}
+# By whether there may be wrong merges, and whether there may be missed matches.
+DOUBTS = {
+    (True, False): "it joined many doubtful pairs, so different things may have been merged",
+    (False, True): "it left many doubtful pairs apart, so matches may have been missed",
+    (True, True): "different things may have been merged, and matches may have been missed",
+}
 
 
 def matched(result: "Result", out: str, kept: bool, linked: bool) -> None:
@@ -39,13 +45,15 @@ def matched(result: "Result", out: str, kept: bool, linked: bool) -> None:
 def counts(summary: "Summary") -> None:
     figures = [_count(summary.entities, "entity", "entities"), _count(summary.unsure_pairs, "unsure pair")]
     say(f"{_count(summary.records, 'row')}, {', '.join(figures)}.", "bold")
+    if summary.entity_type:
+        say(_what_an_entity_is(summary))
     if fields := summary.variants_differ_in:
         say(
             f"Rows that differ in {' or '.join(fields)} count as variants, and stay apart."
             " To join them, leave that out with --exclude, or label a few as the same."
         )
-    if summary.model_unsure:
-        say("The model is unsure of itself, so doubtful pairs were left apart. A few labels would help.", "yellow")
+    if doubt := DOUBTS.get((summary.may_have_wrong_merges, summary.may_have_missed_matches)):
+        say(f"The model is unsure of itself: {doubt}. A few labels would help.", "yellow")
     if pairs := summary.contradictions:
         first = "; ".join(f"{left}, {right}" for left, right in pairs[:SHOWN_CONTRADICTIONS])
         say(
@@ -104,6 +112,13 @@ def statuses(rows: Sequence[dict[str, Any]]) -> None:
 def listing(rows: Sequence[dict[str, Any]], columns: Sequence[str]) -> None:
     header = [name.removesuffix("_at").replace("_", " ").capitalize() for name in columns]
     table(header, [[_shown(row[name]) for name in columns] for row in rows], to=results)
+
+
+def _what_an_entity_is(summary: "Summary") -> str:
+    sentence = f"An entity is taken to be one {summary.entity_type}, named by {' and '.join(summary.named_by)}."
+    if summary.ignored:
+        sentence += f" Its rows are joined whatever their {' or '.join(summary.ignored)}."
+    return sentence
 
 
 def _examples(summary: "Summary", to: Console) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from rapidfuzz.distance import OSA, LCSseq, Prefix
+from rapidfuzz.distance import OSA, Hamming, LCSseq, Prefix
 from rapidfuzz.process import cpdist
 
 from pgmatch.compare.comparisons import NAME_KINDS
@@ -17,6 +17,11 @@ from pgmatch.domain import languages
 
 LEADING_WORDS = 20  # of a value; later ones must agree exactly, which bounds the work on long texts
 FILLER_RARITY = 1.5
+# A typo is rare beside the word that was meant. A word that at least so many entities hold, and at least this share
+# of those that hold the other, is a word of its own.
+OWN_WORD_HOLDERS, OWN_WORD_SHARE = 3, 0.05
+FAMILIAR = 10  # holders of a word
+OTHER_WORD = 0.3  # the likeness of two words that are only spelt alike
 
 
 @dataclass(frozen=True)
@@ -40,19 +45,23 @@ class Side:
 class Aligner:
     def __init__(self, profiles: Profiles, counts: TermFrequencies) -> None:
         self.words, self.firms, layout = profiles.words, profiles.firms, profiles.layout
-        self.name, vocabulary = layout.name, profiles.words.vocabulary
+        self.name, self.thing_name, vocabulary = layout.name, layout.thing_name, profiles.words.vocabulary
         self.keys = checksums(vocabulary, WORDS)
-        self.rarity = np.log((counts.entities + UNSEEN) / (counts[self.keys] + 1))
+        self.holders = counts[self.keys]
+        self.rarity = np.log((counts.entities + UNSEEN) / (self.holders + 1))
+        # In a small table, a word can be rare without being a name.
+        self.familiar = (self.holders >= FAMILIAR) | (counts.entities < UNSEEN)
         self.personal = np.isin(np.arange(len(layout.comparisons)), layout.of_kind(*NAME_KINDS, "full_name"))
         self.texts = np.array(vocabulary.to_list(), object)
         self.length = vocabulary.str.len_chars().to_numpy().astype(np.int32)
         self.digits = vocabulary.str.contains(r"\d").to_numpy()
         self.number = vocabulary.str.contains(r"^[\d.]+$").to_numpy()
-        self.letter = vocabulary.str.contains("^[a-z]$").to_numpy()
+        self.letter = vocabulary.str.contains("^[a-z0-9]$").to_numpy()
         self.vowels_end = vocabulary.str.replace("[^aeiouy]*e?s?$", "").str.len_chars().to_numpy()
         bits = {word: 2 << at for at, choices in enumerate(languages.groups("choices").values()) for word in choices}
         # A bit for the kind of choice that a word names. Numbers are the first kind.
         self.choice = vocabulary.replace_strict(bits, default=0, return_dtype=pl.Int32).to_numpy() | self.digits
+        self.negation = vocabulary.is_in(languages.words("negations")).to_numpy()
         self.code = self.digits & (self.length >= np.where(self.number, 5, 4))
         self.filler = vocabulary.is_in([*STOP_WORDS, *legal_forms()]).to_numpy()
         self.ends = [checksums(part, 0) for part in (vocabulary.str.head(1), vocabulary.str.tail(3))]
@@ -63,7 +72,7 @@ class Aligner:
         if len(keys[1]):
             at = np.minimum(np.searchsorted(keys[1], keys[0]), len(keys[1]) - 1)
             same = keys[1][at] == keys[0]
-            # A lone letter, such as a size, means something else in another field.
+            # A lone letter or digit, such as a size, means something else in another field.
             same &= ~self.letter[left.word] | (left.comparison == right.comparison[at])
             left.found[same] = right.found[at[same]] = 1
         loose = [np.flatnonzero((side.found == 0) & (side.place < LEADING_WORDS)) for side in (left, right)]
@@ -132,7 +141,10 @@ class Aligner:
         likeness[part] = 0.9
         # An initial or a short stem says something only where its word would stand.
         brief = np.minimum(self.length[left.word[ones]], self.length[right.word[others]]) < 3
-        alike: Bools = (likeness > 0) & (~brief | part | (left.comparison[ones] == right.comparison[others]))
+        in_place = left.comparison[ones] == right.comparison[others]
+        if self.firms is not None:
+            in_place &= (left.comparison[ones] != self.name) | (left.place[ones] == right.place[others])
+        alike: Bools = (likeness > 0) & (~brief | part | in_place)
         ones, others, likeness = ones[alike], others[alike], likeness[alike]
         # A misspelt word is rare, but tells no more than the word that was meant.
         rarity = np.minimum(left.rarity[ones], right.rarity[others])
@@ -151,11 +163,13 @@ class Aligner:
         coded = self.digits[ones] | self.digits[others]
         # Past the letters that both start with, a contraction has no vowels: "mgmt" is one, and "india" is not.
         contracted = self.vowels_end[np.where(self.length[ones] == short, ones, others)] <= prefix
+        abbreviated = (prefix == short) | (prefix > 0) & (common == short) & contracted
         rules = [
             (coded & (common == short) & (short >= 5), 0.7),
             (coded & (prefix == short) & (short >= 2), 0.5),
             (coded & (edits <= long // 5), 0.3),
             (coded | (self.choice[ones] & self.choice[others] > 0), 0.0),
+            ((self.negation[ones] != self.negation[others]) & (edits * 4 > long), 0.0),
             ((edits == 1) & (long >= 5), 0.9),
             ((edits == 1) & (long == 4), 0.7),
             ((prefix == short) & (short >= 3), 0.8),
@@ -165,4 +179,18 @@ class Aligner:
             ((edits <= long // 3) | (prefix >= 5), 0.5),
         ]
         likeness = np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0)
+        other = self._other_words(ones, others, texts, edits, abbreviated) & ~coded
+        likeness[other] = np.minimum(likeness[other], OTHER_WORD)
         return likeness.astype(np.float32), common == short
+
+    def _other_words(
+        self, ones: Ints, others: Ints, texts: tuple[list[str], list[str]], edits: Ints, abbreviated: Bools
+    ) -> Bools:
+        """Which of these words that are spelt alike are two words, by the table's own vocabulary, and no typo."""
+        fewer, more = np.sort([self.holders[ones], self.holders[others]], axis=0)
+        one_edit = (edits == 1) & (self.length[ones] == self.length[others])
+        transposed = one_edit & (cpdist(*texts, scorer=Hamming.distance) == 2)
+        both_used = fewer >= np.maximum(OWN_WORD_HOLDERS, OWN_WORD_SHARE * more)
+        # Typos seldom hit the first letter, so Baylor and Taylor are two names unless one is a familiar word.
+        other_initial = one_edit & (self.ends[0][ones] != self.ends[0][others]) & (more < FAMILIAR)
+        return np.asarray((both_used & ~abbreviated | other_initial) & ~transposed)

@@ -34,6 +34,9 @@ class Layout:
     years: tuple[int, ...]  # the fields of numbers that are years
     ranges: tuple[tuple[int, float, float], ...]  # each field of numbers, and the bounds of nearly all its values
     unparted: tuple[int, ...] = ()  # the sources that have no given names, and so whole names as their family names
+    websites: tuple[int, ...] = ()  # the fields of short texts that are web addresses
+    repeats: tuple[tuple[int, int], ...] = ()  # each field that is a copy or a part of another, and that other
+    noise: tuple[int, ...] = ()  # the fields in which one entity's records agree only by chance
 
     @classmethod
     def load(cls, dumped: dict[str, Any]) -> Self:
@@ -41,9 +44,10 @@ class Layout:
             Field(field["name"], field["kind"], tuple(field["similarities"]), tuple(field["roles"]))
             for field in dumped["fields"]
         )
-        ranges = tuple(map(tuple, dumped["ranges"]))
-        distinct, years, unparted = (tuple(dumped[key]) for key in ("distinct", "years", "unparted"))
-        return cls(fields, dumped["entity_type"], dumped["name"], distinct, years, ranges, unparted)
+        tables = {key: tuple(map(tuple, dumped[key])) for key in ("ranges", "repeats")}
+        lists = {key: tuple(dumped[key]) for key in ("distinct", "years", "unparted", "websites", "noise")}
+        settings: dict[str, Any] = dumped | tables | lists | {"fields": fields}
+        return cls(**settings)
 
     @property
     def people(self) -> bool:
@@ -62,7 +66,8 @@ class Layout:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """Those of the fields come first, so a field's position is also that of its own comparison."""
-        own = [Comparison(at, "year" if at in self.years else field.kind) for at, field in enumerate(self.fields)]
+        derived = dict.fromkeys(self.years, "year") | dict.fromkeys(self.websites, "website")
+        own = [Comparison(at, derived.get(at, field.kind)) for at, field in enumerate(self.fields)]
         if self.name is None or self.fields[self.name].similarities:
             return own
         if self.people:
@@ -70,6 +75,15 @@ class Layout:
         if self.fields[self.name].kind in with_trait("model_codes"):
             return [*own, Comparison(self.name, "model_code")]
         return own
+
+    @property
+    def towns(self) -> list[int]:
+        return [at for at, field in enumerate(self.fields) if "town" in field.roles and at != self.name]
+
+    @property
+    def name_parts(self) -> list[int]:
+        """The comparisons that together name a record."""
+        return (self.of_kind(*NAME_KINDS) if self.people else []) or [self.naming]
 
     def of_kind(self, *kinds: str) -> list[int]:
         return [at for at, comparison in enumerate(self.comparisons) if comparison.kind in kinds]

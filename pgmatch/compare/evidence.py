@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from pgmatch.compare.alignment import Aligner
 from pgmatch.compare.comparisons import NAME_KINDS
 from pgmatch.compare.cores import Result, on_every_core
-from pgmatch.compare.frequencies import FILLED, UNSEEN, TermFrequencies, checksums
+from pgmatch.compare.crowds import shareable
+from pgmatch.compare.frequencies import FILLED, UNSEEN, TermFrequencies, checksums, pair_keys
 from pgmatch.compare.kinds import compare_values
 from pgmatch.compare.kinds.numbers import compare_numbers
 from pgmatch.compare.levels import DIFFERENT, EQUIVALENT, EXACT, FRAGMENT, HALF, MISSING, SHORTENED, TYPO, grade
@@ -20,6 +21,7 @@ from pgmatch.compare.similarities import MENU, measure
 from pgmatch.domain.kinds import kinds
 
 BATCH_WORDS = 100_000  # small enough for the processor's cache
+PHRASE = 0.45  # words come in phrases, so all but the rarest shared word count only for this share
 SAME_LENGTH = 1.5  # the surprise that two names have nothing but their shared words
 CHOSEN_NAME = 7  # firms choose names that no other has: the odds on that, in nats
 
@@ -60,6 +62,14 @@ class Comparer:
             filled = counts[np.array([(FILLED << 32) + at])] + UNSEEN
             unseen = kinds()[self.layout.comparisons[at].kind].priors.unseen_frequency
             self.surprise[at] = np.log(filled / (others + unseen))
+        self.wordings = counts.wordings
+        fields = range(len(self.layout.fields))
+        self.reworded = {at: checksums(profiles.columns[at], at) for at in fields if self.wordings.has_space(at)}
+        self.crowd_surprise = {
+            at: counts.crowds.get(checksums(profiles.columns[at], at), np.nan)
+            for at in shareable(self.layout)
+            if counts.crowds.has_space(at)
+        }
 
     def __call__(self, pairs: Pairs) -> Evidence:
         return Evidence.stack(self.in_batches(lambda batch: self.compare(batch)[0], pairs))
@@ -87,9 +97,9 @@ class Comparer:
         layout = self.layout
         overlap = Overlap(self.align, self.align(pairs), len(layout.comparisons), len(pairs))
         levels, similarity = overlap.texts()
-        # Words come in phrases, so all but the rarest count half.
-        surprise = np.minimum(overlap.shared, (overlap.rarest + overlap.shared) / 2)
-        closeness = np.nan_to_num(np.sqrt(overlap.record_cover.prod(axis=0)))
+        surprise = np.minimum(overlap.shared, overlap.rarest + PHRASE * (overlap.shared - overlap.rarest))
+        # The better covered record counts twice, since a word left out says less than a word replaced.
+        closeness = np.nan_to_num(np.cbrt(overlap.record_cover.prod(axis=0) * overlap.record_cover.max(axis=0)))
         evidence = Evidence(levels.astype(np.int8), surprise, similarity.astype(np.float32), closeness)
         for at in self.profiles.whole:
             self._whole_value(evidence, overlap, at, pairs)
@@ -98,7 +108,9 @@ class Comparer:
         if layout.people:
             self._generations(evidence, pairs)
             self._titles(evidence, pairs)
+        self._other_wordings(evidence, pairs)
         self._count_once(evidence)
+        self._count_place_once(evidence, pairs)
         for at, field in enumerate(layout.fields):
             if field.similarities:
                 evidence.similarity[at] = np.mean(self.chosen(at, pairs), axis=0)
@@ -127,7 +139,10 @@ class Comparer:
 
     def _thing_name(self, evidence: Evidence, overlap: Overlap, name: int, pairs: Pairs) -> None:
         level, surprise = evidence.levels[name], evidence.surprise[name]
-        firms = self.profiles.firms
+        firms, column, exact = self.profiles.firms, self.profiles.columns[name], np.flatnonzero(level == EXACT)
+        # The same words in another order, or repeated, are not quite the same name.
+        reordered = column.gather(pairs.left[exact]).ne_missing(column.gather(pairs.right[exact]))
+        level[exact[reordered.to_numpy()]] = TYPO
         whole = (level >= (TYPO if firms is None else FRAGMENT)) & (level != MISSING)
         surprise[whole] = overlap.shared[name, whole] + SAME_LENGTH
         if firms is not None:
@@ -161,6 +176,25 @@ class Comparer:
         for at in self.layout.of_kind("given_name"):
             evidence.levels[at, opposite], evidence.similarity[at, opposite] = DIFFERENT, 0
             evidence.surprise[at, opposite] = 0
+
+    def _other_wordings(self, evidence: Evidence, pairs: Pairs) -> None:
+        """Two values that training found to say the same, such as Spurs and Tottenham, count as equal."""
+        for at, keys in self.reworded.items():
+            surprise = self.wordings.get(pair_keys(keys[pairs.left], keys[pairs.right]), np.nan)
+            known = ~np.isnan(surprise)
+            evidence.levels[at, known], evidence.similarity[at, known] = EXACT, 1
+            evidence.surprise[at, known] = surprise[known]
+
+    def _count_place_once(self, evidence: Evidence, pairs: Pairs) -> None:
+        """A crowd's details, its postcode and its town are one fact. The first of them that agrees speaks for all."""
+        levels, spoken = evidence.levels, np.zeros(len(pairs), np.bool_)
+        for at, surprise in self.crowd_surprise.items():
+            shared = (levels[at] == EXACT) & ~np.isnan(surprise[pairs.left] + surprise[pairs.right])
+            evidence.surprise[at, shared] = surprise[pairs.left[shared]]
+            levels[at, shared & spoken] = MISSING
+            spoken |= shared
+        for at in self.layout.of_kind("postcode") + self.layout.towns:
+            levels[at, (levels[at] == EXACT) & spoken] = MISSING
 
     def _count_once(self, evidence: Evidence) -> None:
         """Two coordinates are one place, and namesakes have similar email addresses."""

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from pgmatch.compare.records import Floats, Ints
 
@@ -20,12 +21,25 @@ def checksums(texts: pl.Series, space: int) -> Ints:
     return np.fromiter(map(zlib.crc32, encoded), np.int64, len(encoded)) + (space << 32)
 
 
+def pair_keys(ones: Ints, others: Ints) -> Ints:
+    """A key for each two checksums of one space, in that space and whichever comes first."""
+    return ones >> 32 << 32 | (ones + others) & 0xFFFFFFFF
+
+
 @dataclass(frozen=True)
 class Lookup:
     """A number for each of some ascending keys."""
 
     keys: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     values: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+
+    @classmethod
+    def of(cls, keys: Ints, values: ArrayLike) -> Self:
+        order = np.argsort(keys, kind="stable")
+        return cls(keys[order], np.asarray(values, np.float32)[order])
+
+    def has_space(self, space: int) -> bool:
+        return bool((self.keys >> 32 == space).any())
 
     def get(self, keys: Ints, default: float) -> Floats:
         if not len(self.keys):
@@ -36,19 +50,21 @@ class Lookup:
 
 @dataclass(frozen=True)
 class TermFrequencies:
-    """In how many entities each key stood, and what a word tells, shared or lost, by labels and by guesses."""
+    """What the table showed of its words and values."""
 
-    holders: Lookup
+    holders: Lookup  # in how many entities each stood
     entities: int
+    crowds: Lookup = field(default_factory=Lookup)  # see crowds.py
+    wordings: Lookup = field(default_factory=Lookup)  # the surprise of two values that say the same, by `pair_keys`
+    # What a word tells, shared or lost, by labels and by guesses.
     effects: Lookup = field(default_factory=Lookup)
     guessed_effects: Lookup = field(default_factory=Lookup)
 
     @classmethod
     def of(cls, keys: list[Ints], counts: list[Ints], entities: int) -> Self:
         all_keys, all_counts = np.concatenate(keys), np.concatenate(counts).astype(np.float32)
-        order = np.flatnonzero(all_counts > 1)  # a key seen once reads the same as a new one
-        order = order[np.argsort(all_keys[order], kind="stable")]
-        return cls(Lookup(all_keys[order], all_counts[order]), entities)
+        repeated = all_counts > 1  # a key seen once reads the same as a new one
+        return cls(Lookup.of(all_keys[repeated], all_counts[repeated]), entities)
 
     def __getitem__(self, keys: Ints) -> Floats:
         return self.holders.get(keys, 1)
@@ -56,7 +72,7 @@ class TermFrequencies:
     def dump(self) -> bytes:
         file = io.BytesIO()
         np.save(file, self.entities)
-        for lookup in (self.holders, self.effects, self.guessed_effects):
+        for lookup in (self.holders, self.crowds, self.wordings, self.effects, self.guessed_effects):
             np.save(file, lookup.keys)
             np.save(file, lookup.values)
         return file.getvalue()
@@ -65,5 +81,5 @@ class TermFrequencies:
     def load(cls, dumped: bytes) -> Self:
         file = io.BytesIO(dumped)
         entities = int(np.load(file))
-        holders, *effects = (Lookup(np.load(file), np.load(file)) for _ in range(3))
-        return cls(holders, entities, *effects)
+        holders, *others = (Lookup(np.load(file), np.load(file)) for _ in range(5))
+        return cls(holders, entities, *others)

@@ -4,9 +4,12 @@ import numpy as np
 
 from pgmatch.compare.records import Floats, Ints
 
-# From DIFFERENT to CLOSER, less and less was replaced. In a FRAGMENT or a SHORTENED value, something was only left
-# out. An EQUIVALENT value is another way to write the same, such as a nickname.
-DIFFERENT, FAINT, HALF, LOOSE, CLOSE, CLOSER, FRAGMENT, SHORTENED, EQUIVALENT, TYPO, EXACT, MISSING = range(12)
+# From DIFFERENT to CLOSER, less and less was replaced. Two names in CONTRAST differ only in a number, a choice such as
+# a colour, or a negation.
+DIFFERENT, FAINT, HALF, LOOSE, CLOSE, CLOSER, CONTRAST = range(7)
+# In a FRAGMENT or a SHORTENED value, something was only left out. An EQUIVALENT value is another way to write the
+# same, such as a nickname.
+FRAGMENT, SHORTENED, EQUIVALENT, TYPO, EXACT, MISSING = range(7, 13)
 GRADES = np.array([DIFFERENT, FAINT, HALF, LOOSE, CLOSE, EQUIVALENT, TYPO, EXACT])
 SIMILARITY_STEPS = (0.3, 0.45, 0.6, 0.7, 0.8, 0.9, 1)
 

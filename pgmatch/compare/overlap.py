@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgmatch.compare.alignment import Aligner, Side
-from pgmatch.compare.levels import DIFFERENT, EQUIVALENT, EXACT, FRAGMENT, HALF, LOOSE, MISSING, TYPO
+from pgmatch.compare.levels import CONTRAST, DIFFERENT, EQUIVALENT, EXACT, FRAGMENT, HALF, LOOSE, MISSING, TYPO
 from pgmatch.compare.records import Bools, Floats, Ints
 
 STRESS = 1.5  # a word weighs its rarity to this power
 LEANING = 0.6  # towards the better covered side, since a word left out says less than a word replaced
 CLASH = 0.7  # what is left of a similarity when each side has a number, a colour or the like that the other lacks
+ONE_TYPO = 0.85  # the least likeness of a word with one slip in it
 TEXT_STEPS = (0.12, 0.3, 0.45, 0.6, 0.75)
 FRAGMENT_STEPS = (0.45, 0.7)
 
@@ -97,9 +98,21 @@ class Overlap:
         inside = whole.any(axis=0) & ((self.least >= 0.15) | numbered) & ~clash
         levels[inside] = FRAGMENT + np.searchsorted(FRAGMENT_STEPS, self.least[inside])
         levels[whole.all(axis=0) & (self.least >= 0.75)] = TYPO
+        # Rare words that are only somewhat alike, as Toho and Tohoku are, may well be two names.
+        unsure = self.total((self.found < ONE_TYPO) & ~self.filler & ~self.aligner.familiar[self.word]).all(axis=0)
+        levels[(levels == TYPO) & unsure] = EQUIVALENT
         levels[both & (self.least > 0.999)] = EXACT
+        if (name := self.aligner.thing_name) is not None:
+            levels[name, self._contrast(name, clash[name])] = CONTRAST
         levels[np.isnan(similarity)] = MISSING
         return levels, similarity
+
+    def _contrast(self, name: int, clash: Bools) -> Bools:
+        """Per pair: whether two names are the same but for a clash, or for a negation and the word that it replaces."""
+        negation, choice = self.aligner.negation[self.word], self.aligner.choice[self.word] > 0
+        negated = self.total(self.lost & negation)[:, name].any(axis=0)
+        others_lost = self.total(self.lost & ~(self.filler | negation | choice))[:, name].sum(axis=0)
+        return np.asarray((clash & (others_lost == 0) | negated & (others_lost <= 1)) & (self.least[name] > 0))
 
     def _clash(self) -> Bools:
         """Comparison by pair: whether each side has a number, or a choice of one kind, that the other lacks."""

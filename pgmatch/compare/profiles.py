@@ -1,5 +1,6 @@
 """Records made ready for comparison: cut into comparisons and words, once for all their pairs."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,12 +8,14 @@ import polars as pl
 
 from pgmatch.compare import person_names
 from pgmatch.compare.comparisons import NAME_KINDS, NUMERIC_KINDS, TEXT_KINDS, Layout
+from pgmatch.compare.crowds import find_crowds
 from pgmatch.compare.frequencies import FILLED, WORDS, TermFrequencies, checksums
 from pgmatch.compare.readings import Readings
 from pgmatch.compare.records import Doubles, Ints, Records
 from pgmatch.compare.words import STOP_WORDS, Words, legal_forms, split
 
 VALUE_CHARACTERS = 200
+WEB_PREFIX = r"^((https?|www\d?) )+"  # as normalisation leaves it
 STRAYS = 3  # numbers of a name that may stand for an empty field
 
 
@@ -111,14 +114,29 @@ class Profiles:
             tally = held["value"].value_counts()
             keys += [checksums(tally["value"], at), np.array([(FILLED << 32) + at])]
             counts += [tally["count"].to_numpy(), np.array([held["group"].n_unique()])]
-        return TermFrequencies.of(keys, counts, pl.Series(groups).n_unique())
+        frequencies = TermFrequencies.of(keys, counts, pl.Series(groups).n_unique())
+        return replace(frequencies, crowds=find_crowds(self.layout, self.columns))
 
 
 def _columns(layout: Layout, records: Records) -> list[pl.Series]:
     """The values of each comparison but the model codes."""
     columns = [column.cast(pl.String) for column in records.values]
-    if not layout.people:
-        return columns
+    for at, whole in layout.repeats:  # it speaks only where it says something new
+        columns[at] = columns[at].set(is_within(columns[at], records.values[:, whole].cast(pl.String)), None)
+    for at in layout.noise:
+        columns[at] = columns[at].clear(len(records))
+    for at in layout.websites:
+        columns[at] = columns[at].str.replace(WEB_PREFIX, "")
+    return _with_name_parts(layout, records, columns) if layout.people else columns
+
+
+def is_within(part: pl.Series, whole: pl.Series) -> pl.Series:
+    """Row by row: whether the part is the whole, or some of its words in a row."""
+    within = (" " + pl.lit(whole) + " ").str.contains(" " + pl.lit(part) + " ", literal=True)
+    return pl.select(within.fill_null(False)).to_series()
+
+
+def _with_name_parts(layout: Layout, records: Records, columns: list[pl.Series]) -> list[pl.Series]:
     kinds = [field.kind for field in layout.fields]
     for at in (at for at, kind in enumerate(kinds) if kind == "given_name"):
         columns[at] = columns[at].to_frame().select(person_names.without_titles(pl.first())).to_series()

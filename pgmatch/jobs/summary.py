@@ -18,6 +18,11 @@ class Summary:
     entities: int
     unsure_pairs: int
     model_unsure: bool
+    may_have_wrong_merges: bool
+    may_have_missed_matches: bool
+    entity_type: str | None  # what the model took an entity to be, such as "person"; None for a method without one
+    named_by: list[str]  # the fields that name an entity
+    ignored: list[str]  # the fields in which one entity's rows agree only by chance
     kinds: dict[str, str]  # of each field
     styles: dict[str, str]  # how a column's dates or numbers were read
     channels: list[str]
@@ -29,18 +34,23 @@ class Summary:
 def summarise(matcher: MatcherViews) -> Summary:
     status = matcher.status("records", "entities", "unsure_pairs", "model_unsure", "plan")
     fields = matcher.fields()
-    query = "SELECT summary -> 'variants_differ_in' FROM pgmatch.models WHERE matcher = %s AND active"
-    [(defining,)] = matcher.connection.execute(query, [matcher.name]).fetchall() or [(None,)]
+    query = "SELECT summary FROM pgmatch.models WHERE matcher = %s AND active"
+    [(model,)] = matcher.connection.execute(query, [matcher.name]).fetchall() or [({},)]
     return Summary(
         name=matcher.name,
         records=status["records"],
         entities=status["entities"],
         unsure_pairs=status["unsure_pairs"] or 0,
         model_unsure=bool(status["model_unsure"]),
+        may_have_wrong_merges=model.get("may_have_wrong_merges", False),
+        may_have_missed_matches=model.get("may_have_missed_matches", False),
+        entity_type=model.get("entity_type"),
+        named_by=model.get("named_by", []),
+        ignored=model.get("ignored", []),
         kinds={field["field"]: field["kind"] for field in fields},
         styles={field["field"]: field["style"] for field in reversed(fields) if field["style"]},
         channels=(status["plan"] or {}).get("channels", []),
-        variants_differ_in=defining or [],
+        variants_differ_in=model.get("variants_differ_in", []),
         examples=_examples(matcher),
         contradictions=sorted(matcher.decided(contradicted_only=True)),
     )

@@ -21,7 +21,7 @@ GUESSES, GUESSES_WITH_LABELS, GUESSES_FOR_WORDS = 10_000, 3_000, 30_000
 GUESS_WEIGHT, FEW_LABELS = 0.05, 100  # beside a label; with more of those, guesses would only hold back what they teach
 CLEAR = 1  # log-odds; nearer to the threshold, only labels count
 SLOPE_BELIEF, SHIFT_BELIEF = 10, 0.25
-DENIAL = 6  # log-odds
+DENIAL, SURE_MATCH = 6, 3  # log-odds
 FEWEST_OF_EACH = 3
 FOLDS = 5
 SETTINGS = {
@@ -38,9 +38,15 @@ SETTINGS = {
 
 
 def two_sided(same: Bools) -> bool:
-    """Labels such as a list of known duplicates show nothing of where the line runs, and must not move it."""
+    """Only labels of both kinds can teach the booster what tells a match from a look-alike."""
     yes, no = int(same.sum()), int((~same).sum())
     return min(yes, no) >= FEWEST_OF_EACH and no >= yes / 10
+
+
+def moves_the_line(margins: Floats, same: Bools) -> bool:
+    """A list of known duplicates, most of which the model is sure of, shows nothing of where the line runs."""
+    news = len(same) >= 2 * FEWEST_OF_EACH and (margins[same] > SURE_MATCH).sum() <= len(same) / 2
+    return two_sided(same) or bool(news)
 
 
 def calibrate(margins: Floats, plain: Floats, offsets: Floats, same: Bools) -> Calibration:

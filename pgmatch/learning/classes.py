@@ -18,7 +18,7 @@ class AppliedClass:
     rows: list[Row]  # one for each comparison
 
 
-def groups_of(layout: Layout) -> list[set[str]]:
+def groups_of(layout: Layout, defining: list[int]) -> list[set[str]]:
     """The groups that each comparison is in: that of its kind, and any of the entities' `TABLE_GROUPS`."""
     groups = [{kinds()[comparison.kind].group} for comparison in layout.comparisons]
 
@@ -29,14 +29,14 @@ def groups_of(layout: Layout) -> list[set[str]]:
         given = members("given_name")
         added = {"sole_given_name": given if len(given) == 1 else []}
     else:
-        towns = [at for at, field in enumerate(layout.fields) if "town" in field.roles]
-        place = [at for at in members("street", "postcode") or towns if at != layout.name]
+        place = [at for at in members("street", "postcode") or layout.towns if at != layout.name]
         if layout.name is not None:
             groups[layout.name] = {"name"}
         distinct = np.array([layout.distinct[comparison.field] for comparison in layout.comparisons])
-        varied = [at for at in members("description", "identifier") if distinct[at] > VARIED]
+        varied = [at for at in members("description", "identifier", "website") if distinct[at] > VARIED]
         own = members("name", "model_code") + varied or np.flatnonzero(distinct == distinct.max()).tolist()
-        added = {"own": own, "place": place, "area": [] if members("street") else place}
+        details = [at for at in range(len(layout.fields)) if at not in (layout.name, *layout.noise) and not defining]
+        added = {"detail": details, "own": own, "place": place, "area": [] if members("street") else place}
     for group, positions in added.items():
         for at in positions:
             groups[at].add(group)

@@ -1,34 +1,39 @@
-"""Fitting the mixture to a table by expectation-maximisation, held near its prior.
+"""Fitting the mixture to a table by expectation-maximisation.
 
-Pairs that are not given are taken to be strangers, so a class's weight is its share of all pairs, and can be nil.
+The objective is the likelihood of all the table's pairs under the mixture, times Dirichlet priors on its shares. Pairs
+that are not given are taken to be strangers, so a class's weight is its share of all pairs, and can be nil. No amount
+of data makes the classes exactly right, so each prior's strength grows with its class, and is set anew in each round.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgmatch.compare.comparisons import NAME_KINDS, Layout
-from pgmatch.compare.evidence import Comparer, Evidence
-from pgmatch.compare.levels import FRAGMENT, MISSING, TYPO
-from pgmatch.compare.records import Bools, Doubles, Floats, Pairs
-from pgmatch.domain.kinds import with_trait
+from pgmatch.compare.evidence import Evidence
+from pgmatch.compare.levels import FRAGMENT, MISSING
+from pgmatch.compare.records import Doubles, Floats
+from pgmatch.learning.compared import ComparedPairs
 from pgmatch.learning.priors import BY_CHANCE, Prior
 from pgmatch.model.fitted import probability
 from pgmatch.model.mixture import NEAR, SAME, SIMILAR, Mixture
 from pgmatch.model.rivals import RivalContext
 
-ROUNDS = 10
-STRANGERS = 0.003  # odds of any other class
-# The prior counts as so many pairs, plus a share of those seen: no amount of data makes the classes exactly right.
-SHARES_PRIOR, LEVELS_PRIOR = (10, 0.1), (20, 0.2)
+TOLERANCE = 0.001  # fitting has converged when a round changes less than this share of the expected matches
+MOST_ROUNDS = 40
+# A prior counts as so many pairs, plus this share of those seen.
+SHARES_PRIOR, LEVELS_PRIOR = (10, 0.1), (20, 0.3)
 TINY_PRIOR = 300  # more in a tiny table, where one odd pair would otherwise vouch for itself
-FLUKES = 1  # matches that disagree in some way do not count up to so many, since a lone one vouches only for itself
 CHANCE_PRIOR = 300
-MOST_REPLACED, MOST_INSIDE = 2, 4  # how far the level shares of a name may exceed their prior
-MOST_UNLIKE_NAMES = 0.03  # at each level
-LOCAL_KINDS = with_trait("local")
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """The sufficient statistics: how many pairs are expected in each cell."""
+
+    sizes: Doubles  # per class
+    compared: Doubles  # class by comparison: those with both values
+    states: Doubles  # class by comparison by state by level
 
 
 def with_chance(prior: Prior, strangers: Evidence) -> Prior:
@@ -39,98 +44,84 @@ def with_chance(prior: Prior, strangers: Evidence) -> Prior:
     return replace(prior, mixture=replace(prior.mixture, chance=chance))
 
 
-@dataclass(frozen=True)
-class ComparedPairs:
-    """Compared pairs. Each stands for `weights` others; `known` is its label, or NaN."""
+def fit(
+    prior: Prior, compared: ComparedPairs, context: RivalContext | None = None, decoys: ComparedPairs | None = None
+) -> Mixture:
+    """The candidates of the `context` are the compared pairs.
 
-    pairs: Pairs
-    evidence: Evidence
-    weights: Floats
-    known: Floats
-
-    @classmethod
-    def of(cls, comparer: Comparer, pairs: Pairs, weight: Doubles | float, known: Bools | float = np.nan) -> Self:
-        return cls(pairs, comparer(pairs), *(np.full(len(pairs), value, np.float32) for value in (weight, known)))
-
-    def __getitem__(self, which: Bools) -> "ComparedPairs":
-        return ComparedPairs(self.pairs[which], self.evidence[which], self.weights[which], self.known[which])
-
-    def __add__(self, other: "ComparedPairs") -> "ComparedPairs":
-        weights, known = np.concatenate([(self.weights, self.known), (other.weights, other.known)], axis=1)
-        return ComparedPairs(self.pairs + other.pairs, Evidence.stack([self.evidence, other.evidence]), weights, known)
-
-    def telling(self, mixture: Mixture) -> "ComparedPairs":
-        """Without the pairs that are plainly strangers, which teach nothing."""
-        return self[related(mixture, self.evidence) | ~np.isnan(self.known)]
-
-
-def related(mixture: Mixture, evidence: Evidence) -> Bools:
-    return np.asarray(mixture.joint(evidence.levels, mixture.odds(evidence)).sum(axis=0) > STRANGERS)
-
-
-def fit(layout: Layout, prior: Prior, compared: ComparedPairs, context: RivalContext | None = None) -> Mixture:
-    """The candidates of the `context` are the first of the compared pairs."""
-    mixture, known, weights = prior.mixture, compared.known, compared.weights
-    levels, odds = compared.evidence.levels, mixture.odds(compared.evidence)
-    for _ in range(ROUNDS):
+    `decoys` are pairs within one source, weighted to stand for as many as there are across sources. They are a second
+    sample of the non-matching classes. Any duplicates among them have a weight of their own, and teach nothing.
+    """
+    mixture, sample = prior.mixture, compared if decoys is None else compared + decoys
+    levels, odds = sample.evidence.levels, mixture.odds(sample.evidence)
+    is_decoy = np.arange(len(sample.pairs)) >= len(compared.pairs)
+    times_sampled = np.where(mixture.matching | (decoys is None), 1, 2)
+    decoy_log_odds, before = 0.0, np.full(len(is_decoy), np.inf)
+    for _ in range(MOST_ROUNDS):
         joint = mixture.joint(levels, odds)
         margins = mixture.margins(joint)
         if context:
-            with_rivals = slice(len(context.rivals.candidates))
-            margins[with_rivals] = context.settle(margins[with_rivals])
-        same = np.where(np.isnan(known), probability(margins), known)
-        members = mixture.posterior(joint, same * weights, (1 - same) * weights).astype(np.float32)
-        mixture = _maximise(layout, prior, mixture, members, levels, odds)
+            margins[~is_decoy] = context.settle(margins[~is_decoy])
+        margins[is_decoy] += decoy_log_odds
+        same = sample.weights * np.where(np.isnan(sample.known), probability(margins), sample.known)
+        if len(same) and np.abs(same - before).sum() < TOLERANCE * (same.sum() + 1):
+            break
+        before, decoy_log_odds = same, np.log((same[is_decoy].sum() + 1) / (same[~is_decoy].sum() + 1))
+        members = mixture.posterior(joint, same * ~is_decoy, sample.weights - same).astype(np.float32)
+        counts = _e_step(mixture, members, levels, odds)
+        mixture = _m_step(prior, replace(counts, sizes=counts.sizes / times_sampled))
     return mixture
 
 
-def _maximise(
-    layout: Layout, prior: Prior, mixture: Mixture, members: Floats, levels: NDArray[np.int8], odds: Floats
-) -> Mixture:
-    start, matching = prior.mixture, mixture.matching
-    pull, present = [], []
+def _e_step(mixture: Mixture, members: Floats, levels: NDArray[np.int8], odds: Floats) -> _Counts:
+    """`members` is class by pair: the posterior weight of that class."""
+    by_level, compared = [], []
     for level, odd, ratio in zip(levels, odds, mixture.ratios(levels, odds), strict=True):
         index = level.astype(np.intp)
-        pull.append([np.bincount(index, row, MISSING + 1)[:MISSING] for row in members * odd / ratio])
-        present.append(np.einsum("kp,p->k", members, (level != MISSING).astype(np.float32)))
-    seen = np.einsum("kas,sal,akl->kasl", mixture.shares, mixture.level_shares, np.array(pull))
-    belief = SHARES_PRIOR[0] + TINY_PRIOR * prior.belief, SHARES_PRIOR[1]
-    present_pairs = np.array(present).T
-    present_pairs[matching] -= np.clip(present_pairs - seen.sum(axis=(2, 3)), 0, FLUKES)[matching]
-    shares = _shrunk(seen.sum(axis=3), present_pairs[..., None], start.shares, belief)
-    shares[prior.fixed, SAME] = start.shares[prior.fixed, SAME]
-    shares[0, :, SAME] = np.maximum(shares[0, :, SAME], prior.least_m)
-    shares /= np.maximum(shares.sum(axis=2, keepdims=True) / 0.9999, 1)
-    looks = np.stack([seen[matching, :, SAME].sum(axis=0), seen[~matching, :, SIMILAR].sum(axis=0)])
-    looks[SAME, :, :FRAGMENT] = np.maximum(looks[SAME, :, :FRAGMENT] - FLUKES, 0)
-    level_shares = start.level_shares.copy()
-    level_shares[:NEAR] = _shrunk(looks, looks.sum(axis=2, keepdims=True), start.level_shares[:NEAR], LEVELS_PRIOR)
-    for at in layout.of_kind(*NAME_KINDS):  # nor may names that are only alike become the usual way of agreeing
-        level_shares[SAME, at, :FRAGMENT] = np.minimum(level_shares[SAME, at, :FRAGMENT], MOST_UNLIKE_NAMES)
-    if not layout.people:  # nor may the next size up
-        level_shares[SAME, start.unequal.any(axis=0)] = start.level_shares[SAME, start.unequal.any(axis=0)]
-    if layout.thing_name is not None:
-        _keep_names_apart(level_shares[:, layout.thing_name], start.level_shares[:, layout.thing_name])
-    sizes = members.sum(axis=1, dtype=np.float64)
-    if matching.sum() > 1:  # people who moved differ from the rest only in where they live
-        tied = ~prior.fixed[1] & np.array([comparison.kind not in LOCAL_KINDS for comparison in layout.comparisons])
-        shares[1, tied] = shares[0, tied]
+        by_level.append([np.bincount(index, row, MISSING + 1)[:MISSING] for row in members * odd / ratio])
+        compared.append(np.einsum("kp,p->k", members, (level != MISSING).astype(np.float32)))
+    states = np.einsum("kas,sal,akl->kasl", mixture.shares, mixture.level_shares, np.array(by_level))
+    return _Counts(members.sum(axis=1, dtype=np.float64), np.array(compared, np.float64).T, states)
+
+
+def _m_step(prior: Prior, counts: _Counts) -> Mixture:
+    return replace(
+        prior.mixture,
+        weights=_class_weights(prior, counts),
+        shares=_state_shares(prior, counts),
+        level_shares=_level_shares(prior, counts),
+    )
+
+
+def _class_weights(prior: Prior, counts: _Counts) -> Doubles:
+    sizes = counts.sizes.copy()
     for at, other, most in prior.limits:
         sizes[at] = min(sizes[at], sizes[other] * most)
-    weights = np.maximum(sizes / prior.pairs + prior.belief * start.weights, prior.least_weights)
-    return replace(mixture, shares=shares, level_shares=level_shares, weights=weights)
+    return np.maximum(sizes / prior.pairs + prior.belief * prior.mixture.weights, prior.least_weights)
 
 
-def _shrunk(seen: Doubles, total: Doubles, expected: Doubles, belief: tuple[float, float]) -> Doubles:
+def _state_shares(prior: Prior, counts: _Counts) -> Doubles:
+    start, matching = prior.mixture.shares, prior.mixture.matching
+    seen, compared = counts.states.sum(axis=3), counts.compared[..., None].copy()
+    # One match that disagrees is left out, or it would be its own proof that matches do.
+    compared[matching] -= np.clip(compared - seen.sum(axis=2, keepdims=True), 0, 1)[matching]
+    tied = prior.tied[..., None]
+    seen, compared = (np.where(tied, (each * tied).sum(axis=0), each) for each in (seen, compared))
+    shares = _posterior_mean(seen, compared, start, (SHARES_PRIOR[0] + TINY_PRIOR * prior.belief, SHARES_PRIOR[1]))
+    shares[prior.fixed, SAME] = start[prior.fixed, SAME]
+    return np.asarray(shares / np.maximum(shares.sum(axis=2, keepdims=True) / 0.9999, 1))
+
+
+def _level_shares(prior: Prior, counts: _Counts) -> Doubles:
+    """Matches show what the same value looks like, and the other classes what a similar one does."""
+    start, matching = prior.mixture.level_shares, prior.mixture.matching
+    seen = np.stack([counts.states[matching, :, SAME].sum(axis=0), counts.states[~matching, :, SIMILAR].sum(axis=0)])
+    seen[SAME, :, :FRAGMENT] = np.maximum(seen[SAME, :, :FRAGMENT] - 1, 0)  # one left out, as above
+    learnt = _posterior_mean(seen, seen.sum(axis=2, keepdims=True), start[:NEAR], LEVELS_PRIOR)
+    shares = np.concatenate([np.where(prior.fixed_levels, start[:NEAR], learnt), start[NEAR:]])
+    return np.asarray(shares / shares.sum(axis=2, keepdims=True))
+
+
+def _posterior_mean(seen: Doubles, total: Doubles, expected: Doubles, belief: tuple[float, float]) -> Doubles:
     strength = belief[0] + belief[1] * total
     return (seen + strength * expected) / (total + strength)
-
-
-def _keep_names_apart(level_shares: Doubles, expected: Doubles) -> None:
-    """Nothing but its name may tell a duplicate from a variant, so neither class may drift into the other."""
-    level_shares[SAME, :FRAGMENT] = np.minimum(level_shares[SAME, :FRAGMENT], expected[SAME, :FRAGMENT] * MOST_REPLACED)
-    level_shares[SIMILAR, FRAGMENT:] = np.minimum(
-        level_shares[SIMILAR, FRAGMENT:], expected[SIMILAR, FRAGMENT:] * MOST_INSIDE
-    )
-    level_shares[SIMILAR, TYPO:] = expected[SIMILAR, TYPO:]
-    level_shares /= level_shares.sum(axis=1, keepdims=True)

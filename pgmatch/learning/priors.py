@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmatch.compare.comparisons import TEXT_KINDS, Layout
+from pgmatch.compare.levels import FRAGMENT, TYPO
 from pgmatch.compare.records import Bools, Doubles
 from pgmatch.domain import storage
-from pgmatch.domain.entities import Row, entity_types
+from pgmatch.domain.entities import Row
 from pgmatch.domain.kinds import kinds, with_trait
 from pgmatch.learning.classes import AppliedClass, classes_of, groups_of
-from pgmatch.model.mixture import Mixture
+from pgmatch.model.mixture import NEAR, SAME, SIMILAR, Mixture
 
 LEVEL_SHARES = storage.read("levels.toml")
-BY_CHANCE = np.array([90, 5, 2, 0.3, 0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1]) / 98.1  # the u probability of each level
+BY_CHANCE = np.array([90, 5, 2, 0.3, 0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1]) / 98.2  # the u probability of each level
 NAME_M = 0.995  # the m probability of a thing's name
 DEFINING_M = 0.98  # and of a field that makes variants. With less, they would pass for duplicates.
 TEXT_NATS, VALUE_NATS = 5, 20  # the most surprise in a text, beyond that of being unique, and in a value
@@ -29,7 +30,8 @@ class Prior:
     fixed: Bools  # class by comparison
     limits: list[tuple[int, int, float]]  # a class, another, and how large the first may be beside it
     least_weights: Doubles  # per class
-    least_m: Doubles  # per comparison: its least m probability, whatever the table seems to show
+    tied: Bools  # class by comparison: the matching classes that have one m probability between them
+    fixed_levels: Bools  # the states that are learnt, by comparison by level: whether that level's share is not
     pairs: float
     belief: float  # how much the prior weights count, beside those that the table shows
 
@@ -41,13 +43,11 @@ def prior(layout: Layout, records: int, pairs: float, defining: list[int]) -> Pr
     records = max(records, FEWEST_RECORDS)
     kind = np.array([comparison.kind for comparison in layout.comparisons])
     is_name = np.arange(len(kind)) == layout.thing_name
-    groups = groups_of(layout)
+    groups = groups_of(layout, defining)
     classes = list(classes_of(layout, groups, defining))
 
     m = np.where(is_name, NAME_M, [kinds()[each].priors.m_probability for each in kind])
-    floors = entity_types()[layout.entity_type].least_m
-    least_m = np.array([max(floors.get(group, 0.0) for group in own) for own in groups])
-    least_m[defining] = m[defining] = DEFINING_M
+    m[defining] = DEFINING_M
 
     options = [at for at in defining if kind[at] != "identifier"]
     textual = np.isin(kind, (*TEXT_KINDS, "model_code"))
@@ -63,10 +63,19 @@ def prior(layout: Layout, records: int, pairs: float, defining: list[int]) -> Pr
         textual=textual,
         naming=np.isin(np.arange(len(kind)), options and [layout.naming, *options]),
         ceiling=np.where(textual, text_ceiling, VALUE_NATS),
+        name_levels=np.isin(np.arange(len(kind)), layout.name_parts) * (FRAGMENT if layout.people else TYPO),
+        identifying=np.isin(kind, (*with_trait("identifying"), "model_code")),
     )
     fixed = np.array([[row.fixed for row in each.rows] for each in classes])
+    fixed[0, defining] = True
+    # People who moved differ from the rest only in where they live.
+    tied = mixture.matching[:, None] & ~fixed[mixture.matching].any(axis=0) & ~np.isin(kind, with_trait("local"))
+    # The next size up must not become a way of being the same, nor an equal name a way of being similar.
+    fixed_levels = np.zeros_like(mixture.level_shares[:NEAR], np.bool_)
+    fixed_levels[SAME, mixture.unequal.any(axis=0)] = not layout.people
+    fixed_levels[SIMILAR, is_name, TYPO:] = True
     least_weights = np.array([each.latent.at_least for each in classes]) * min(records, FLOOR_RECORDS) / pairs
-    return Prior(mixture, fixed, _limits(classes), least_weights, least_m, pairs, belief)
+    return Prior(mixture, fixed, _limits(classes), least_weights, tied, fixed_levels, pairs, belief)
 
 
 def _state_shares(row: Row, m: float) -> tuple[float, float, float]:
@@ -84,7 +93,10 @@ def _level_shares(layout: Layout, at: int, defining: list[int]) -> Doubles:
         same = "serial"
     else:
         same = kinds()[kind].priors.level_shares
-    similar = "model_code" if kind == "model_code" else "text" if kind in TEXT_KINDS else "value"
+    if kind in TEXT_KINDS:
+        similar = "name" if at == layout.thing_name else "text"
+    else:
+        similar = "model_code" if kind == "model_code" else "value"
     rows = LEVEL_SHARES["same"][same], LEVEL_SHARES["similar"][similar], LEVEL_SHARES["near"]["value"]
     return np.array([np.divide([0, *row], sum(row)) for row in rows])
 

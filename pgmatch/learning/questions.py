@@ -6,7 +6,7 @@ import numpy as np
 
 from pgmatch.compare.records import Floats, Ints, Pairs
 
-HUMILITY = 2  # log-odds are divided by this: a model without labels is surer than it should be
+HUMILITY = 4  # log-odds are divided by this, so that questions span the scores among which the true line may lie
 # What any answer teaches is worth as much as settling this share of the matched pairs, and at least so many.
 TEACHING = (0.002, 50)
 PER_ENTITY = 2

@@ -1,4 +1,7 @@
-"""Training a model, with or without labels: fit the mixture, calibrate it on the labels, then boost."""
+"""Training a model, with or without labels: fit the mixture, calibrate it on the labels, then boost.
+
+If the first fit shows that some columns are noise or are worded in two ways, the mixture is fitted again.
+"""
 
 from dataclasses import replace
 
@@ -7,15 +10,17 @@ import xgboost
 
 from pgmatch.cluster.linkage import Constraints, components, link
 from pgmatch.compare.evidence import Comparer
+from pgmatch.compare.frequencies import Lookup, TermFrequencies
 from pgmatch.compare.profiles import Profiles
-from pgmatch.compare.records import Field, Floats, Ints, Labels, Pairs, Records
-from pgmatch.learning import boosting, expectations, fitting, priors, sampling, sources, variants
+from pgmatch.compare.records import Bools, Field, Floats, Ints, Labels, Pairs, Records
+from pgmatch.learning import anchors, boosting, columns, expectations, fitting, priors, sampling, sources, variants
+from pgmatch.learning.compared import ComparedPairs
+from pgmatch.learning.decoys import best_claims, fit_partner_odds
 from pgmatch.learning.describing import describe
-from pgmatch.learning.fitting import ComparedPairs
 from pgmatch.learning.summary import summarise
 from pgmatch.model.fitted import Calibration, Model, Rules, Scorer, probability
 from pgmatch.model.mixture import Mixture
-from pgmatch.model.rivals import RivalContext, Rivals
+from pgmatch.model.rivals import PartnerOdds, RivalContext, Rivals
 
 LAYOUT_RECORDS = 20_000
 RANDOM_PAIRS = 10_000
@@ -37,8 +42,11 @@ def train(
     Where `records` hold only part of a source, `population` is a uniform sample of all records. A link needs
     `same_source` pairs to tell how far its sources overlap.
     """
-    training = _Training(records, fields, candidates, labels, rules, population)
-    return training.finish(training.fit_rivals(same_source) if training.has_rivals else training.fit_groups())
+    training = _Training(records, fields, candidates, labels, rules, population, same_source)
+    model = training.fit()
+    if training.learn_columns(model):
+        model = training.fit()
+    return training.finish(model)
 
 
 class _Training:
@@ -50,91 +58,137 @@ class _Training:
         labels: Labels,
         rules: Rules,
         population: Records | None,
+        same_source: sources.SameSourcePairs | None,
     ) -> None:
-        self.rules, self.rng = rules, np.random.default_rng(0)
+        self.rules, self.same_source, self.rng = rules, same_source, np.random.default_rng(0)
         self.free = (rules.duplicate_free or frozenset()) | rules.known_free
         self.has_rivals = rules.across_only or bool(self.free)
         self.layout = describe(fields, sampling.some_records(records, LAYOUT_RECORDS, self.rng))
         self.sample = sample = sampling.Sample.of(records, candidates, labels, self.has_rivals, self.rng)
-        profiles = counted = Profiles(self.layout, sample.records)
+        self.counted = sample.records
         if population or sample.records is not records:
-            everyone = sampling.some_records(population or records, sampling.MOST_RECORDS, self.rng)
-            counted = Profiles(self.layout, everyone)
-        self.counts = counted.count(sampling.copies(counted.records))
-        self.comparer = Comparer(profiles, self.counts)
-        self.sizes = sizes = sampling.source_sizes(records, population)
-        possible = (sizes.sum() ** 2 - (np.square(sizes).sum() if rules.across_only else sizes.sum())) / 2
-        strangers = sampling.random_pairs(sample.records.sources, rules.across_only, RANDOM_PAIRS, self.rng)
-        unlabelled = sample.candidates[~sample.candidates.among(sample.labels.pairs)]
-        self.compared = ComparedPairs.of(self.comparer, unlabelled, sample.weight) + ComparedPairs.of(
-            self.comparer, sample.labels.pairs, 1, sample.labels.same
-        )
-        self.defining = variants.defining(self.layout, sample.records, self.compared)
-        prior = priors.prior(self.layout, int(sizes.sum()), possible, self.defining)
-        self.prior = fitting.with_chance(prior, self.comparer(strangers))
+            self.counted = sampling.some_records(population or records, sampling.MOST_RECORDS, self.rng)
+        self.sizes = sampling.source_sizes(records, population)
+        self.strangers = sampling.random_pairs(sample.records.sources, rules.across_only, RANDOM_PAIRS, self.rng)
+        self.wordings = Lookup()
+        self._compare()
 
-    def fit_groups(self) -> Model:
+    def _compare(self) -> None:
+        """Count the table's words and values, compare the sample, and set the prior."""
+        sample, sizes = self.sample, self.sizes
+        profiles = Profiles(self.layout, sample.records)
+        counted = profiles if self.counted is sample.records else Profiles(self.layout, self.counted)
+        self._use_counts(profiles, counted.count(sampling.copies(self.counted)))
+        unlabelled = sample.candidates[~sample.candidates.among(sample.labels.pairs)]
+        labelled = ComparedPairs.of(self.comparer, sample.labels.pairs, 1, sample.labels.same)
+        self.compared = ComparedPairs.of(self.comparer, unlabelled, sample.weight) + labelled
+        self.defining = variants.defining(self.layout, sample.records, self.compared)
+        possible = (sizes.sum() ** 2 - (np.square(sizes).sum() if self.rules.across_only else sizes.sum())) / 2
+        prior = priors.prior(self.layout, int(sizes.sum()), possible, self.defining)
+        self.by_chance = self.comparer(self.strangers)
+        self.prior = fitting.with_chance(prior, self.by_chance)
+
+    def _use_counts(self, profiles: Profiles, counts: TermFrequencies) -> None:
+        self.counts = replace(counts, wordings=self.wordings)
+        self.comparer = Comparer(profiles, self.counts)
+
+    def _sure(self, mixture: Mixture) -> Bools:
+        """Which of the compared pairs are matches, by their labels or beyond much doubt."""
+        known = self.compared.known
+        return np.where(np.isnan(known), mixture(self.compared.evidence) > CONFIDENT, known == 1)
+
+    def fit(self) -> Model:
+        return self._fit_rivals() if self.has_rivals else self._fit_groups()
+
+    def learn_columns(self, model: Model) -> bool:
+        """Learn from the model's sure matches which columns are worded in two ways, and which are noise.
+
+        If any are, everything is compared anew.
+        """
+        matches, profiles = self.compared[self._sure(model.mixture)], self.comparer.profiles
+        anchored = matches.evidence[model.mixture.anchored(matches.evidence.levels)]
+        self.wordings = columns.wordings(profiles, matches.pairs, matches.evidence)
+        noise = columns.noise(self.layout, anchored, self.by_chance)
+        self.layout = replace(self.layout, noise=tuple(at for at in noise if not self.wordings.has_space(at)))
+        if changed := bool(self.layout.noise or len(self.wordings.keys)):
+            self._compare()
+        return changed
+
+    def _fit_groups(self) -> Model:
         """Fit to records that may have any number of duplicates."""
+
+        def fit(start: Mixture) -> Mixture:
+            telling = self.compared.telling(start)
+            return anchors.bounded(fitting.fit(self.prior, telling), telling, self.sizes.sum())
+
         compared, sample = self.compared, self.sample
-        mixture = fitting.fit(self.layout, self.prior, compared.telling(self.prior.mixture))
-        sure = np.where(np.isnan(compared.known), mixture(compared.evidence) > CONFIDENT, compared.known == 1)
-        groups = components(len(sample.records), compared.pairs[sure])
+        mixture = fit(self.prior.mixture)
+        groups = components(len(sample.records), compared.pairs[self._sure(mixture)])
         inner, weight = sampling.pairs_within(groups, INNER_PAIRS, self.rng)
         inner = inner[~inner.among(compared.pairs)]
         if sample.weight < 2 and len(inner) > len(compared.pairs) / 10:
             # A large entity's candidates are only its most alike pairs, and its own words look common.
-            self.counts = self.comparer.profiles.count(groups)
-            self.comparer = Comparer(self.comparer.profiles, self.counts)
+            self._use_counts(self.comparer.profiles, self.comparer.profiles.count(groups))
             compared = replace(compared, evidence=self.comparer(compared.pairs))
             self.compared = compared + ComparedPairs.of(self.comparer, inner, min(weight, MOST_INNER_WEIGHT))
-            mixture = fitting.fit(self.layout, self.prior, self.compared.telling(mixture))
+            mixture = fit(mixture)
         return Model(self.layout, self.counts, mixture, self.free, None, Calibration(), xgboost.Booster(), {})
 
-    def fit_rivals(self, same_source: sources.SameSourcePairs | None) -> Model:
+    def _fit_rivals(self) -> Model:
         """Fit to records that compete for partners in another source."""
-        rules, sample, free = self.rules, self.sample, self.free
-        compared = widened = self.compared.telling(self.prior.mixture)
-        covered = 0.0
-        if same_source and not self.layout.people:  # a person's best candidate may well be a relative
-            covered, relatives = self._learn_from(same_source)
-            widened += relatives
+        rules, sample, free, start = self.rules, self.sample, self.free, self.prior.mixture
+        compared, decoys = self.compared.telling(start), None
+        if own := self.same_source:
+            comparer = Comparer(Profiles(self.layout, own.records), self.counts)
+            decoys = own.decoys(comparer, self.sizes, self.comparer.profiles, self.rng)
+        telling_decoys = decoys and decoys.telling(start)
         rivals, closeness = Rivals(sample.records.sources, compared.pairs), compared.evidence.closeness
 
         def fit(duplicate_free: frozenset[int]) -> Mixture:
-            return fitting.fit(
-                self.layout, self.prior, widened, RivalContext(rivals, closeness, duplicate_free, covered)
-            )
+            return fitting.fit(self.prior, compared, RivalContext(rivals, closeness, duplicate_free), telling_decoys)
 
         inferred = rules.duplicate_free is None and rules.across_only
         assumed = frozenset(np.flatnonzero(self.sizes).tolist()) if inferred else free
         mixture = fit(assumed)
         if inferred:
             same, margins = sample.labels.pairs[sample.labels.same], mixture(compared.evidence)
-            free |= sources.duplicate_free(rivals, closeness, margins, covered, sample.complete, same, self.sizes)
+            free |= sources.duplicate_free(rivals, closeness, margins, sample.complete, same, self.sizes)
         if free != assumed:
             mixture = fit(free)
+        partner_odds, covered = self._partner_odds(mixture, free, decoys)
         coverage = covered if rules.context else None
-        return Model(self.layout, self.counts, mixture, free, coverage, Calibration(), xgboost.Booster(), {})
+        model = Model(self.layout, self.counts, mixture, free, coverage, Calibration(), xgboost.Booster(), {})
+        return replace(model, partner_odds=partner_odds)
 
-    def _learn_from(self, same_source: sources.SameSourcePairs) -> tuple[float, ComparedPairs]:
-        """The share of the smallest source that has a partner, and the same-source pairs that look like no matches."""
-        sample, start = self.sample, self.prior.mixture
-        own = same_source.compared(Comparer(Profiles(self.layout, same_source.records), self.counts), self.sizes)
-        asked = sample.complete & (sample.records.sources == np.where(self.sizes > 0, self.sizes, np.inf).argmin())
-        everyone, by_chance = (
-            Rivals(sample.records.sources, self.compared.pairs),
-            same_source.ahead(own.evidence.closeness),
+    def _partner_odds(
+        self, mixture: Mixture, free: frozenset[int], decoys: ComparedPairs | None
+    ) -> tuple[PartnerOdds | None, float]:
+        """The reference is the largest source, of the duplicate-free ones if there are any."""
+        if self.same_source is None or decoys is None:
+            return None, 0.0
+        reference = int(np.argmax(self.sizes + self.sizes.sum() * np.isin(np.arange(len(self.sizes)), list(free))))
+
+        def best(records: Records, compared: ComparedPairs, asked: Bools) -> Floats:
+            evidence = compared.evidence
+            return best_claims(records.sources, compared.pairs, mixture(evidence), evidence.closeness, asked, reference)
+
+        records, own = self.sample.records, self.same_source
+        targets = best(records, self.compared, self.sample.complete & (records.sources != reference))
+        return fit_partner_odds(
+            targets, best(own.records, decoys, own.asked & (own.records.sources == reference)), reference
         )
-        covered = sources.coverage(everyone, self.compared.evidence.closeness, asked, by_chance)
-        return covered, own[fitting.related(start, own.evidence) & (start(own.evidence) < 0)]
 
     def finish(self, model: Model) -> Model:
         sample, labels = self.sample, self.sample.labels
         unlabelled = self.compared[np.isnan(self.compared.known)]
         plain, closeness = model.mixture(unlabelled.evidence), unlabelled.evidence.closeness
         # Rivals that are neither close nor likely change no score, and would be compared again for nothing.
-        weak = unlabelled.pairs[(plain < 3 * Calibration().floor) & (closeness < 0.3)]
+        telling = (plain >= 3 * Calibration().floor) | (closeness >= 0.3)
+        weak = unlabelled.pairs[~telling]
         scorer = Scorer(model, self.comparer, sample.context[~sample.context.among(weak)])
+
+        if scorer.context:
+            plain[telling] = np.maximum(*scorer.margins(unlabelled.pairs[telling]))
 
         def score(pairs: Pairs) -> Floats:
             return probability(scorer.model.calibration(scorer.margins(pairs)[0]))
@@ -146,12 +200,14 @@ class _Training:
             return hopeful, scores, link(len(sample.records), hopeful, scores, model.threshold, rules, score).groups
 
         offsets = np.zeros(len(labels.same), np.float32)
-        if boosting.two_sided(labels.same):
+        if boosting.moves_the_line(scorer.margins(labels.pairs)[0], labels.same):
             if not self.has_rivals:  # among rivals, a pair's score has its context in it
                 offsets = expectations.offsets(labels.pairs, entities(Labels.none())[2], score, self.rng)
             calibration = boosting.calibrate(*scorer.margins(labels.pairs), offsets, labels.same)
-            scorer.model = replace(model, calibration=calibration, taught=True)
+            scorer.model = replace(model, calibration=calibration, taught=boosting.two_sided(labels.same))
         hopeful, scores, groups = entities(labels)
         guesses = Labels(hopeful, groups[hopeful.left] == groups[hopeful.right])[self.rng.permutation(len(hopeful))]
         scorer.model = boosting.boost(scorer, guesses, labels, offsets)
-        return replace(scorer.model, summary=summarise(scorer, sample, hopeful, scores, groups, self.defining))
+        held_back = anchors.held_back(model.mixture, unlabelled)
+        summary = summarise(scorer, sample, hopeful, scores, groups, self.defining, held_back)
+        return replace(scorer.model, summary=summary)

@@ -6,11 +6,11 @@ Left to itself, the mixture would take each family of variants for one entity wh
 import numpy as np
 import polars as pl
 
-from pgmatch.compare.comparisons import Layout
+from pgmatch.compare.comparisons import TEXT_KINDS, Layout
 from pgmatch.compare.levels import EQUIVALENT, EXACT, FRAGMENT, MISSING
 from pgmatch.compare.records import Records
 from pgmatch.domain.kinds import kinds
-from pgmatch.learning.fitting import ComparedPairs
+from pgmatch.learning.compared import ComparedPairs
 
 KINDS = tuple(name for name, kind in kinds().items() if "variant" in kind.roles)
 NUMBERING = r" (\d+|ii|iii|iv)$"  # of a sequel or a volume
@@ -32,14 +32,13 @@ def defining(layout: Layout, records: Records, compared: ComparedPairs) -> list[
     name, sources = layout.naming, pl.Series(records.sources)
     values = records.values.with_columns(pl.nth(name).cast(pl.String).str.replace_all(NUMBERING, ""))
     usable = [at for at in layout.of_kind(*KINDS, "identifier") if at != name and not _overruled(compared, at)]
-    usable = [at for at in usable if _comparable(values[:, at], sources)]
+    usable = [at for at in usable if at not in dict(layout.repeats) and _comparable(values[:, at], sources)]
     # Any other identifier may be given to each row anew.
     registries = [at for at in usable if "registry" in layout.fields[at].roles]
     of_firms = layout.fields[name].kind == "organisation"  # a firm's size changes
     found = [at for at in usable if "variant" in layout.fields[at].roles and not of_firms]
     others = [at for at in usable if at not in found and _could_vary(layout, values[:, at], at)]
-    others = [at for at in others if sources.n_unique() > 1 or _copied(values[:, name], compared, name, at)]
-    while others:
+    while others := [at for at in others if sources.n_unique() > 1 or _copied(layout, values, compared, found, at)]:
         agreement = [_agreement(values, sources, [name, *found], at) for at in others]
         if min(agreement) >= MOST_AGREEMENT:
             break
@@ -84,11 +83,15 @@ def _births(dates: pl.Series) -> bool:
     return (years.quantile(0.75) or 0) - (years.quantile(0.25) or 0) >= BIRTH_YEARS
 
 
-def _copied(names: pl.Series, compared: ComparedPairs, name: int, field: int) -> bool:
-    """Variants get their name by copying. Duplicates from two systems, which also always differ somewhere, do not."""
-    levels, close = compared.evidence.levels, compared.evidence.closeness > CLOSE
-    pairs = compared.pairs[close & (levels[field] < EXACT) & (levels[name] >= FRAGMENT) & (levels[name] != MISSING)]
-    return bool((names.gather(pairs.left) == names.gather(pairs.right)).sum() >= LEAST_EXACT * len(pairs))
+def _copied(layout: Layout, values: pl.DataFrame, compared: ComparedPairs, known: list[int], field: int) -> bool:
+    """Variants get their texts by copying. Duplicates, which may also always differ in a field, have them retyped."""
+    levels = compared.evidence.levels
+    namesakes = (levels[layout.naming] >= FRAGMENT) & (levels[layout.naming] != MISSING)
+    namesakes &= (compared.evidence.closeness > CLOSE) & (levels[field] < EXACT) & (levels[known] >= EXACT).all(axis=0)
+    texts = levels[[at for at in layout.of_kind(*TEXT_KINDS) if at not in (field, layout.naming)]][:, namesakes]
+    names, pairs = values[:, layout.naming], compared.pairs[namesakes]
+    copied = names.gather(pairs.left).eq_missing(names.gather(pairs.right)).to_numpy()
+    return bool((copied & ((texts < FRAGMENT) | (texts >= EXACT)).all(axis=0)).sum() >= LEAST_EXACT * len(pairs))
 
 
 def _agreement(values: pl.DataFrame, sources: pl.Series, key: list[int], field: int) -> float:

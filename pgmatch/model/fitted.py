@@ -17,7 +17,7 @@ from pgmatch.compare.similarities import MENU, measure
 from pgmatch.errors import PgmatchError
 from pgmatch.model.features import RECORD, RISING, Feature, basic_features, context_features, detailed_features
 from pgmatch.model.mixture import Mixture
-from pgmatch.model.rivals import RivalContext, Rivals
+from pgmatch.model.rivals import PartnerOdds, RivalContext, Rivals
 
 SURE = 10  # log-odds beyond this are flattened, so that labels can still overturn them and scores stay in order
 
@@ -93,6 +93,7 @@ class Model:
     threshold: float = 0.5
     taught: bool = False
     features: tuple[str, ...] = ()
+    partner_odds: PartnerOdds | None = None
 
     @property
     def fields(self) -> list[Field]:
@@ -113,6 +114,7 @@ class Model:
             "threshold": self.threshold,
             "taught": self.taught,
             "features": list(self.features),
+            "partner_odds": self.partner_odds and asdict(self.partner_odds),
         }
         return settings, bytes(self.booster.save_raw("ubj")), self.counts.dump()
 
@@ -130,6 +132,7 @@ class Model:
             settings["threshold"],
             settings["taught"],
             tuple(settings["features"]),
+            settings["partner_odds"] and PartnerOdds(**settings["partner_odds"]),
         )
 
     def select(self, computed: Iterable[Feature]) -> list[Feature]:
@@ -158,14 +161,14 @@ class Scorer:
             candidates = candidates.distinct()
             closeness, margins = np.concatenate(comparer.in_batches(self._alone, candidates), axis=1)
             rivals = Rivals(comparer.profiles.records.sources, candidates)
-            self.context = RivalContext(rivals, closeness, model.duplicate_free, model.coverage)
+            self.context = RivalContext(rivals, closeness, model.duplicate_free, model.partner_odds)
             self.known = [Lookup(candidates.codes(), values) for values in (self.context.settle(margins), margins)]
 
     def __call__(self, pairs: Pairs) -> Floats:
         """The probability that each pair is one entity."""
         calibration = self.model.calibration
         margins, plain = self._of_candidates(pairs)
-        margins, unknown = calibration(margins), ~(plain < calibration.floor)
+        margins, unknown = calibration(margins), ~(np.maximum(plain, margins) < calibration.floor)
         margins[unknown] = np.concatenate(self.comparer.in_batches(self._boosted, pairs[unknown]))
         return probability(margins)
 
@@ -217,8 +220,8 @@ class Scorer:
         """For one batch: the log-odds before boosting, which pairs are above the floor, and their features."""
         evidence, overlap = self.comparer.compare(pairs)
         plain = self.model.mixture(evidence)
-        hopeful = plain >= floor
         margins = self._in_context(pairs, evidence, plain)
+        hopeful = np.maximum(plain, margins) >= floor
         return margins, hopeful, self._features(pairs[hopeful], evidence[hopeful], overlap, hopeful, plain[hopeful])
 
     def _features(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pgmatch.compare.evidence import Evidence
 from pgmatch.compare.levels import EQUIVALENT, EXACT, MISSING, TYPO
-from pgmatch.compare.records import Bools, Doubles, Floats
+from pgmatch.compare.records import Bools, Doubles, Floats, Ints
 
 SAME, SIMILAR, NEAR = range(3)
 RULED_OUT = 1e-3
@@ -33,6 +33,14 @@ class Mixture:
     textual: Bools  # per comparison: whether its surprise is that of just the words that agree
     naming: Bools  # per comparison: whether it is part of a variant's full name, in a table that has variants
     ceiling: Doubles  # per comparison: the most surprise that it can bring
+    name_levels: Ints  # per comparison: the least level at which it is the same name, or 0 if it is no part of one
+    identifying: Bools  # per comparison: whether equal values are enough to anchor a pair
+    unanchored_penalty: float = 0.0  # log-odds; see learning/anchors.py
+
+    def anchored(self, levels: NDArray[np.int8]) -> Bools:
+        """Per pair: whether it has the same name, or the same value in a field that identifies."""
+        same_name = (levels >= self.name_levels[:, None]).all(axis=0)
+        return np.asarray(same_name | (levels[self.identifying] == EXACT).any(axis=0))
 
     def odds(self, evidence: Evidence) -> Floats:
         """Comparison by pair: one over the chance that strangers agree as these do."""
@@ -64,7 +72,10 @@ class Mixture:
 
     def __call__(self, evidence: Evidence) -> Floats:
         """The log-odds that each pair is one entity."""
-        return self.margins(self.joint(evidence.levels, self.odds(evidence)))
+        margins = self.margins(self.joint(evidence.levels, self.odds(evidence)))
+        if self.unanchored_penalty:
+            margins[~self.anchored(evidence.levels)] -= self.unanchored_penalty
+        return margins
 
     def posterior(self, joint: Doubles, same: Floats | float, different: Floats | float) -> Doubles:
         """Class by pair: `same` spread over the matching classes, and `different` over the others and strangers."""
@@ -88,8 +99,9 @@ class Mixture:
         return agreeing, rest
 
     def dump(self) -> dict[str, Any]:
-        return {name: getattr(self, name).tolist() for name in self.__dataclass_fields__}
+        return {name: np.asarray(getattr(self, name)).tolist() for name in self.__dataclass_fields__}
 
     @classmethod
     def load(cls, dumped: dict[str, Any]) -> Self:
-        return cls(**{name: np.array(value) for name, value in dumped.items()})
+        arrays: dict[str, Any] = {name: np.array(value)[()] for name, value in dumped.items()}
+        return cls(**arrays)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmatch.compare.frequencies import Lookup
-from pgmatch.compare.records import Floats, Ints, Pairs
+from pgmatch.compare.records import Bools, Doubles, Floats, Ints, Pairs
 
 FLOOR = 0.2  # the closeness of the rival that every record is taken to have
-LEAD_NATS, MOST_LEAD, MOST_LAG = 15, 4, 3  # log-odds for a whole unit of closeness ahead, and their bounds
-COVERAGE_NATS = 1.5  # for each nat by which a record is unlikely to have no partner
+LEAD_NATS, MOST_LEAD = 10, 0.3  # log-odds for a whole unit of closeness ahead, and the most closeness that counts
+DOUBTFUL, HOPELESS = 8, -15  # log-odds
 TURNS = 2
 TOLERANCE = 1e-4
 
@@ -43,8 +43,11 @@ class Rivals:
     def best_other(self, podium: Floats, pairs: Pairs, values: Floats) -> Floats:
         """The best value of a rival, for pairs that need not be candidates."""
         best, second = podium[:2, self.slots_of(pairs)]
-        candidate = pairs is self.candidates or self.codes.get(pairs.codes(), 0) > 0
-        return np.asarray(np.where((np.abs(values - best) < TOLERANCE) & candidate, second, best))
+        return np.asarray(np.where((np.abs(values - best) < TOLERANCE) & self.holds(pairs), second, best))
+
+    def holds(self, pairs: Pairs) -> Bools | bool:
+        """Which of these pairs are candidates."""
+        return pairs is self.candidates or self.codes.get(pairs.codes(), 0) > 0
 
 
 @dataclass(frozen=True)
@@ -56,45 +59,85 @@ class Standing:
     margin_leads: Floats
 
 
+@dataclass(frozen=True)
+class PartnerOdds:
+    """From a record's best claim in the `reference` source to the log-odds that this candidate is its partner."""
+
+    reference: int
+    slope: float
+    shift: float
+
+    def __call__(self, best_claims: Floats | Doubles) -> Doubles:
+        """Only claims that are in any doubt are rescaled, so the surest stay as far apart as they were."""
+        best = best_claims.astype(np.float64)
+        return np.asarray(best + (self.slope - 1) * best.clip(-DOUBTFUL, DOUBTFUL) + self.shift)
+
+
+def claims(margins: Floats, closeness_leads: Floats) -> Floats:
+    """What ranks a record's candidates: their log-odds, and how much closer each is than the best of the others."""
+    return np.asarray(margins + LEAD_NATS * np.clip(closeness_leads, -MOST_LEAD, MOST_LEAD), np.float32)
+
+
 class RivalContext:
     """Log-odds in context.
 
-    Where many records have a partner, as `coverage` tells, a candidate that is well ahead of the rest is likely to
-    be it. And a record has at most one partner in a duplicate-free source, so there its candidates share one chance.
+    Where many records have a partner, as `partner_odds` tell, even a weak best candidate is likely to be it. And a
+    record has at most one partner in a duplicate-free source, so there its candidates share one chance.
     """
 
-    def __init__(self, rivals: Rivals, closeness: Floats, duplicate_free: frozenset[int], coverage: float) -> None:
-        self.rivals, self.coverage = rivals, coverage
+    def __init__(
+        self, rivals: Rivals, closeness: Floats, duplicate_free: frozenset[int], partner_odds: PartnerOdds | None = None
+    ) -> None:
+        self.rivals, self.partner_odds = rivals, partner_odds
         self.free = np.isin(np.arange(rivals.width), list(duplicate_free))
         self.closest = rivals.podium(closeness, FLOOR)
-        self.bonus = self._bonus(self._leads(rivals.candidates, closeness))
-        self.best: list[Floats] = []
+        self.leads = self._leads(rivals.candidates, closeness)
+        # What `settle` found of the candidates, by which any other pair is judged.
+        self.best_claims = np.empty(0, np.float32)
+        self.turns: list[tuple[Floats, Doubles]] = []
 
     def settle(self, margins: Floats) -> Floats:
         """Take the candidates' log-odds out of context, and give them in it."""
-        self.best = []
-        return self._exclusive(self.rivals.candidates, margins + self.bonus)[0]
+        candidates, self.turns = self.rivals.candidates, []
+        if self.partner_odds:
+            self.best_claims = self.rivals.podium(claims(margins, self.leads), HOPELESS, places=1)[0]
+        return self._exclusive(candidates, self._lifted(candidates, margins, self.leads))[0]
 
     def standing(self, pairs: Pairs, closeness: Floats, margins: Floats) -> Standing:
         leads = self._leads(pairs, closeness)
-        settled, margin_leads = self._exclusive(pairs, margins + self._bonus(leads))
+        settled, margin_leads = self._exclusive(pairs, self._lifted(pairs, margins, leads))
         return Standing(settled, leads, margin_leads)
 
     def _leads(self, pairs: Pairs, closeness: Floats) -> Floats:
         return closeness - self.rivals.best_other(self.closest, pairs, closeness)
 
-    def _bonus(self, leads: Floats) -> Floats:
-        lead = np.clip(leads.mean(axis=0) * LEAD_NATS, -MOST_LAG, MOST_LEAD)
-        return np.asarray(self.coverage * lead - np.log1p(-self.coverage) * COVERAGE_NATS, np.float32)
+    def _lifted(self, pairs: Pairs, margins: Floats, leads: Floats) -> Floats:
+        """All the candidates that a record has in the reference rise as far as its best one does."""
+        if self.partner_odds is None:
+            return margins
+        slots = self.rivals.slots_of(pairs)
+        own = claims(margins, leads)
+        best = np.maximum(own, self.best_claims[slots])
+        lifted = own + self.partner_odds(best) - best
+        seeking = slots % self.rivals.width == self.partner_odds.reference
+        return np.asarray(np.select(list(seeking), list(lifted), margins), np.float32)
 
-    def _exclusive(self, pairs: Pairs, claims: Floats) -> tuple[Floats, Floats]:
-        rivals = self.rivals
-        exclusive = self.free[rivals.slots_of(pairs) % rivals.width]
+    def _exclusive(self, pairs: Pairs, margins: Floats) -> tuple[Floats, Floats]:
+        """Belief propagation: a rival counts for less when its other record has a better partner."""
+        rivals, slots = self.rivals, self.rivals.slots_of(pairs)
+        exclusive = self.free[slots % rivals.width]
         held = np.zeros((2, len(pairs)), np.float32)
-        for turn in range(TURNS):  # a rival counts for less when its other record has a better partner
-            left = claims - held[::-1]
-            if turn == len(self.best):
-                self.best.append(rivals.podium(left, -LEAD_NATS))
-            others = rivals.best_other(self.best[turn], pairs, left)
-            held = np.logaddexp(0, others) * exclusive
-        return claims - held.max(axis=0), claims - others
+        for turn in range(TURNS):
+            bids = margins - held[::-1]
+            if turn == len(self.turns):
+                podium = rivals.podium(bids, HOPELESS)
+                beside_best = np.exp(bids - podium[0, slots], dtype=np.float64)
+                sums = np.bincount(slots.ravel(), beside_best.ravel(), podium.shape[1])
+                self.turns.append((podium, sums.astype(np.float64)))
+            podium, totals = self.turns[turn]
+            best, best_other = podium[0, slots], rivals.best_other(podium, pairs, bids)
+            rest = totals[slots] - rivals.holds(pairs) * np.exp(np.minimum(bids - best, 0), dtype=np.float64)
+            # Beside a bid that is far ahead, the sum of the others is lost to rounding.
+            all_others = np.where(rest > 10 * TOLERANCE, best + np.log(np.maximum(rest, TOLERANCE)), best_other)
+            held = (np.logaddexp(0, all_others) * exclusive).astype(np.float32)
+        return margins - held.max(axis=0), margins - best_other

@@ -92,6 +92,21 @@ def test_labels_of_matches_alone_do_not_merge_households(easy):
     assert table.f1(truth, table.train(labels_of(unlike + [(at, 800 + at) for at in range(easy)]))) > 0.97
 
 
+def test_answers_that_are_all_no_pull_the_merges_back():
+    firms = Maker(1).firms(400)
+    table = Table(FIRMS, firms + [(f"{name} retail",) for (name,) in firms[:150]] + firms[200:])
+    longer = [(at, 400 + at) for at in range(150)]
+
+    def joined(model):
+        groups = table.groups(model)
+        assert groups[550:].tolist() == list(range(200, 400))
+        return sum(groups[one] == groups[other] for one, other in longer)
+
+    unlabelled = table.train()
+    assert joined(unlabelled) > 100 and unlabelled.summary["may_have_wrong_merges"]
+    assert joined(table.train(labels_of(different=longer[:30]))) < 10
+
+
 def test_training_is_repeatable():
     table, _ = made("people", 0.3, size=500)
     assert table.train().dump() == table.train().dump()

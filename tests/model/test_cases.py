@@ -65,6 +65,13 @@ CASES = {
     "opposite words that are spelt alike": (FIRMS, [("alder northern mills",), ("alder southern mills",)], [0, 1]),
     "a word inside a longer one": (FIRMS, [("alder tourism india",), ("alder tourism indonesia",)], [0, 1]),
     "a contraction": (FIRMS, [("alder wealth mgmt",), ("alder wealth management",)], [0, 0]),
+    "a negation": (PRODUCTS, [("alder cashew butter w salt", "4"), ("alder cashew butter wo salt", "4")], [0, 1]),
+    "another first letter": (FIRMS, [("baylor university",), ("taylor university",)], [0, 1]),
+    "only trade words in common": (
+        FIRMS,
+        [("at t government solutions incorporated",), ("techteam government solutions inc",)],
+        [0, 1],
+    ),
     "a model code spelt two ways": (PRODUCTS, [("alder radio rx 720b", "40"), ("alder rx720b radio", "42")], [0, 0]),
 }
 
@@ -136,6 +143,54 @@ def test_birth_dates_tell_a_household_apart_when_its_name_columns_are_not_known(
     kinds = PEOPLE | {"given": "short_text", "family": "short_text"}
     rows = Maker(1).people(500)
     assert Table(kinds, rows + rows[:50]).groups().tolist() == [*range(500), *range(50)]
+
+
+SHOPS = {"name": "organisation", "street": "address", "city": "short_text", "phone": "phone", "website": "short_text"}
+
+
+def test_two_shops_of_a_chain_stay_apart_though_they_share_its_phone_and_website():
+    rows = [("quickmart", street, "akron", "8005550109", "www quickmart test") for street in ("8 elm st", "1 hay rd")]
+    assert Table(SHOPS, rows).groups().tolist() == [0, 1]
+
+
+def test_numbered_funds_at_one_office_stay_apart_among_many_duplicates():
+    funds = [(f"larch fund {number} lp", "1 state st", "dover", "3024817700", None) for number in (12, 13)]
+    copies = [("brightwater irrigation inc", "410 canal st", "reno", "7753014410", None)] * 25
+    assert Table(SHOPS, funds + copies).groups().tolist() == [0, 1, *[2] * 25]
+
+
+def test_the_number_of_a_volume_is_not_found_in_another_field():
+    rows = [(f"a history of the baltic volume {volume}", "ian moberg", "1", "2003") for volume in (1, 2)]
+    kinds = {"title": "short_text", "author": "full_name", "printing": "number", "year": "number"}
+    assert Table(kinds, rows).groups().tolist() == [0, 1]
+
+
+def test_like_names_with_websites_of_their_own_stay_apart():
+    rows = [("tohoku university", "jp", "http www tohoku ac jp"), ("toho university", "jp", "http www toho u ac jp")]
+    kinds = {"name": "organisation", "country": "category", "website": "short_text"}
+    assert Table(kinds, rows).groups().tolist() == [0, 1]
+
+
+def test_the_only_two_identical_names_match_among_many_that_are_alike():
+    maker = Maker(1)
+    rows = [("".join(maker.choices("กขคงจชดตทนบปมยรลวสหอ", k=12)),) for _ in range(300)]
+    assert Table(FIRMS, rows + rows[:1]).groups().tolist() == [*range(300), 0]
+
+
+def test_a_word_that_many_rows_use_is_no_typo_of_another():
+    maker = Maker(1)
+    towns = [maker.word() for _ in range(40)]
+    rows = [(f"{town} {kind} university",) for town in towns for kind in ("normal", "formal")]
+    assert Table(FIRMS, [*rows, (f"{towns[0]} nromal university",)]).groups()[:80].tolist() == list(range(80))
+
+
+def test_longer_names_are_other_things_in_a_table_without_plain_duplicates():
+    firms = Maker(1).firms(400)
+    subsidiaries = [(name.replace(" ", f" {Maker(at).word()} ", 1),) for at, (name,) in enumerate(firms[:150])]
+    table = Table(FIRMS, firms + subsidiaries)
+    model = table.train()
+    assert len(set(table.groups(model))) >= 540
+    assert model.summary["may_have_missed_matches"] and not model.summary["may_have_wrong_merges"]
 
 
 def test_one_firm_makes_up_most_of_the_table():

@@ -6,7 +6,7 @@ has a row for each group of fields, and the first row that covers a field applie
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from pgmatch.domain import storage
@@ -15,6 +15,7 @@ from pgmatch.domain.kinds import kinds
 TABLE_GROUPS = {
     "name": "The field that names a thing. It is not in its kind's group.",
     "own": "What each thing has to itself: its name, its model code, and descriptions or identifiers that vary.",
+    "detail": "Any field of a thing but its name, in a table that has no variants.",
     "place": "What says most exactly where a thing is: its street and postcode, or else its town.",
     "area": "The place, in a table that has no street.",
     "sole_given_name": "The given name, in a table that has no middle or other given name.",
@@ -63,8 +64,6 @@ class EntityType:
     people: bool = False
     # The kinds that a table must have to be of this type. Of the types that fit, the one that requires most wins.
     requires: tuple[str, ...] = ()
-    # By group: the least m probability, whatever the table seems to show.
-    least_m: dict[str, float] = field(default_factory=dict)
     # A class that is repeated for each field that makes variants.
     variants: LatentClass | None = None
 

@@ -21,6 +21,7 @@ LISTS = {
     "yes": "Ways to write true.",
     "no": "Ways to write false.",
     "stop_words": "Words whose absence from a name means nothing.",
+    "negations": "Words that turn a name into that of another thing, as in butter without salt.",
     "legal_forms": "The common ones. Comparison also uses the far longer list of the cleanco library.",
     "organisation_words": "Other words by which inference knows a column of organisations.",
     "street_types": "Words, as abbreviated, by which inference knows a column of addresses.",

@@ -1,0 +1,54 @@
+"""Counting chance from the table: how many of a link's best candidates are only look-alikes.
+
+A record's best candidate in the reference source is a target. The best candidate that a record of the reference has
+in the reference itself is a decoy: it was found and compared in the same way, but is seldom the same entity. Targets
+in excess of decoys are partners. This is the target-decoy estimate of false discoveries.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_expit
+
+from pgmatch.compare.records import Bools, Doubles, Floats, Ints, Pairs
+from pgmatch.model.rivals import FLOOR, HOPELESS, PartnerOdds, Rivals, claims
+
+# The mean and the standard deviation of each parameter's Gaussian prior, and its bounds.
+SLOPE = (0.6, 0.2, 0.4, 2)
+SHIFT = (0, 3, 0, 9)  # not below 0: one source writes its rows alike, so its decoys can look better than real partners
+LOG_DUPLICATES = (-6, 3, -15, 0)  # the odds of a partner within the reference, beside those of one from outside it
+IMAGINED_LONERS = 5  # records without a partner
+
+
+def best_claims(
+    sources: Ints, pairs: Pairs, margins: Floats, closeness: Floats, asked: Bools, reference: int
+) -> Floats:
+    """For each asked record, the claim of its best candidate in the reference."""
+    rivals = Rivals(sources, pairs)
+    leads = closeness - rivals.best_other(rivals.podium(closeness, FLOOR), pairs, closeness)
+    best = rivals.podium(claims(margins, leads), HOPELESS, places=1).reshape(len(sources), rivals.width)
+    return best[asked, reference] if reference < rivals.width else np.empty(0, np.float32)
+
+
+def fit_partner_odds(targets: Floats, decoys: Floats, reference: int) -> tuple[PartnerOdds | None, float]:
+    """The odds that a best candidate is a partner, and the share of records that have one.
+
+    Targets without a partner are spread as the decoys are. So at any claim, targets outnumber decoys by the share
+    without a partner times one plus the odds of a partner. This maximises the posterior of which claims are targets.
+    """
+    if not len(targets) or not len(decoys):
+        return None, 0.0
+    best = np.concatenate([targets, decoys]).astype(np.float64)
+    signs = np.repeat([1, -1], [len(targets), len(decoys)])
+    means, deviations, lowest, highest = np.array([SLOPE, SHIFT, LOG_DUPLICATES]).T
+
+    def loss(parameters: Doubles) -> float:
+        slope, shift, log_duplicates, log_loners = parameters
+        partner = PartnerOdds(reference, slope, shift)(best)
+        ratio = log_loners + np.logaddexp(0, partner) - np.logaddexp(0, partner + log_duplicates)
+        likelihood = log_expit(signs * (ratio + np.log(len(targets) / len(decoys)))).sum()
+        prior = IMAGINED_LONERS * log_loners - np.square((parameters[:-1] - means) / deviations).sum() / 2
+        return float(-likelihood - prior)
+
+    bounds = [*zip(lowest, highest, strict=True), (None, 0)]
+    slope, shift, _, log_loners = minimize(loss, [*means, 0], method="L-BFGS-B", bounds=bounds).x.tolist()
+    return PartnerOdds(reference, slope, shift), float(-np.expm1(log_loners))
