@@ -164,13 +164,15 @@ class Aligner:
         # Past the letters that both start with, a contraction has no vowels: "mgmt" is one, and "india" is not.
         contracted = self.vowels_end[np.where(self.length[ones] == short, ones, others)] <= prefix
         abbreviated = (prefix == short) | (prefix > 0) & (common == short) & contracted
+        one_edit = (edits == 1) & (short == long)
+        transposed = one_edit & (cpdist(*texts, scorer=Hamming.distance) == 2)
         rules = [
             (coded & (common == short) & (short >= 5), 0.7),
             (coded & (prefix == short) & (short >= 2), 0.5),
             (coded & (edits <= long // 5), 0.3),
             (coded | (self.choice[ones] & self.choice[others] > 0), 0.0),
             ((self.negation[ones] != self.negation[others]) & (edits * 4 > long), 0.0),
-            ((edits == 1) & (long >= 5), 0.9),
+            ((edits == 1) & ((long >= 5) | transposed & (long == 4)), 0.9),
             ((edits == 1) & (long == 4), 0.7),
             ((prefix == short) & (short >= 3), 0.8),
             (edits <= long // 4, 0.7),
@@ -179,18 +181,14 @@ class Aligner:
             ((edits <= long // 3) | (prefix >= 5), 0.5),
         ]
         likeness = np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0)
-        other = self._other_words(ones, others, texts, edits, abbreviated) & ~coded
+        other = self._other_words(ones, others, one_edit, abbreviated) & ~coded & ~transposed
         likeness[other] = np.minimum(likeness[other], OTHER_WORD)
         return likeness.astype(np.float32), common == short
 
-    def _other_words(
-        self, ones: Ints, others: Ints, texts: tuple[list[str], list[str]], edits: Ints, abbreviated: Bools
-    ) -> Bools:
+    def _other_words(self, ones: Ints, others: Ints, one_edit: Bools, abbreviated: Bools) -> Bools:
         """Which of these words that are spelt alike are two words, by the table's own vocabulary, and no typo."""
         fewer, more = np.sort([self.holders[ones], self.holders[others]], axis=0)
-        one_edit = (edits == 1) & (self.length[ones] == self.length[others])
-        transposed = one_edit & (cpdist(*texts, scorer=Hamming.distance) == 2)
         both_used = fewer >= np.maximum(OWN_WORD_HOLDERS, OWN_WORD_SHARE * more)
         # Typos seldom hit the first letter, so Baylor and Taylor are two names unless one is a familiar word.
         other_initial = one_edit & (self.ends[0][ones] != self.ends[0][others]) & (more < FAMILIAR)
-        return np.asarray((both_used & ~abbreviated | other_initial) & ~transposed)
+        return np.asarray(both_used & ~abbreviated | other_initial)

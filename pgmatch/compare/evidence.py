@@ -154,7 +154,8 @@ class Comparer:
                 level < TYPO
             )
             level[respaced], evidence.similarity[name, respaced] = TYPO, 0.9
-            surprise[level == TYPO], surprise[level == EXACT] = self.unique + CHOSEN_NAME - 1, self.unique + CHOSEN_NAME
+            surprise[level == TYPO] = self.unique + CHOSEN_NAME - 1
+            surprise[level == EXACT] = self.unique + max(CHOSEN_NAME, self.unique)
         for at in self.layout.of_kind("model_code"):
             found = overlap.codes(name, self.layout.of_kind("identifier"))
             evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmatch.compare.comparisons import TEXT_KINDS, Layout
-from pgmatch.compare.levels import FRAGMENT, TYPO
+from pgmatch.compare.levels import EXACT, FRAGMENT, MISSING, TYPO
 from pgmatch.compare.records import Bools, Doubles
 from pgmatch.domain import storage
 from pgmatch.domain.entities import Row
@@ -52,6 +52,9 @@ def prior(layout: Layout, records: int, pairs: float, defining: list[int]) -> Pr
     options = [at for at in defining if kind[at] != "identifier"]
     textual = np.isin(kind, (*TEXT_KINDS, "model_code"))
     text_ceiling = np.log(records) + TEXT_NATS + FIRM_NATS * (is_name & (kind == "organisation"))
+    ceiling = np.tile(np.where(textual, text_ceiling, VALUE_NATS)[:, None], MISSING + 1)
+    # Chance explains less than one pair with the same distinctive name, however large the table. Namesakes may.
+    ceiling[is_name, EXACT] = np.maximum(ceiling[is_name, EXACT], 2 * np.log(records))
     level_shares = [_level_shares(layout, at, defining) for at in range(len(kind))]
     mixture = Mixture(
         matching=np.array([each.latent.matching for each in classes]),
@@ -62,7 +65,7 @@ def prior(layout: Layout, records: int, pairs: float, defining: list[int]) -> Pr
         chance=np.tile(-np.log([*BY_CHANCE, 1]), (len(kind), 1)),
         textual=textual,
         naming=np.isin(np.arange(len(kind)), options and [layout.naming, *options]),
-        ceiling=np.where(textual, text_ceiling, VALUE_NATS),
+        ceiling=ceiling,
         name_levels=np.isin(np.arange(len(kind)), layout.name_parts) * (FRAGMENT if layout.people else TYPO),
         identifying=np.isin(kind, (*with_trait("identifying"), "model_code")),
     )

@@ -32,7 +32,7 @@ class Mixture:
     chance: Doubles  # comparison by level: minus the log of its u probability, which is its share between strangers
     textual: Bools  # per comparison: whether its surprise is that of just the words that agree
     naming: Bools  # per comparison: whether it is part of a variant's full name, in a table that has variants
-    ceiling: Doubles  # per comparison: the most surprise that it can bring
+    ceiling: Doubles  # comparison by level: the most surprise that it can bring
     name_levels: Ints  # per comparison: the least level at which it is the same name, or 0 if it is no part of one
     identifying: Bools  # per comparison: whether equal values are enough to anchor a pair
     unanchored_penalty: float = 0.0  # log-odds; see learning/anchors.py
@@ -49,7 +49,8 @@ class Mixture:
         near = np.minimum(value, np.where(levels >= EQUIVALENT, (value + chance) / 2, chance))
         surprise = np.where(self.textual[:, None] | (levels == EXACT), value, near)
         ceiling = np.minimum(self.ceiling, MOST_NATS / len(levels)).astype(np.float32)
-        return np.asarray(np.exp(np.minimum(surprise, ceiling[:, None])))
+        ceiling = np.take_along_axis(ceiling, levels, axis=1)
+        return np.asarray(np.exp(np.minimum(surprise, ceiling)))
 
     def ratios(self, levels: NDArray[np.int8], odds: Floats) -> Iterator[Floats]:
         """For each comparison, class by pair: how much likelier it is in that class than between strangers."""
