@@ -1,14 +1,18 @@
+import io
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
 import psycopg
 import pytest
 
+from pgmatch.database.embedded import programs
 from pgmatch.database.embedded.server import Server
 from pgmatch.errors import PgmatchError
 from tests.servers import VERSION
@@ -69,6 +73,36 @@ def test_data_of_another_major_version_is_refused(server, tmp_path):
     (other.data / "PG_VERSION").write_text("12\n")
     with pytest.raises(PgmatchError, match="made by PostgreSQL 12"):
         other.start()
+
+
+def test_programs_on_disk_are_used_and_nothing_is_fetched(server, monkeypatch, tmp_path):
+    monkeypatch.setenv("PGMATCH_POSTGRES_BIN", str(server.program("postgres").parent))
+    monkeypatch.setenv("PGMATCH_PROGRAMS", str(tmp_path))
+    server.stop()
+    other = Server(server.home, major=99)
+    assert query(other.start(), "SELECT current_setting('server_version_num')::int / 10000") == [(VERSION,)]
+    assert os.listdir(tmp_path) == []
+    monkeypatch.setenv("PGMATCH_POSTGRES_BIN", str(tmp_path))
+    with pytest.raises(PgmatchError, match="has no program postgres"):
+        other.program("psql")
+
+
+def test_programs_come_from_a_mirror(monkeypatch, tmp_path):
+    (channel := tmp_path / "mirror" / "noarch").mkdir(parents=True)
+    packages = {}
+    for name, version in (("postgresql", "18.1"), ("pgvector", "0.8.1")):
+        about = {"name": name, "version": version, "build": "0", "build_number": 0, "depends": [], "subdir": "noarch"}
+        files = {"info/index.json": json.dumps(about), "info/files": f"bin/{name}\n", f"bin/{name}": "mirrored"}
+        with tarfile.open(channel / (file := f"{name}-{version}-0.tar.bz2"), "w:bz2") as package:
+            for path, text in files.items():
+                (member := tarfile.TarInfo(path)).size = len(text)
+                package.addfile(member, io.BytesIO(text.encode()))
+        packages[file] = about
+    monkeypatch.setenv("PGMATCH_CONDA_MIRROR", str(channel.parent))
+    with pytest.raises(PgmatchError, match="from PGMATCH_CONDA_MIRROR"):
+        programs.provide(tmp_path / "postgresql-18", 18)
+    (channel / "repodata.json").write_text(json.dumps({"info": {"subdir": "noarch"}, "packages": packages}))
+    assert (programs.provide(tmp_path / "postgresql-18", 18) / "pgvector").read_text() == "mirrored"
 
 
 def test_a_home_that_cannot_be_made_is_named(tmp_path):

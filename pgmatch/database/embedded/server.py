@@ -51,6 +51,8 @@ class Server:
         self.stop()
 
     def program(self, name: str) -> Path:
+        if own := programs.on_disk():
+            return own[0] / name
         return programs.provide(programs.folder(self.home, self.major), self.major) / name
 
     def start(self) -> str:
@@ -128,10 +130,11 @@ class Server:
     def _launch(self, lock: int) -> None:
         if not self.data.exists():
             self._create()
-        if (made_by := (self.data / "PG_VERSION").read_text().strip()) != str(self.major):
+        _, major = programs.on_disk() or (None, self.major)
+        if (made_by := (self.data / "PG_VERSION").read_text().strip()) != str(major):
             raise PgmatchError(
-                f"{self.data} was made by PostgreSQL {made_by}, and this pgmatch runs {self.major}."
-                " Dump it with the pgmatch that made it, or set PGMATCH_HOME to another folder."
+                f"{self.data} was made by PostgreSQL {made_by}, and this pgmatch runs {major}. Set PGMATCH_POSTGRES_BIN to"
+                f" the programs of PostgreSQL {made_by}, or set PGMATCH_HOME to another folder."
             )
         for stale in [self.data / "postmaster.pid", *self.data.glob(".s.PGSQL.*")]:
             stale.unlink(missing_ok=True)
