@@ -11,14 +11,14 @@ import psycopg
 from psycopg.types.json import Jsonb
 
 from pgmatch.database.connection import Database, Target
+from pgmatch.database.imports import Table
 from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import writing
-from pgmatch.jobs import giving_back, inputs, notebook, pairs, rows, session, updating
+from pgmatch.jobs import giving_back, inputs, notebook, pairing, pairs, rows, session, updating
 from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import MatcherViews, Source, names, opened
-from pgmatch.jobs.pairing import counterparts, namesakes
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.jobs.updating import Update
 from pgmatch.worker import Progress
@@ -203,28 +203,30 @@ def _resume(matcher: MatcherViews, given: Sequence[Input]) -> None:
 def _create(
     connection: Connection, name: str, stays: bool, given: Sequence[Input], right: Right | None, choices: Choices
 ) -> None:
-    def stage(each: Input, side: str) -> tuple[str, dict[str, Any]]:
+    def stage(each: Input, side: str) -> tuple[Table, dict[str, Any]]:
         table = each.stage(connection, f"{name}_{side}", stays)
         if isinstance(each, FileInput) or not stays:
-            return table.regclass, {"imported": True, "source": side}
-        return table.regclass, each.key_option
+            return table, {"imported": True, "source": side}
+        return table, each.key_option
 
     connection.execute("SET LOCAL client_min_messages = warning")  # a notice would say that no worker is running
     columns, options = choices.matched_columns(given[0]), choices.matcher_options(*given)
-    table, source_options = stage(given[0], "left" if right else "rows")
+    first, source_options = stage(given[0], "left" if right else "rows")
     connection.execute(
         "SELECT pgmatch.create_matcher(%s, %s::regclass, %s::text[], %s)",
-        [name, table, columns, Jsonb(source_options | options | ({} if stays else {"temporary": True}))],
+        [name, first.regclass, columns, Jsonb(source_options | options | ({} if stays else {"temporary": True}))],
     )
     if right is None:
         return
-    fields = {field["field"]: field["kind"] for field in MatcherViews(connection, name).fields()}
-    table, source_options = stage(given[1], "right")
-    paired = counterparts(given[0], given[1], right.mapping)
+    fields = {f["field"]: pairing.Reading(f["kind"], f["style"]) for f in MatcherViews(connection, name).fields()}
+    second, source_options = stage(given[1], "right")
     if right.alias_of is not None:
         source_options["alias_of"] = given[1].column(right.alias_of)
     excluded = choices.excluded(given[1], given[0])
-    paired |= namesakes(connection, table, fields, paired, excluded)
+    paired = pairing.counterparts(given[0], given[1], right.mapping)
+    paired |= pairing.by_content(
+        connection, (first, second), fields, paired, [*excluded, source_options.get("alias_of", "")]
+    )
     if not (matched := {theirs: ours for theirs, ours in paired.items() if ours in fields}):
         raise PgmatchError(
             f"{given[1].label} has none of the columns {', '.join(fields)}."
@@ -234,13 +236,15 @@ def _create(
         source_options["block_by"] = {ours: theirs for theirs, ours in paired.items()}.get(block, block)
     connection.execute(
         "SELECT pgmatch.add_source(%s, %s::regclass, %s, %s)",
-        [name, table, Jsonb(dict.fromkeys(excluded) | matched), Jsonb(source_options | dict(right.options))],
+        [name, second.regclass, Jsonb(dict.fromkeys(excluded) | matched), Jsonb(source_options | dict(right.options))],
     )
     aliases = {field["field"] for field in MatcherViews(connection, name).fields()} - fields.keys()
     used = [*paired, *given[1].key, *aliases, source_options.get("alias_of")]
     unpaired = [column for column in given[1].columns.values() if column not in used]
     if unpaired and not (choices.columns or choices.exclude):
-        session.log.warning("Not compared, since no --map pairs them with a left column: %s.", ", ".join(unpaired))
+        session.log.warning(
+            "Not compared, since no left column is like them: %s. --map pairs them.", ", ".join(unpaired)
+        )
 
 
 def _output(matcher: MatcherViews, sources: Sequence[Source], in_memory: Mapping[str, rows.Rows]) -> rows.Output:

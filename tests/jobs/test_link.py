@@ -1,9 +1,14 @@
+import random
+from itertools import islice
+
 import polars as pl
 import pytest
 
 import pgmatch
+from examples.make_customers import households
 from pgmatch import PgmatchError
-from pgmatch.jobs import rows
+from pgmatch.jobs import likeness, rows
+from pgmatch.jobs.likeness import Column
 from tests.people import create_table, people
 from tests.tables import PEOPLE, PRODUCTS, Maker
 
@@ -55,6 +60,38 @@ def test_a_whole_name_faces_a_split_one_with_no_mapping(database, turned):
     whole = parted.select("id", "street", "postcode", full_name=pl.col("first_name") + " " + pl.col("last_name"))
     links = pgmatch.link(*[parted[::2], whole[::3]][:: -1 if turned else 1], database=database).rows
     assert links.select("left_id", "right_id").cast(pl.Int64).rows() == [(n, n) for n in range(0, 200, 6)]
+
+
+@pytest.mark.parametrize("shared", [60, 0])
+def test_columns_are_paired_by_kind_and_values_and_lookalikes_are_not(database, caplog, shared):
+    rng = random.Random(0)
+
+    def with_noise(frame):
+        days = [f"2024-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}" for _ in range(frame.height)]
+        tiers, counts = rng.choices(["gold", "basic"], k=frame.height), rng.choices(range(40), k=frame.height)
+        return frame.with_columns(renewal=pl.Series(days), tier=pl.Series(tiers), visits=pl.Series(counts))
+
+    folk = pl.DataFrame(list(islice(households(rng), 260))).with_row_index("id")
+    names = {"first_name": "forename", "last_name": "surname", "email": "contact", "phone": "mobile", "street": "line1"}
+    names |= {"city": "town", "postcode": "zip", "birth_date": "dob"}
+    right = with_noise(folk[160 - shared :]).rename(names | {"renewal": "ordered", "tier": "plan", "visits": "items"})
+    right = right.with_columns(pl.col("dob").str.to_date().dt.strftime("%d/%m/%Y"), pl.col("town").str.to_uppercase())
+    links = pgmatch.link(with_noise(folk[:160]), right.reverse(), database=database, name="both").rows
+    fields = pgmatch.status("both", database=database)[0]["fields"]
+    assert {field["field"]: field["column_name"] for field in fields if field["source"] == "right"} == names
+    assert "mobile=phone" in caplog.text and "ordered, plan, items" in caplog.text
+    assert links["left_id"].equals(links["right_id"]) and len(links) == shared
+
+
+def test_rows_that_match_tell_which_of_two_like_columns_is_meant():
+    rng = random.Random(1)
+    emails, homes, works, ordered = ([f"{rng.randrange(n)}" for _ in range(80)] for n in (10**9, 10**9, 10**9, 30))
+    left = [Column("email", "email", None, emails), Column("phone", "phone", None, homes)]
+    left += [Column("joined", "date", None, ordered)]
+    right = [Column("mail", "email", None, emails), Column("tel_1", "phone", None, works)]
+    right += [Column("tel_2", "phone", None, homes), Column("paid", "date", None, ordered[::-1])]
+    right += [Column("since", "date", None, ordered)]
+    assert likeness.pair(left, right, {}) == {"mail": "email", "tel_2": "phone", "since": "joined"}
 
 
 def test_an_empty_side_gives_no_links(database):
