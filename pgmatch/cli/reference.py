@@ -17,6 +17,8 @@ def match(
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Keep the indexed reference under this name, or use it.")
     ] = None,
+    update: o.Update = False,
+    force: o.Force = False,
     id: o.Id = None,
     reference_id: Annotated[str | None, Option(metavar="COLUMN", help="As --id, for the reference.")] = None,
     mapping: Annotated[
@@ -40,6 +42,7 @@ def match(
     options: o.Options = None,
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
+    header: o.Header = None,
     raw: o.Raw = False,
     db: o.Db = None,
 ) -> None:
@@ -49,10 +52,11 @@ def match(
     runners-up, and the reference row's values.
     """
     arguments = o.for_job(locals())
-    from pgmatch.cli import terminal
+    from pgmatch.cli import terminal, updates
 
     with terminal.progress(out) as progress:
         result = pgmatch.match(**arguments, progress=progress)
+    updates.updated(result.update)
     counts = ", ".join(
         f"{outcome}: {result.outcomes.get(outcome, 0):,}"
         for outcome in ("match", "possible" if all else "ambiguous", "no match")

@@ -24,6 +24,12 @@ def as_text(column: pl.Series) -> pl.Series:
     return text.str.replace_all("\0", "", literal=True) if text.str.contains("\0", literal=True).any() else text
 
 
+def joined(text: pl.DataFrame, names: list[str]) -> pl.Series:
+    """These columns as the one field that they make."""
+    columns = [text[name].alias("") for name in names] or [pl.repeat(None, text.height, dtype=pl.String, eager=True)]
+    return pl.select(pl.concat_str(columns, separator=" ", ignore_nulls=True)).to_series()
+
+
 def for_json(frame: pl.DataFrame) -> pl.DataFrame:
     return each_column(frame, lambda column: column if column.dtype.is_nested() else _flat(column))
 

@@ -56,6 +56,9 @@ class Original:
         first, *others = (own[c.name].alias(c.name) if own and c.name in own else self._series(c) for c in result)
         return first.to_frame().with_columns(others).to_native()
 
+    def rows(self, positions: pl.Series) -> Self:
+        return type(self)(self.frame[positions.cast(pl.Int64).to_numpy()])
+
     def column(self, place: int, positions: pl.Series) -> nw.Series[Any]:
         return nw.maybe_reset_index(self.frame[:, place][positions.cast(pl.Int64).to_numpy()])
 

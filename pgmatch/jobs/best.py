@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -11,11 +11,12 @@ from psycopg import sql
 from pgmatch.database.connection import Database, Target
 from pgmatch.errors import PgmatchError
 from pgmatch.files import cells, layout, writing
-from pgmatch.jobs import indexed, inputs, rows, session
-from pgmatch.jobs.choices import Choices
-from pgmatch.jobs.inputs import FileInput, Given
+from pgmatch.jobs import giving_back, indexed, notebook, rows, session
+from pgmatch.jobs.choices import Choices, Right
+from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import MatcherViews, names, opened
-from pgmatch.jobs.matching import Right, built, check_destination
+from pgmatch.jobs.matching import built, check_destination
+from pgmatch.jobs.updating import Update
 from pgmatch.worker import Progress
 
 VERDICT = pl.Schema(
@@ -30,13 +31,20 @@ VERDICT = pl.Schema(
 )
 RUNNERS_UP = ["runners_up", "runner_up_probabilities"]
 EVERY_OPTIONS = {"rank_features": False, "k": 30}  # no candidate hides another
-READING = {"id", "encoding", "sheet"}  # the choices that are about the list alone
+READING = {"id", "encoding", "sheet", "header"}  # the choices that are about the list alone
 
 
 @dataclass(frozen=True)
 class Matches:
-    rows: pl.DataFrame
+    rows: Any  # a frame of the kind that the list was, else of Polars
     outcomes: dict[str, int]
+    update: Update | None = None  # if a kept matcher was updated
+    examples: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)  # the first rows
+
+    def _repr_html_(self) -> str:
+        counts = ", ".join(f"{outcome}: {count:,}" for outcome, count in self.outcomes.items())
+        lines = [f"{counts.capitalize()}.", *(self.update.sentences() if self.update else [])]
+        return notebook.page(lines, self.examples, len(self.rows))
 
 
 def match(
@@ -59,7 +67,7 @@ def match(
 ) -> Matches:
     """Every row of the list, or each `account`, with its outcome. `mapping` is {reference's column: list's column}.
 
-    With no `reference`, it is that of the matcher `name`, and nothing is stored.
+    With no `reference`, it is that of the matcher `name`, and nothing is stored unless `update` is true.
     Reference rows that agree in the column `alias_of` are one thing. `all` gives a row for every plausible reference.
     """
     check_destination(out, [input, reference, labels])
@@ -68,7 +76,7 @@ def match(
         raise PgmatchError("--count weighs the names of an account. Name the accounts' column with --account.")
     if all and account:
         raise PgmatchError("--account gives one answer for each account, and --all several for each row. Choose one.")
-    if reference is None:
+    if reference is None and not chosen.update:
         if name is None:
             raise PgmatchError("Give a reference after the list, or --name of a matcher that has one.")
         given_options = choices | {"aliases": alias_of}
@@ -77,23 +85,34 @@ def match(
         if labels is not None or reference_id:
             raise PgmatchError(f"Matcher {name} is only read here. To teach it, run `pgmatch train {name}`.")
         with opened(target, name) as matcher:
-            given = inputs.open_input(matcher.connection, input, chosen.id, chosen.encoding, chosen.sheet)
+            given = chosen.open(matcher.connection, input, chosen.id)
             listed, found = indexed.look_up(target, matcher, given, mapping, all)
-            return _result(matcher, listed, _verdicts(found, all), account, count, out, raw)
+            return _result(matcher, given, listed, _verdicts(found, all), account, count, out, raw)
 
     with session.connect(target) as connection:
-        if name in names(connection) and MatcherViews(connection, str(name)).status("model")["model"]:
-            raise PgmatchError(f"A matcher named {name} exists. Leave out the reference to match against its own.")
-    options = {"across_only": True, "links": "many-to-one", **(EVERY_OPTIONS if all else {}), **chosen.options}
-    exclude = [chosen.exclude] if isinstance(chosen.exclude, str) else chosen.exclude
-    chosen = replace(chosen, options=options, exclude=[*exclude, *filter(None, [account, count])])
-    right = Right(reference, reference_id, mapping, {"reference": True}, alias_of)
-    with built(target, input, right, name, labels, progress, chosen) as (matcher, (given, _), _):
+        kept = name in names(connection)
+        if kept and chosen.update:
+            indexed.reference_of(MatcherViews(connection, str(name)))
+        elif kept and MatcherViews(connection, str(name)).status("model")["model"]:
+            raise PgmatchError(
+                f"A matcher named {name} exists. Leave out the reference to match against its own,"
+                " or add --update to give it today's files."
+            )
+        elif reference is None:
+            raise PgmatchError("There is no such matcher to update. Give a reference after the list, to make it.")
+        else:
+            options = {"across_only": True, "links": "many-to-one", **(EVERY_OPTIONS if all else {}), **chosen.options}
+            chosen = replace(chosen, options=options)
+    if chosen.exclude or not (kept and chosen.update):
+        exclude = [chosen.exclude] if isinstance(chosen.exclude, str) else chosen.exclude
+        chosen = replace(chosen, exclude=[*exclude, *filter(None, [account, count])])
+    right = None if reference is None else Right(reference, reference_id, mapping, {"reference": True}, alias_of)
+    with built(target, input, right, name, labels, progress, chosen) as (matcher, (given, *_), update):
         source = matcher.sources[0]
         with matcher.snapshot():
             listed = given.rows if isinstance(given, FileInput) else matcher.rows(source)
             verdicts = _verdicts(_stored_verdicts(matcher, listed.ids, all), all)
-        return _result(matcher, listed, verdicts, account, count, out, raw)
+        return replace(_result(matcher, given, listed, verdicts, account, count, out, raw), update=update)
 
 
 def _stored_verdicts(matcher: MatcherViews, ids: pl.Series, every: bool) -> list[Sequence[Any]]:
@@ -115,6 +134,7 @@ def _verdicts(found: Sequence[Sequence[Any]], every: bool = False) -> pl.DataFra
 
 def _result(
     matcher: MatcherViews,
+    given: Input,
     listed: rows.Rows,
     verdicts: pl.DataFrame,
     account: str | None,
@@ -122,7 +142,8 @@ def _result(
     out: writing.Destination,
     raw: bool,
 ) -> Matches:
-    theirs, key = listed.frame[verdicts["place"]], listed.key
+    places = verdicts["place"]
+    theirs, key = listed.frame[places], listed.key
     if account:
         theirs, verdicts = _by_account(matcher, theirs, verdicts, account, count)
         key = theirs.columns[:1]
@@ -133,11 +154,11 @@ def _result(
     records = matcher.records([(reference, id) for id in ids.drop_nulls().unique()])
     values = [
         pl.Series(
-            f"reference_{field if columns[1:] else columns[0]}",
-            [records.get((reference, id), {}).get(field) for id in ids],
+            f"reference_{name if columns[1:] else columns[0]}",
+            [records.get((reference, id), {}).get(name) for id in ids],
             pl.String,
         )
-        for field, columns in matcher.columns(reference).items()
+        for name, columns in matcher.columns(reference).items()
     ]
     verdicts = rows.rounded(verdicts, "probability").with_columns(
         pl.col(pl.List(pl.Float64)).list.eval(pl.element().round(rows.SCORE_DIGITS))
@@ -146,7 +167,9 @@ def _result(
     frame = rows.beside(theirs, rows.named(ours, layout.distinct(column.name for column in ours)))
     exact = [*key, frame.columns[theirs.width + verdicts.columns.index("reference_id")]]
     outcomes = dict(verdicts["outcome"].value_counts().iter_rows())
-    return Matches(rows.Output(frame, exact).save(out, raw), outcomes)
+    rows.Output(frame, exact).save(out, raw)
+    returned = giving_back.anew(frame, given) if account else giving_back.row_by_row(frame, given, places)
+    return Matches(returned, outcomes, examples=frame.head(notebook.SHOWN_ROWS))
 
 
 def _as_json(lists: pl.Series) -> pl.Series:

@@ -52,6 +52,17 @@ class Choices:
         return dict(self.options) | {name: value for name, value in chosen.items() if value or value == 0}
 
 
+@dataclass(frozen=True)
+class Right:
+    """The second input of a link."""
+
+    given: Given
+    id: str | None
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)  # of pgmatch.add_source
+    alias_of: str | None = None  # the column in which the rows of one listing agree
+
+
 def _columns(lists: Sequence[str], given: Input, elsewhere: Sequence[str] = ()) -> list[str]:
     """Each item is a column's name, or several with commas between. One that only `elsewhere` has is passed over."""
     ours = list(given.columns)

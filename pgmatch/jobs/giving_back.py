@@ -8,11 +8,12 @@ from pgmatch.jobs import rows
 from pgmatch.jobs.inputs import FileInput, Input
 
 
-def row_by_row(result: pl.DataFrame, given: Input) -> Any:
-    """`result` has the input's rows and columns, and then ours."""
+def row_by_row(result: pl.DataFrame, given: Input, places: pl.Series | None = None) -> Any:
+    """`result` has the input's rows, or those at `places`, with its columns and then ours."""
     if not (isinstance(given, FileInput) and given.original):
         return result
-    return given.original.extended(result.get_columns()[given.rows.frame.width :])
+    original = given.original if places is None else given.original.rows(places)
+    return original.extended(result.get_columns()[given.rows.frame.width :])
 
 
 def anew(result: pl.DataFrame, given: Input) -> Any:

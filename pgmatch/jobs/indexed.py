@@ -12,7 +12,7 @@ from pgmatch.database import imports
 from pgmatch.database.connection import Database
 from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
-from pgmatch.files import layout
+from pgmatch.files import cells, layout
 from pgmatch.jobs.inputs import FileInput, Input
 from pgmatch.jobs.matcher import MatcherViews
 from pgmatch.jobs.rows import Rows, named
@@ -71,14 +71,9 @@ def look_up(
     listed, text = _read(matcher, given)
     with asking.opened(database, matcher.name) as indexed:
         order = indexed.setup.fields
-        values = pl.DataFrame({str(at): _joined(text, headers.get(field, [])) for at, field in enumerate(order)})
+        values = pl.DataFrame({str(at): cells.joined(text, headers.get(field, [])) for at, field in enumerate(order)})
         chosen = [styles.get(first[field]) if field in first else None for field in order]
         return listed, lists.verdicts(indexed, values, chosen, text[headers[None][0]] if block_names else None, every)
-
-
-def _joined(text: pl.DataFrame, headers: list[str]) -> pl.Series:
-    columns = [text[header] for header in headers] or [pl.repeat(None, text.height, dtype=pl.String, eager=True)]
-    return pl.select(pl.concat_str(columns, separator=" ", ignore_nulls=True)).to_series()
 
 
 def _headers(

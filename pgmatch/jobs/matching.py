@@ -16,7 +16,7 @@ from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import writing
 from pgmatch.jobs import giving_back, inputs, notebook, pairing, pairs, rows, session, updating
-from pgmatch.jobs.choices import Choices
+from pgmatch.jobs.choices import Choices, Right
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import MatcherViews, Source, names, opened
 from pgmatch.jobs.summary import Summary, summarise
@@ -47,17 +47,6 @@ class Built(NamedTuple):
     matcher: MatcherViews
     inputs: list[Input]
     update: Update | None = None
-
-
-@dataclass(frozen=True)
-class Right:
-    """The second input of a link."""
-
-    given: Given
-    id: str | None
-    mapping: Mapping[str, str] = field(default_factory=dict)
-    options: Mapping[str, Any] = field(default_factory=dict)  # of pgmatch.add_source
-    alias_of: str | None = None  # the column in which the rows of one listing agree
 
 
 def dedupe(
@@ -139,9 +128,9 @@ def built(
         wanted = [(left, choices.id)] + ([(right.given, right.id)] if right else [])
         answers = None if labels is None else pairs.read_labels(connection, labels)
         if choices.update and name in names(connection):
-            matcher, mapping = MatcherViews(connection, name), right.mapping if right else {}
+            matcher = MatcherViews(connection, name)
             given = updating.reopen(matcher, wanted, choices)
-            yield Built(matcher, given, updating.update(database, matcher, given, mapping, answers, progress, choices))
+            yield Built(matcher, given, updating.update(database, matcher, given, right, answers, progress, choices))
             return
         given = [choices.open(connection, *each) for each in wanted]
         stays = name is not None

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from pgmatch.compare.records import Bools, Floats, Ints
+from pgmatch.files import cells
 from pgmatch.jobs.matcher import MatcherViews
 from pgmatch.jobs.rows import positions
 
@@ -124,17 +125,11 @@ class Copies:
     def _normalised(self, rows: pl.DataFrame) -> pl.DataFrame:
         from pgmatch.worker import edits
 
-        cells = [joined(rows, self.fields.get(field, [])) for field in self._trained.setup.fields]
-        return edits.normalised(self._trained, self.source, _by_position(cells))
+        texts = [cells.joined(rows, self.fields.get(field, [])) for field in self._trained.setup.fields]
+        return edits.normalised(self._trained, self.source, _by_position(texts))
 
     def _blocks(self, rows: pl.DataFrame) -> pl.Series:
-        return joined(rows, [self.block_by] if self.block_by else []).str.strip_chars().str.to_lowercase()
-
-
-def joined(text: pl.DataFrame, names: list[str]) -> pl.Series:
-    """These columns as the one field that they make."""
-    columns = [text[name].alias("") for name in names] or [pl.repeat(None, text.height, dtype=pl.String, eager=True)]
-    return pl.select(pl.concat_str(columns, separator=" ", ignore_nulls=True)).to_series()
+        return cells.joined(rows, [self.block_by] if self.block_by else []).str.strip_chars().str.to_lowercase()
 
 
 def _equal_rows(old: pl.DataFrame, new: pl.DataFrame) -> tuple[Ints, Ints]:

@@ -1,7 +1,7 @@
 """`--update`: today's files take the place of a matcher's kept ones. Entity ids and decisions stay."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from pgmatch.database.session import own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import layout
 from pgmatch.jobs import inputs, pairs, replacing, session
-from pgmatch.jobs.choices import Choices
+from pgmatch.jobs.choices import Choices, Right
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import MatcherViews, Source
 from pgmatch.worker import Progress
@@ -59,13 +59,13 @@ def update(
     database: Database,
     matcher: MatcherViews,
     given: Sequence[Input],
-    mapping: Mapping[str, str],
+    right: Right | None,
     answers: pl.DataFrame | None,
     progress: Progress | None,
     choices: Choices,
 ) -> Update:
     """Either every file is replaced, or none is. A table needs nothing, since the matcher follows it."""
-    _refuse_other_choices(matcher, given, mapping, choices)
+    _refuse_other_choices(matcher, given, right, choices)
     if matcher.status("pending")["pending"]:
         session.finish(database, matcher.name, progress, choices.ray)
     matcher.require_result()
@@ -113,9 +113,7 @@ def _options(matcher: MatcherViews, source: Source) -> dict[str, Any]:
     return dict(matcher.connection.execute(query, [matcher.name, source.name]).fetchall()[0][0])
 
 
-def _refuse_other_choices(
-    matcher: MatcherViews, given: Sequence[Input], mapping: Mapping[str, str], choices: Choices
-) -> None:
+def _refuse_other_choices(matcher: MatcherViews, given: Sequence[Input], right: Right | None, choices: Choices) -> None:
     """An update may repeat the first command's options, or leave them out. It never passes over one in silence."""
     first = matcher.sources[0]
     held = matcher.status("options")["options"] | _options(matcher, first)
@@ -124,7 +122,10 @@ def _refuse_other_choices(
     for options in (held, chosen):
         for name in ("columns", "exclude"):
             options[name] = sorted(set(options.get(name) or []) - {imports.ROW}) or None
-    for theirs, ours in mapping.items():
+    if right is not None:
+        held |= {name: value for name, value in _options(matcher, matcher.sources[1]).items() if name != "block_by"}
+        chosen |= {**right.options, "alias_of": right.alias_of and given[1].column(right.alias_of)}
+    for theirs, ours in right.mapping.items() if right else []:
         field, name = given[0].column(ours), f"the column that faces {ours}"
         if field in held["columns"]:
             facing = matcher.columns(matcher.sources[1].name).get(field, [])

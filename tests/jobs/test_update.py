@@ -111,6 +111,24 @@ def test_a_link_of_a_table_and_a_file_with_no_ids_keeps_its_numbers(database, db
         run(people()[:20], mapping={"street": "city"})
 
 
+def test_a_list_and_its_reference_are_updated_together_or_not_at_all(database):
+    def run(listed, reference):
+        result = pgmatch.match(listed, reference, database=database, name="master", update=True, alias_of="listing")
+        return result.rows["reference_id"].fillna("").to_dict(), [changes[1:] for changes in result.update.files]
+
+    folk = people()[:40]
+    listed, reference = folk[25:35].to_pandas().set_index("id"), folk.rename({"id": "listing"})
+    pgmatch.match(listed, reference[:30], database=database, name="master", update=True, alias_of="listing")
+    with pytest.raises(PgmatchError, match="Most rows are gone"):
+        run(listed[2:], reference[:5])
+    found, counts = run(listed[1:], reference[:32].filter(pl.col("listing") != "028"))
+    assert found == {id: id if id <= "032" and id != "028" else "" for id in listed.index[1:]}
+    assert counts == [(0, 0, 1, 9), (2, 0, 1, 29)]
+    result = pgmatch.match(listed, database=database, name="master", update=True)
+    assert (result.outcomes["match"], result.update.files[0].added) == (6, 1)
+    assert "1 added" in result._repr_html_()
+
+
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.tuples(*[st.none() | st.integers(1, 4)] * 2), max_size=8))
 def test_merges_and_splits_count_the_parts_of_entities(rows):
