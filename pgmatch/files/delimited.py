@@ -21,8 +21,8 @@ ESCAPED_CELL = r'"(?:[^"\\]++|\\.)*+"|(?:[^"\\SEPARATOR\r\n]++|\\.)*+'
 csv.field_size_limit(1 << 30)
 
 
-def read(data: bytes, header: int | None, file: str) -> pl.DataFrame:
-    """`data` is UTF-8."""
+def read(data: bytes, packed: int, header: int | None, file: str) -> pl.DataFrame:
+    """`data` is UTF-8, from a file of `packed` bytes."""
     data = data.removesuffix(b"\x1a")  # how DOS ends a file
     if announced := re.match(rb'"?sep=(.)"?[\r\n]+', data):  # Excel's way to name the separator
         data = data[announced.end() :]
@@ -38,14 +38,14 @@ def read(data: bytes, header: int | None, file: str) -> pl.DataFrame:
     filled = [row for row in rows if any(map(str.strip, row))]
     names = rows[headers.position(rows)] if header is None else filled[max(min(header, len(filled)), 1) - 1]
     padded, width = _is_padded(names), len(names)
-    dense = width <= limits.COLUMNS and limits.CELL_BYTES * width * data.count(b"\n") <= limits.most_bytes(len(data))
-    if dense and not padded and width == len(rows[0]) and data.count(b"\r") == data.count(b"\r\n"):
+    limits.check_unpacked(limits.CELL_BYTES * min(width, limits.COLUMNS) * data.count(b"\n"), packed, file)
+    if width <= limits.COLUMNS and not padded and width == len(rows[0]) and data.count(b"\r") == data.count(b"\r\n"):
         # Polars is ten times quicker than the csv module, and refuses whatever it would read differently.
         with suppress(pl.exceptions.PolarsError):
             cells = pl.read_csv(data, has_header=False, separator=separator, infer_schema=False)
             cells.columns = [str(number + 1) for number in range(cells.width)]
             return layout.table(cells, header, file)
-    cells = layout.grid(_irregular_rows(data, separator, padded, width, file), len(data), file)
+    cells = layout.grid(_irregular_rows(data, separator, padded, width, file), packed, file)
     return layout.table(cells, header, file)
 
 

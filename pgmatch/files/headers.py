@@ -13,6 +13,7 @@ Rows: TypeAlias = Sequence[Sequence[str | None]]
 EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[a-z]{2,3}(\.[a-z]{2})?")
 NUMERIC = re.compile(r"[\W\d]*\d[\W\d]*")  # a number, a date or a phone number
 WORD = re.compile(r"[^\W\d_]+")
+HEADING_WORDS = 3  # few headings have more
 
 
 class Votes(NamedTuple):
@@ -73,12 +74,14 @@ def _vote(cell: str, below: list[str]) -> int:
         return 1
     if re.fullmatch(r"(19|20)\d\d", cell):  # a year can name a column
         return 0
-    if NUMERIC.fullmatch(cell) or (coded and _outline(cell) in map(_outline, below)):
+    if NUMERIC.fullmatch(cell) or "://" in cell or (coded and _outline(cell) in map(_outline, below)):
         return -1
     words = WORD.findall(cell.lower())
-    if cell in below or (len(words) > 1 and (words[0] in _words("given_names") or words[-1] in _words("legal_forms"))):
-        return 0 if _has_heading_word(words) else -1
-    return int(_has_heading_word(words) and not _is_coded(cell) and not _shares_a_word(words, below))
+    shares_a_word = _shares_a_word(words, below)
+    if _has_heading_word(words):
+        return int(len(words) <= HEADING_WORDS and not (shares_a_word or _is_coded(cell)))
+    is_a_name = len(words) > 1 and (words[0] in _words("given_names") or words[-1] in _words("legal_forms"))
+    return -int(cell in below or is_a_name or (len(words) >= HEADING_WORDS and shares_a_word and cell.istitle()))
 
 
 def _is_heading(cell: str) -> bool:
@@ -95,7 +98,7 @@ def _shares_a_word(words: list[str], below: list[str]) -> bool:
 
 
 def _is_coded(cell: str) -> bool:
-    return bool(re.search(r"[\d@]", cell))
+    return bool(re.search(r"[\d@]|://", cell))
 
 
 def _outline(cell: str) -> str:

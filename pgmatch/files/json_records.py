@@ -17,7 +17,7 @@ SPACE = re.compile(GAP)
 WANTED = "pgmatch reads an array of objects, or one object on each line."
 
 
-def read(data: bytes, header: int | None, file: str) -> pl.DataFrame:
+def read(data: bytes, packed: int, header: int | None, file: str) -> pl.DataFrame:
     """The members of a nested object become columns such as `address.city`."""
     try:
         records = _records(_documents(data.decode()), file)
@@ -25,8 +25,8 @@ def read(data: bytes, header: int | None, file: str) -> pl.DataFrame:
             raise PgmatchError(f"{file} is empty. It needs an object for each record.")
         if isinstance(first, list):
             rows = (map(_text, _checked(row, list, file)) for row in chain([first], records))
-            return layout.table(layout.grid(rows, len(data), file), header, file)
-        return _table(chain([first], records), len(data), file)
+            return layout.table(layout.grid(rows, packed, file), header, file)
+        return _table(chain([first], records), packed, file)
     except json.JSONDecodeError as error:
         raise PgmatchError(
             f"Line {error.lineno} of {file} is not valid JSON: {error.msg.lower()}, at column {error.colno}."

@@ -73,8 +73,8 @@ def _parse(data: bytes, encoding: str | None, sheet: str | None, header: int | N
     data = _unfenced(decoding.as_utf8(data, encoding, file))
     _refuse_other_texts(data, file)  # UTF-16 or a byte-order mark hid them before
     if json_records.START.match(data):
-        return json_records.read(data, header, file)
-    return delimited.read(data, header, file)
+        return json_records.read(data, packed, header, file)
+    return delimited.read(data, packed, header, file)
 
 
 def _unfenced(data: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """`questions`, `train` and `score`: asking for labels, learning from them, and judging given pairs."""
 
 import os
+from typing import Any
 
 import polars as pl
 
@@ -8,7 +9,7 @@ from pgmatch.database.connection import Database, Target
 from pgmatch.database.session import own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import layout, writing
-from pgmatch.jobs import pairs as pair_lists, rows, session
+from pgmatch.jobs import inputs, pairs as pair_lists, rows, session
 from pgmatch.jobs.inputs import Given
 from pgmatch.jobs.matcher import MatcherViews, opened
 from pgmatch.jobs.pairs import IDS, SOURCES, Pair
@@ -99,7 +100,7 @@ def train(
 
 def score(
     name: str, pairs: Given, *, database: Target = None, out: writing.Destination = None, raw: bool = False
-) -> pl.DataFrame:
+) -> Any:
     """The list's own columns, then each pair's `score` and `match`, whether or not it was a candidate."""
     from pgmatch.worker import asking
 
@@ -111,9 +112,10 @@ def score(
     pair_lists.require_ids(ids, label)
     scored = asking.score_pairs(database, name, ids)
     ours = rows.rounded(scored.select("score", pl.col("match").cast(pl.Int8)), "score")
-    return rows.Output(rows.beside(given, ours), [layout.require(id, given.columns, label) for id in IDS]).save(
+    result = rows.Output(rows.beside(given, ours), [layout.require(id, given.columns, label) for id in IDS]).save(
         out, raw
     )
+    return theirs.extended(result.get_columns()[given.width :]) if (theirs := inputs.original(pairs)) else result
 
 
 def _records(matcher: MatcherViews, asked: pl.DataFrame, side: str) -> list[dict[str, str | None]]:

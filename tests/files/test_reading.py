@@ -115,6 +115,7 @@ def test_stray_quotes_in_unquoted_tabs_swallow_no_row(file):
         "Zuleika Vane,4 Mill Lane\nBo Chen,17 High Street\n",
         "Zuleika,Vane,York\nBo,Chen,York\n",
         "Larch Timber Ltd\nHolt Marine\n",
+        "Grace Cottage Hospital\nRoyal Infirmary\nMercy Hospital\n",
         "Mary Vane\nBo Chen\n",
         "Oak stool,7,\nPine table,12.50,4\nAsh shelf,3,4\n",
     ],
@@ -228,6 +229,7 @@ def test_unusual_shapes(file, text, columns, rows):
         ("[]", "is empty"),
         ("[" * 100_000, "JSON that cannot be read"),
         (gzip.compress(bytes(1 << 20)) * 70, "unpacks to over 64 MB"),
+        (gzip.compress(b"a,b,c,d\n" + b"\n" * 5_000_000), "unpacks to over 64 MB"),
         ("x" * 20_000, "is not a table"),
         (saved([[f"c{n}" for n in range(1500)], range(1500)]), "more than 1,000 columns"),
         (b"PAR1 cut short PAR1", "damaged or incomplete"),
@@ -322,7 +324,7 @@ CELLS = st.text(st.characters(codec="utf-8") | st.sampled_from(',;"\n\r\t \\'), 
 def test_whatever_the_csv_module_writes_is_read_back(cells, separator):
     rows = [(str(number), *row) for number, row in enumerate(cells)]
     data = saved([("id", "a", "b"), *rows], delimiter=separator, lineterminator="\r\n").encode()
-    assert delimited.read(data, None, "file").fill_null("").rows() == rows
+    assert delimited.read(data, len(data), None, "file").fill_null("").rows() == rows
 
 
 @settings(derandomize=True)

@@ -133,8 +133,8 @@ class Server:
         _, major = programs.on_disk() or (None, self.major)
         if (made_by := (self.data / "PG_VERSION").read_text().strip()) != str(major):
             raise PgmatchError(
-                f"{self.data} was made by PostgreSQL {made_by}, and this pgmatch runs {major}. Set PGMATCH_POSTGRES_BIN to"
-                f" the programs of PostgreSQL {made_by}, or set PGMATCH_HOME to another folder."
+                f"{self.data} was made by PostgreSQL {made_by}, and this pgmatch runs {major}."
+                f" Set PGMATCH_POSTGRES_BIN to the programs of version {made_by}, or PGMATCH_HOME to another folder."
             )
         for stale in [self.data / "postmaster.pid", *self.data.glob(".s.PGSQL.*")]:
             stale.unlink(missing_ok=True)
