@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 import pgmatch
 from pgmatch.cli import options as o
+from pgmatch.cli.teaching import Audit
 
 if TYPE_CHECKING:
     from pgmatch.jobs.explaining import Explanation
@@ -62,6 +63,7 @@ def report(
     labels: Annotated[
         str | None, Option(metavar="FILE", help="Held-out left_id, right_id, label to measure by.")
     ] = None,
+    audit: Audit = None,
     db: o.Db = None,
 ) -> None:
     """Write a report on a matcher's result, as one HTML file."""
@@ -69,7 +71,7 @@ def report(
     from pgmatch.database.connection import Database
     from pgmatch.web import report
 
-    report.write(Database(db), name, path := Path(out or f"{name}.html"), labels)
+    report.write(Database(db), name, path := Path(out or f"{name}.html"), labels, audit)
     if out != "-":
         terminal.say(f"Wrote {path}.")
 

@@ -1,67 +1,77 @@
 """The report: one HTML file with no script and nothing to fetch."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from pgmatch.database.connection import Database
 from pgmatch.errors import PgmatchError
 from pgmatch.files import writing
+from pgmatch.jobs import auditing
 from pgmatch.jobs.inputs import Given
-from pgmatch.jobs.matcher import opened
-from pgmatch.learning.evaluation import PairQuality, pair_quality
-from pgmatch.web import entities, plots
+from pgmatch.jobs.matcher import MatcherViews, opened
+from pgmatch.jobs.pairs import Pair
+from pgmatch.web import cards, entities, measures, plots
+from pgmatch.web.comparisons import Comparison
 from pgmatch.web.rendering import render
+from pgmatch.web.verdicts import judge
 
 ENTITIES, ROWS = 5, 6
 
 
-class Measure(NamedTuple):
-    """`same` and `found` count the pairs behind recall and precision, if known. With none, a figure means nothing."""
+class Doubt(NamedTuple):
+    """A pair to look at first. `entity` is the one that it holds together, if its rows are in one."""
 
-    pairs: str
-    quality: PairQuality
-    same: int | None = None
-    found: int | None = None
+    comparison: Comparison
+    score: float
+    entity: entities.Entity | None
 
 
-def write(database: Database, name: str, path: Path, labels: Given | None = None) -> None:
+def write(database: Database, name: str, path: Path, labels: Given | None = None, audit: Given | None = None) -> None:
     if str(path) != "-" and path.suffix.lower() not in (".html", ".htm"):
         raise PgmatchError(f"Cannot write {path.name}. End its name in .html.")
     try:
         with writing.destination(path) as file:
-            file.write(build(database, name, labels).encode())
+            file.write(build(database, name, labels, audit).encode())
     except OSError as error:
         raise PgmatchError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
-def build(database: Database, name: str, labels: Given | None = None) -> str:
+def build(database: Database, name: str, labels: Given | None = None, audit: Given | None = None) -> str:
+    """`audit` has the answers to an audit. Without it, the report uses the latest that was answered on the page."""
     with opened(database, name) as matcher, matcher.snapshot():
         matcher.require_result()
         figures = matcher.connection.execute("SELECT pgmatch._report(%s)", [name]).fetchall()[0][0]
+        status = matcher.status("state", "pending", "unsure_pairs", "model_unsure", "problem")
+        audited, model = _audit(matcher, audit), figures["model"]
         shown = entities.layout(matcher) | {
-            "status": matcher.status("state", "pending", "unsure_pairs", "model_unsure", "problem"),
             "sources": matcher.sources,
             "largest": entities.load(matcher, dict.fromkeys(figures["largest"]), ROWS),
-            "weakest": entities.weakest(matcher, ENTITIES, ROWS),
+            "weak_joins": _weak_joins(matcher),
+            "misses": _misses(matcher),
+            "measures": measures.given(database, matcher, labels) + measures.stored(figures["labels"], model),
         }
-    model, sizes = figures["model"], figures["sizes"]
-    importance = model["summary"]["importance"]
+    sizes = figures["sizes"]
+    # A model that found no match has had nothing to weigh the fields by.
+    importance = model["summary"]["importance"] if figures["has_matches"] else {}
     record_map, method = plots.record_map(figures["records"])
     return render(
         "report.html",
         name=name,
         made_at=datetime.now(UTC),
         model=model,
+        status=status,
+        audit=audited,
+        verdict=judge(status, audited),
         records=sum(size * count for size, count in sizes),
         entities=sum(count for _, count in sizes),
         groups=sum(count for size, count in sizes if size > 1),
+        sides=figures["sides"],
         sizes=plots.size_bars(sizes),
         scores=plots.score_bars(dict(figures["scores"]), model["threshold"]),
+        has_matches=figures["has_matches"],
         importance=plots.importance_bars(importance),
-        measures=_held_out(database, name, labels) + _stored(figures["labels"], model["threshold"]),
         blocks=figures["blocks"],
         window=figures["window"],
         pair_plot=plots.pair_plot(figures["pairs"], figures["fields"], importance),
@@ -71,20 +81,25 @@ def build(database: Database, name: str, labels: Given | None = None) -> str:
     )
 
 
-def _stored(labels: list[list[Any]], threshold: float) -> list[Measure]:
-    same, scores, later = np.array(labels, np.float32).reshape(-1, 3).T
-    found, measures = scores >= np.float32(threshold), []
-    for title, which in (("Decided since training", later == 1), ("Used in training", later == 0)):
-        if which.any():
-            quality = pair_quality(found[which], same[which] == 1)
-            measures.append(Measure(title, quality, int(same[which].sum()), int(found[which].sum())))
-    return measures
+def _audit(matcher: MatcherViews, answers: Given | None) -> auditing.Audit | None:
+    if answers is not None:
+        return auditing.by_given_answers(matcher, answers)
+    number = auditing.latest(matcher, answered=True)
+    return None if number is None else auditing.by_stored_answers(matcher, number)
 
 
-def _held_out(database: Database, name: str, labels: Given | None) -> list[Measure]:
-    if labels is None:
-        return []
-    from pgmatch.jobs.evaluating import evaluate
+def _weak_joins(matcher: MatcherViews) -> list[Doubt]:
+    weakest = entities.weakest(matcher, ENTITIES, rows=2)
+    return _doubts(matcher, [(*entity.weakest, entity) for entity in weakest if entity.weakest])
 
-    quality = evaluate(name, database=database, labels=labels).pairs
-    return [Measure("Given for this report", quality)] if quality else []
+
+def _misses(matcher: MatcherViews) -> list[Doubt]:
+    found = matcher.connection.execute("SELECT * FROM pgmatch._likeliest_misses(%s, %s)", [matcher.name, ENTITIES])
+    return _doubts(matcher, [(Pair(*ends), score, None) for score, *ends in found])
+
+
+def _doubts(matcher: MatcherViews, pairs: Sequence[tuple[Pair, float, Any]]) -> list[Doubt]:
+    """A report is passed around, so it quotes only the compared columns."""
+    loaded = cards.load(matcher, [pair for pair, _, _ in pairs])
+    compared = {comparison.pair: comparison for comparison in cards.comparisons(matcher, loaded, whole_rows=False)}
+    return [Doubt(compared[pair], score, entity) for pair, score, entity in pairs if pair in compared]

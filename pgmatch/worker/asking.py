@@ -47,7 +47,7 @@ def _ends(matcher: Matcher, pairs: pl.DataFrame) -> Iterator[Ints]:
 def score_pairs(database: Database, name: str, given: pl.DataFrame) -> pl.DataFrame:
     """For each pair, candidate or not: its `score`, whether that `reaches` the threshold, and whether it is a `match`.
 
-    Binding decisions and labels settle `match` if they can.
+    Binding decisions and labels settle `match` if they can. `together` says whether the two share an entity.
     """
     with opened(database, name) as matcher:
         lefts, rights = _ends(matcher, given)
@@ -65,7 +65,8 @@ def score_pairs(database: Database, name: str, given: pl.DataFrame) -> pl.DataFr
         binding = with_implied(binding, pairs[differ], members.sources, unrefuted(binding, members.sources, free))
         match[pairs.among(binding.pairs[binding.same])] = True
         match[pairs.among(binding.pairs[~binding.same])] = False
-    return pl.DataFrame({"score": scores, "reaches": reaches, "match": match})
+    together = members.entities[pairs.left] == members.entities[pairs.right]
+    return pl.DataFrame({"score": scores, "reaches": reaches, "match": match, "together": together})
 
 
 def questions(database: Database, name: str, count: int) -> pl.DataFrame:

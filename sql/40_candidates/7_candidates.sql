@@ -1,4 +1,4 @@
--- The union of a build's channels, and what the report says of its blocks.
+-- The union of a build's channels.
 
 -- Each record's best k in each target source and channel. `channel` has a bit for each one that found the pair.
 -- `everyone` promises that all records of the first load are asked, and that both directions are united.
@@ -28,24 +28,6 @@ BEGIN
         WHERE p.channels && '{vectors, semantic}'
     ) c(record, other, name)
     GROUP BY 1, 2;
-END
-$$;
-
--- The largest blocks that a window cannot span, each with the value or the token that its records share.
-CREATE OR REPLACE FUNCTION pgmatch._oversized_blocks(most integer DEFAULT 20)
-RETURNS TABLE (source smallint, value text, records bigint, example bigint)
-LANGUAGE plpgsql STABLE SET work_mem = '64MB' SET jit = off AS $$
-DECLARE
-    p constant pgmatch._plan := pgmatch._current_plan();
-BEGIN
-    RETURN QUERY
-    SELECT r.source, named.label, b.size, r.id
-    FROM (SELECT k.key >> 32 AS name, count(*) AS size, min(k.record) AS first FROM keys k
-          GROUP BY 1 HAVING count(*) > 2 * p.reach + 1 ORDER BY 2 DESC, 1 LIMIT most) b
-    JOIN records r ON r.id = b.first,
-    LATERAL (SELECT k.label FROM pgmatch._keys_of(p, r.norm, r.block) k
-             WHERE pgmatch._key_in(k.key, r.source) >> 32 = b.name LIMIT 1) named
-    ORDER BY b.size DESC, b.name;
 END
 $$;
 

@@ -111,3 +111,16 @@ BEGIN
                                    array_agg(label::text::boolean), $2, $3)
          FROM %s WHERE label::text <> ''''', labels) USING name, left_source, right_source;
 END $$;
+
+-- How many pairs the model is unsure of and nobody has answered.
+CREATE OR REPLACE FUNCTION pgmatch._unsure_pairs() RETURNS bigint
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        WITH answered AS MATERIALIZED (
+            SELECT least(a.record, b.record) AS one, greatest(a.record, b.record) AS other FROM decisions d
+            JOIN members a ON (a.source, a.key) = (d.left_source, d.left_key)
+            JOIN members b ON (b.source, b.key) = (d.right_source, d.right_key))
+        SELECT count(*) FROM edges WHERE pgmatch._unsure(score)
+          AND NOT EXISTS (SELECT FROM answered WHERE (one, other) = (left_record, right_record)));
+END $$;

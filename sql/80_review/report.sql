@@ -41,6 +41,18 @@ LANGUAGE sql STABLE AS $$
     FROM chosen, LATERAL (SELECT * FROM members WHERE entity = chosen.entity ORDER BY record LIMIT 12) m
 $$;
 
+-- With several sources: the rows of each, and how many of them share an entity with a row of another.
+CREATE OR REPLACE FUNCTION pgmatch._report_sides(matcher_id integer) RETURNS jsonb
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(jsonb_agg(jsonb_build_object(
+        'name', s.name, 'rows', (SELECT count(*) FROM members WHERE source = s.number),
+        'matched', (SELECT count(*) FROM members m WHERE source = s.number
+                    AND EXISTS (SELECT FROM members WHERE entity = m.entity AND source <> s.number)))
+        ORDER BY s.number), '[]')
+    FROM pgmatch._source s
+    WHERE s.matcher = matcher_id AND (SELECT count(*) FROM pgmatch._source WHERE matcher = matcher_id) > 1
+$$;
+
 CREATE OR REPLACE FUNCTION pgmatch._report(name text) RETURNS jsonb
 LANGUAGE plpgsql STABLE @as_owner@ SET work_mem = '64MB' AS $$
 DECLARE
@@ -66,10 +78,14 @@ BEGIN
                 ON (e.left_record, e.right_record) = (least(a.record, b.record), greatest(a.record, b.record))
             WHERE d.origin <> 'merge'),
         'window', pgmatch._describe_plan() -> 'window',
+        'has_matches', EXISTS (SELECT FROM edges WHERE accepted AND score >= model.threshold),
+        'sides', pgmatch._report_sides(matcher_row.id),
         'blocks', ARRAY(
-            SELECT jsonb_build_object('value', b.value, 'size', b.records,
-                                      'example', pgmatch._row_label(matcher_row.id, m.source, m.key))
-            FROM pgmatch._oversized_blocks(10) b JOIN members m ON m.record = b.example
-            ORDER BY b.records DESC, b.value),
+            SELECT to_jsonb(b) || jsonb_build_object(
+                'source', s.name, 'second', build.fields[b.second],
+                'fields', ARRAY(SELECT build.fields[field] FROM unnest(b.fields) field))
+            FROM pgmatch._oversized_blocks(10) b
+            JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, b.source)
+            ORDER BY b.records DESC, b.examples),
         'pairs', pgmatch._report_pairs(build), 'records', pgmatch._report_records(build));
 END $$;

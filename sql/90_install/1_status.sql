@@ -19,7 +19,7 @@ BEGIN
     CASE figure
         WHEN 'records' THEN RETURN to_jsonb((SELECT count(*) FROM members));
         WHEN 'entities' THEN RETURN to_jsonb((SELECT count(*) FROM members WHERE root));
-        WHEN 'unsure' THEN RETURN to_jsonb((SELECT count(*) FROM edges WHERE pgmatch._unsure(score)));
+        WHEN 'unsure' THEN RETURN to_jsonb(pgmatch._unsure_pairs());
         WHEN 'pending' THEN RETURN to_jsonb(
             (SELECT count(*) FROM queue WHERE attempts < pgmatch._limit('attempts'))
             + (SELECT count(*) FROM pgmatch._run WHERE matcher = matcher_row.id)

@@ -92,7 +92,7 @@ def test_a_giant_block_costs_bounded_work_and_is_reported(db):
     assert build.entries_read(lambda: build.candidates(range(1, 101))) < 100 * 150
 
     build = Build(db, PERSON, people(300, postcode="30301") + people(300, seed=1))
-    assert (1, "30301", 300, 1) in build.rows("SELECT * FROM pgmatch._oversized_blocks()")
+    assert (["30301"], 300) in build.rows("SELECT examples, records FROM pgmatch._oversized_blocks()")
 
 
 @pytest.mark.parametrize(("copies", "size"), [(60, SMALL), (60, LARGE), (5000, LARGE)])

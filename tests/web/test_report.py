@@ -1,18 +1,30 @@
 """The report, in a browser."""
 
 import numpy as np
+import polars as pl
 import pytest
 
+import pgmatch
 from pgmatch.errors import PgmatchError
+from pgmatch.jobs.auditing import Audit
+from pgmatch.learning.audit_estimate import Interval
 from pgmatch.web import plots, report
+from pgmatch.web.verdicts import judge
 from tests.customers import person
 from tests.doubts import MARKUP, match_markup, plant_score
+
+# What lies beyond the page's edge, or is hidden inside something that would have to be scrolled.
+CUT_OFF = """[...document.body.querySelectorAll("*")].filter((node) => node.getBoundingClientRect().right > innerWidth
+  || getComputedStyle(node).overflow.includes("auto")
+     && (node.scrollWidth > node.clientWidth || node.scrollHeight > node.clientHeight)
+).map((node) => node.outerHTML.slice(0, 60))"""
 
 
 @pytest.fixture
 def show(database, page, tmp_path):
-    def write_and_open(as_role=database, labels=None):
-        report.write(as_role, "people", path := tmp_path / "report.html", labels)
+    def write_and_open(as_role=database, labels=None, audit=None):
+        report.write(as_role, "people", path := tmp_path / "report.html", labels, audit)
+        page.requests.clear()
         page.goto(path.as_uri())
         assert page.requests == [path.as_uri()]
 
@@ -20,7 +32,10 @@ def show(database, page, tmp_path):
 
 
 def cells(page, section):
-    return [row.split("\t") for row in page.locator(f"#{section} tbody tr").all_inner_texts()]
+    return [
+        [" ".join(cell.split()) for cell in row.locator("td").all_inner_texts()]
+        for row in page.locator(f"#{section} tbody tr").all()
+    ]
 
 
 def test_a_reader_gets_every_figure(customers, new_role, show, page):
@@ -32,6 +47,7 @@ def test_a_reader_gets_every_figure(customers, new_role, show, page):
         customers.decide(one, other, same)
         plant_score(customers, one, other, score)
     plant_score(customers, 3, 103, 0.61)
+    plant_score(customers, 8, 9, 0.15)
     reader = new_role()
     customers.db.execute("SELECT pgmatch.grant_access(%s, 'read', 'people')", [reader.name])
     show(reader.database)
@@ -42,18 +58,93 @@ def test_a_reader_gets_every_figure(customers, new_role, show, page):
     counted = [int(title.split(": ")[1].split()[0]) for title in page.locator("#scores title").all_text_contents()]
     assert (sum(counted), counted[12]) == (customers.one("SELECT count(*) FROM pgmatch.people_matches"), 1)
     assert "birth_date" in page.inner_text("#importance")
-    assert cells(page, "quality") == [["Decided since training", "3", "100.0%", "50.0%", "66.7%"]]
+    assert cells(page, "quality") == [
+        ["Decided since training 3 pairs, against the scores", "100.0% 1 of 1", "50.0% 1 of 2"]
+    ]
     assert "3 rows" in page.locator("#largest header").first.inner_text()
-    assert "weakest join 0.61" in page.locator("#weakest header").first.inner_text()
-    assert ("3125550142", "81") in [(value, size) for value, _, size in cells(page, "blocks")]
+    assert ["phone", "has the word “3125550142”", "81"] in cells(page, "blocks")
+    assert page.inner_text("#unsure") == "2"
+    assert page.locator("section").first.inner_text().startswith(("Not measured yet", "Do not rely"))
+    joined, apart = (page.locator(f"#{section} article") for section in ("weakest", "misses"))
+    assert "Joined at a score of 0.61" in joined.first.inner_text()
+    assert joined.first.locator("thead th").all_inner_texts() == ["Row 3", "Row 103"]
+    assert apart.locator("thead th").all_inner_texts()[:2] == ["Row 8", "Row 9"] and "Row 6" not in page.inner_text(
+        "#misses"
+    )
     assert page.locator("#pairs circle.strong").count() == 5 < page.locator("#pairs circle").count()
     assert (page.locator("#map circle").count(), page.locator("#map g").count()) == (104, 3)
 
 
-def test_held_out_labels_are_measured(matched, show, page, tmp_path):
-    (labels := tmp_path / "labels.csv").write_text("left_id,right_id,label\n1,101,1\n4,5,1\n6,7,0\n8,9,0\n")
+def test_only_what_was_measured_is_shown(matched, show, page, database):
+    labels = pl.DataFrame({"left_id": [1, 2, 3, 4], "right_id": [101, 102, 103, 5], "label": 1})
     show(labels=labels)
-    assert cells(page, "quality") == [["Given for this report", "4", "100.0%", "50.0%", "75.0%"]]
+    measured = ["100.0% 3 of 3", "75.0% 3 of 4"]
+    assert cells(page, "quality") == [["Given, and new to the matcher 4 pairs, against the entities", *measured]]
+    matched.decide(4, 5, True)
+    matched.work()
+    show(labels=pl.DataFrame({"left_id": [5, 6], "right_id": [4, 7], "label": [1, 0]}))
+    assert [row[1:] for row in cells(page, "quality")[:2]] == [
+        ["– no such pair", "– no such pair"],
+        ["– no such pair", "0.0% 0 of 1"],
+    ]
+
+    asked = pgmatch.questions("people", 20, audit=True, database=database)
+    answers = asked.with_columns(label=pl.col("left_id").cast(int) % 100 == pl.col("right_id").cast(int) % 100)
+    show(audit=answers)
+    assert "Do not merge" in page.inner_text("#verdict h2")
+    assert "Precision 75.0% (75.0% to 75.0%), from 4 answers" in page.inner_text("#verdict")
+    matched.decide(4, 5, None)
+    matched.work().db.execute("SELECT pgmatch.pause('people')")
+    show(audit=answers)
+    assert page.inner_text("#verdict h2") == "Out of date: the matcher is paused"
+    assert "Precision was 75.0%" in page.inner_text("#verdict") and "Rows when paused" in page.inner_text(".figures")
+
+
+@pytest.mark.parametrize(
+    ("precision", "recall", "outdated", "tone", "words"),
+    [
+        ((0.96, 1), (0.85, 0.95), False, "good", "can be trusted"),
+        ((0.96, 1), (0.85, 0.95), True, "open", "Not measured"),
+        ((0.96, 1), (0.7, 0.9), False, "open", "may be missed"),
+        ((0.96, 1), (0.5, 0.7), False, "open", "Many matches are missed"),
+        ((0.8, 0.95), (0.85, 0.95), False, "open", "Check before"),
+        ((0.6, 0.8), (0.85, 0.95), False, "bad", "Do not merge"),
+        ((None, None), (None, None), False, "open", "Not measured"),
+    ],
+)
+def test_the_verdict_goes_by_whole_intervals(precision, recall, outdated, tone, words):
+    intervals = [Interval(low, low, high, 100) for low, high in (precision, recall)]
+    audit = Audit(*intervals, 1000, 2000, False, drawn_at=None, questions=200, outdated=outdated)
+    verdict = judge({"state": "ready", "model_unsure": False}, audit)
+    assert verdict.tone == tone and words in verdict.headline
+
+
+def test_a_block_by_sound_is_not_named_after_one_value_and_no_duplicates_give_no_weights(customers, show, page):
+    customers.create(count=120, copies=0)
+    alike = ["Rioux", "Reyes", "Ross", "Rice", "Rigg", "Rush"]
+    customers.db.execute("UPDATE customer SET last_name = (%s::text[])[id %% 6 + 1] WHERE id <= 90", [alike])
+    customers.match()
+    show()
+    [shared] = {row[1] for row in cells(page, "blocks") if (row[0], row[2]) == ("last_name", "90")}
+    assert shared.startswith("sounds like") and sum(f"“{name.lower()}”" in shared for name in alike) == 3
+    assert customers.groups() == [] and "%" not in page.inner_text("#importance")
+
+
+def test_a_wide_link_gives_each_side_and_fits_paper_and_a_phone(database, show, page):
+    def side(numbers):
+        values = [(n, *person(n), *person(n + 500), *person(n + 900)) for n in numbers]
+        return pl.DataFrame(values, ["id", *(f"column_{n}" for n in range(15))], orient="row")
+
+    pgmatch.link(side(range(20)), side(range(12, 22)), database=database, name="people")
+    within = {"left_id": 12, "right_id": 12, "label": 1, "left_source": "right", "right_source": "left"}
+    show(labels=pl.DataFrame([within, within | {"left_id": 21, "right_id": 0, "label": 0}]))
+    assert cells(page, "sides") == [["left", "20", "8 40.0%", "12 60.0%"], ["right", "10", "8 80.0%", "2 20.0%"]]
+    assert "Duplicate rate" not in page.inner_text("body") and cells(page, "quality")[0][2] == "100.0% 1 of 1"
+    for media, width in [("print", 718), ("screen", 340)]:
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(CUT_OFF) == []
+        assert min(text.bounding_box()["height"] for text in page.locator("svg text").all()[::4]) >= 12
 
 
 def test_markup_stays_text(customers, show, page):
