@@ -115,7 +115,7 @@ def test_stray_quotes_in_unquoted_tabs_swallow_no_row(file):
         "Zuleika Vane,4 Mill Lane\nBo Chen,17 High Street\n",
         "Zuleika,Vane,York\nBo,Chen,York\n",
         "Larch Timber Ltd\nHolt Marine\n",
-        "Grace Cottage Hospital\nRoyal Infirmary\nMercy Hospital\n",
+        "Old Mill Arena\nRiver Park\nNorth Arena\n",
         "Mary Vane\nBo Chen\n",
         "Oak stool,7,\nPine table,12.50,4\nAsh shelf,3,4\n",
     ],
