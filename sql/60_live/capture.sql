@@ -137,6 +137,11 @@ BEGIN
                 RETURN NULL;
             END IF;
             PERFORM pgmatch._enter(matcher_id, (setup.b).number);
+            IF NOT by_row AND TG_OP = 'UPDATE' AND pg_partition_root(TG_RELID) IS NOT NULL THEN
+                EXECUTE pgmatch._note_lost_keys_sql(setup.s);
+            ELSIF TG_OP = 'INSERT' AND NOT by_row AND pgmatch._statement_lost_keys() THEN
+                PERFORM pgmatch._ask(matcher_id, 'reconcile') FROM new_rows LIMIT 1;
+            END IF;
             IF NOT by_row AND TG_OP = 'DELETE' THEN
                 rows_written := (SELECT count(*) FROM (SELECT FROM old_rows LIMIT 2) r);
             ELSIF NOT by_row THEN

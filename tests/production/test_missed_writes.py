@@ -84,3 +84,21 @@ def test_a_guard_that_falls_back_shows_in_status(matched, db, database):
     assert "SQLSTATE 55P03" in matched.work().status("problem") and matched.status("state") == "ready"
     db.execute("SELECT pgmatch.resume('people')")
     assert matched.status("problem") is None
+
+
+def test_a_merge_that_inserts_and_updates_a_partitioned_table(customers, db):
+    customers.create(extra="PARTITION BY HASH (id)")
+    db.execute("CREATE TABLE part PARTITION OF customer FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
+    customers.fill()
+    entities = customers.match().entities()
+    db.execute("""
+        SET enable_hashjoin = off; SET enable_mergejoin = off;
+        MERGE INTO customer USING (VALUES (200), (5), (6)) v(key) ON id = key
+        WHEN MATCHED THEN UPDATE SET phone = '555-0100'
+        WHEN NOT MATCHED THEN INSERT (id, last_name) VALUES (key, 'Roth')
+    """)
+    customers.work().assert_current()
+    assert entities.items() <= customers.entities().items()
+    assert customers.one("SELECT record ->> 'phone' FROM pgmatch.source_rows('people', NULL, '{5}')") == "555-0100"
+    db.execute("INSERT INTO customer (id) VALUES (201), (5) ON CONFLICT (id) DO UPDATE SET phone = NULL")
+    assert customers.rows("TABLE pgmatch._request") == []
