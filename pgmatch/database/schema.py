@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import psycopg
 from psycopg import sql
 
-from pgmatch.database import prerequisites, script
+from pgmatch.database import locks, prerequisites, script
 from pgmatch.database.session import Connection, describe, lift_timeouts
 from pgmatch.domain import storage
 from pgmatch.errors import PgmatchError
@@ -114,6 +114,7 @@ def upgrade(connection: Connection, alembic: "Config") -> None:
     made = prerequisites.provide(connection)
     if found:
         wait_for_workers(connection)
+        locks.lock_for_upgrade(connection, found.revision, with_tables=found.revision != revisions()[-1])
         connection.execute("INSERT INTO pgmatch.alembic_version VALUES (%s) ON CONFLICT DO NOTHING", [found.revision])
     command.upgrade(alembic, "head")
     prerequisites.record(connection, made)
