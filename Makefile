@@ -12,7 +12,7 @@ demo: .venv/.package
 	$(BIN)/pgmatch dedupe .demo/customers.csv --out .demo/entities.csv; \
 		status=$$?; $(BIN)/pgmatch db stop; exit $$status
 
-test: lint
+test: lint .venv/.dbt
 	$(BIN)/pytest
 
 lint: .venv/.tools
@@ -30,4 +30,10 @@ $(BIN)/pip:
 
 .venv/.tools: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -qq torch==2.13.0 --editable '.[dev,ray,semantic]'
+	touch $@
+
+# Only the test of docs/dbt.md needs dbt, which pins many packages. From 1.12 on, installing it downloads a program.
+.venv/.dbt: Makefile | $(BIN)/pip
+	$(PYTHON) -m venv .venv/dbt
+	.venv/dbt/bin/pip install -qq 'dbt-core>=1.11,<1.12' 'dbt-postgres>=1.11,<2'
 	touch $@

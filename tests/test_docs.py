@@ -3,7 +3,7 @@
 `sql`, `sh` and `python` fences run, and a worker catches up after each. A statement that must fail is followed by
 `-- ERROR:  ` and the start of its message. The one exemption is a `console` fence, for what a test cannot run: commands
 that never exit, installers, Docker, long benchmarks. Its pgmatch commands are still checked against the real options.
-A `py` fence is a file of the reader's project, which tests/guides runs.
+A `py` or `jinja` fence is a file of the reader's project, which tests/guides runs.
 """
 
 import os
@@ -26,7 +26,7 @@ from tests import servers
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN = {"sql", "sh", "python"}
-DATA = {"py", "text", "json", "yaml", "toml", "ini", "csv", "mermaid"}
+DATA = {"py", "jinja", "text", "json", "yaml", "toml", "ini", "csv", "mermaid"}
 ROLES = ["analyst", "reviewer", "worker", "app"]
 MAKES_ITS_OWN_MATCHER = re.compile(r"create_matcher\(\s*'customers'|--name customers\b|name=\"customers\"")
 FILES = {

@@ -7,10 +7,12 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
         WHEN 'values' THEN 64            -- of one cell that are compared
         WHEN 'columns' THEN 200
         WHEN 'sources' THEN 32
+        WHEN 'related_tables' THEN 32
         WHEN 'k' THEN 100
         WHEN 'dimensions' THEN 4000      -- of an embedding
         WHEN 'name_length' THEN 48
         WHEN 'guarded_rows' THEN 100     -- a larger statement in `flag` mode only queues
+        WHEN 'serializable_rows' THEN 1000 -- that such a transaction may write and still be judged at commit
         WHEN 'indexed_at_once' THEN 2000 -- a table this small can be searched as soon as its matcher is made
         WHEN 'attempts' THEN 7           -- before a queued row is parked
         WHEN 'task_attempts' THEN 3
@@ -65,7 +67,8 @@ LANGUAGE sql STABLE AS $$
     ('references', 'merge', 'object', '!exists($.*[*] ? (@.type() != "string"))', '{"table": "column"}', NULL),
     ('temporary', 'creation', 'boolean', NULL, 'true or false', NULL),
     ('source', 'source', 'string', '$ != ""', 'a name', NULL),
-    ('key', 'source', 'array', '$.size() > 0 && !exists($[*] ? (@.type() != "string"))', 'a list of column names', NULL),
+    ('key', 'source', 'array', '$.size() > 0 && !exists($[*] ? (@.type() != "string"))',
+        'a list of column names', NULL),
     ('interval', 'source', 'string', NULL, 'a time, such as "5 minutes"', NULL),
     ('filter', 'source', 'object', '!exists($.*[*] ? (@.type() == "object"))',
         '{"column": value, list of values or null}', NULL),
@@ -74,7 +77,20 @@ LANGUAGE sql STABLE AS $$
     ('reference', 'source', 'boolean', NULL, 'true or false', NULL),
     ('alias_of', 'source', 'string', NULL, 'a column name', NULL),
     ('row_security', 'source', 'boolean', NULL, 'true or false', NULL),
-    ('imported', 'source', 'boolean', NULL, 'true or false', NULL)
+    ('imported', 'source', 'boolean', NULL, 'true or false', NULL),
+    ('name', 'related', 'string', '$ != ""', 'a name', NULL),
+    ('foreign_key', 'related', NULL, '!exists($[*] ? (@.type() != "string"))',
+        'a constraint''s name, or its columns', NULL),
+    ('on', 'related', 'object', 'strict exists($.*) && !exists($.* ? (@.type() != "string"))',
+        '{"its column": "the source''s column"}', NULL),
+    ('mapping', 'related', 'object', 'strict !exists($.* ? (@.type() != "string" || !(@ like_regex "^.{1,63}$")))',
+        '{"its column": "matcher''s column"}', NULL)
+$$;
+
+-- A related table takes a few options of sources and matchers besides its own.
+CREATE OR REPLACE FUNCTION pgmatch._in_scope(name text, scope text, scopes text[]) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT scope = ANY (scopes) OR 'related' = ANY (scopes) AND name IN ('source', 'filter', 'row_security', 'kinds')
 $$;
 
 -- Checks every given option against those that `scopes` allow. A null stands for the default.
@@ -89,13 +105,13 @@ BEGIN
     END IF;
     SELECT given.key, given.value, known.expected INTO bad
     FROM jsonb_each(options) given
-    LEFT JOIN pgmatch._options() known ON known.name = given.key AND known.scope = ANY (scopes)
+    LEFT JOIN pgmatch._options() known ON known.name = given.key AND pgmatch._in_scope(known.name, known.scope, scopes)
     WHERE known.name IS NULL OR given.value <> 'null'
         AND (jsonb_typeof(given.value) <> known.type OR (given.value @@ known.test::jsonpath) IS FALSE);
     IF FOUND AND bad.expected IS NULL THEN
         PERFORM pgmatch._fail('invalid_parameter_value', format('%L is not an option here', bad.key),
             'Choose from: ' || (SELECT string_agg(name, ', ' ORDER BY name) FROM pgmatch._options()
-                                WHERE scope = ANY (scopes)) || '.');
+                                WHERE pgmatch._in_scope(name, scope, scopes)) || '.');
     ELSIF FOUND THEN
         PERFORM pgmatch._fail('invalid_parameter_value', format('option %L cannot be %s', bad.key, bad.value),
             format('It takes %s.', bad.expected));

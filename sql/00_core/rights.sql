@@ -1,6 +1,6 @@
 -- Who may do what. Nothing is open until pgmatch.grant_access opens it.
 --
--- A role with any access may execute every function but the trigger's. Those that run as their caller can do nothing
+-- A role with any access may execute every function but the triggers'. Those that run as their caller can do nothing
 -- that the caller cannot, and those that run as pgmatch's owner each check their caller.
 
 CREATE OR REPLACE FUNCTION pgmatch._grant_shared(grantee text) RETURNS void
@@ -9,10 +9,11 @@ BEGIN
     -- A restore without privileges leaves functions open to PUBLIC, and the trigger's does not check its caller.
     EXECUTE format('REVOKE ALL ON FUNCTION pgmatch._capture() FROM PUBLIC;
                     GRANT USAGE ON SCHEMA pgmatch TO %1$I;
-                    GRANT SELECT ON pgmatch.status, pgmatch.sources, pgmatch.fields, pgmatch.models TO %1$I;
+                    GRANT SELECT ON pgmatch.status, pgmatch.sources, pgmatch.related, pgmatch.fields, pgmatch.models
+                        TO %1$I;
                     GRANT EXECUTE ON FUNCTION %2$s TO %1$I', grantee, (
         SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc
-        WHERE oid IN (SELECT pgmatch._functions()) AND proname <> '_capture'));
+        WHERE oid IN (SELECT pgmatch._functions()) AND prorettype <> 'trigger'::regtype));
 END $$;
 
 -- Two transactions cannot change one object's grants at once, so those on shared objects take turns.
@@ -45,7 +46,7 @@ LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._let_attach(pg_get_userbyid(c.relowner))
-    FROM pgmatch._source s JOIN pg_class c ON c.oid = s.relation WHERE s.matcher = matcher_id;
+    FROM pgmatch._table s JOIN pg_class c ON c.oid = s.relation WHERE s.matcher = matcher_id;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._grant(grantee text, access text, matcher pgmatch._matcher) RETURNS void

@@ -63,3 +63,17 @@ END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._table_owner(relation regclass) RETURNS name
 LANGUAGE sql STABLE AS $$ SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = relation $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._is_array(relation regclass, column_name text) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+                   WHERE a.attrelid = relation AND a.attname = column_name AND t.typcategory = 'A')
+$$;
+
+-- Whether the table has partitions or children, or is one.
+CREATE OR REPLACE FUNCTION pgmatch._in_a_hierarchy(relation regclass) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_inherits WHERE inhrelid = relation)
+        OR EXISTS (SELECT FROM pg_inherits WHERE inhparent = relation);
+END $$;

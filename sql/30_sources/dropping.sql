@@ -4,10 +4,12 @@ CREATE OR REPLACE FUNCTION pgmatch.drop_source(name text, source text) RETURNS v
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     leaving pgmatch._source := pgmatch._leaving_source(name, source);
+    related smallint[] := pgmatch._names_in(leaving.links);
 BEGIN
     -- Waits for the worker's transaction first, so that no lock on the user's table is held meanwhile.
     PERFORM pg_advisory_xact_lock(pgmatch._lock_space(), leaving.matcher);
-    PERFORM pgmatch._detach(leaving.matcher, ARRAY[leaving.number]);
+    PERFORM pgmatch._detach(leaving.matcher, leaving.number || related);
+    PERFORM pgmatch._release(t) FROM pgmatch._remove_related(name, related) t;
     PERFORM pgmatch._release(s) FROM pgmatch._remove_source(name, leaving.name) s;
 END $$;
 
@@ -42,19 +44,20 @@ BEGIN
     END IF;
 END $$;
 
--- Takes these sources out of the catalog. Returns those whose tables still exist and are no longer used, for the caller
--- to release.
+-- Takes these sources or related tables out of the catalog. Returns those whose tables still exist and are no longer
+-- used, for the caller to release.
 CREATE OR REPLACE FUNCTION pgmatch._forget_sources(matcher_id integer, numbers smallint[]) RETURNS SETOF pgmatch._source
 LANGUAGE plpgsql AS $$
 DECLARE
     gone pgmatch._source;
 BEGIN
-    UPDATE pgmatch._source heir SET granted = true FROM pgmatch._source s
+    UPDATE pgmatch._table heir SET granted = true FROM pgmatch._table s
     WHERE s.matcher = matcher_id AND s.number = ANY (numbers) AND s.granted AND heir.relation = s.relation;
-    FOR gone IN DELETE FROM pgmatch._source WHERE matcher = matcher_id AND number = ANY (numbers) RETURNING * LOOP
+    FOR gone IN SELECT * FROM pgmatch._table WHERE matcher = matcher_id AND number = ANY (numbers) LOOP
+        DELETE FROM pgmatch._table WHERE (matcher, number) = (matcher_id, gone.number);
         PERFORM pgmatch._drop_schema(pgmatch._reader_schema(matcher_id, gone.number));
         IF EXISTS (SELECT FROM pg_class WHERE oid = gone.relation)
-           AND NOT EXISTS (SELECT FROM pgmatch._source WHERE relation = gone.relation) THEN
+           AND NOT EXISTS (SELECT FROM pgmatch._table WHERE relation = gone.relation) THEN
             RETURN NEXT gone;
         END IF;
     END LOOP;

@@ -39,7 +39,10 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._store_filter(name text, filter jsonb, source text) RETURNS regclass
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    changed pgmatch._source := pgmatch._source_named(pgmatch._open(name, 'admin'), source);
+    matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
+    changed pgmatch._source := coalesce(
+        (SELECT t FROM pgmatch._sources_and_related() t WHERE (t.matcher, t.name) = (matcher_row.id, source)),
+        pgmatch._source_named(matcher_row, source));
     given jsonb := jsonb_build_object('filter', filter);
 BEGIN
     PERFORM pgmatch._check_owner(changed.relation);

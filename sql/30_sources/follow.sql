@@ -1,14 +1,13 @@
 -- Following a source through its owner's schema changes.
 
--- A table under the old name wins over the old table under a new name: that is how dbt swaps one in. A view there wins
--- only over a view, since one is often left in the place of a renamed table for the programs that still use that name.
+-- A table under the old name wins over the old table under a new name: that is how dbt swaps one in. A view of the old
+-- table does not, since it is only there for the programs that still use that name.
 CREATE OR REPLACE FUNCTION pgmatch._locate(source pgmatch._source) RETURNS regclass
 LANGUAGE sql STABLE AS $$
     SELECT c.oid::regclass
     FROM parse_ident(source.relation_name) part, pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.oid = source.relation OR (n.nspname, c.relname) = (part[1], part[2]) AND (
-        c.relkind IN ('r', 'p', 'm') OR c.relkind = 'v'
-        AND NOT EXISTS (SELECT FROM pg_class WHERE oid = source.relation AND relkind IN ('r', 'p')))
+    WHERE c.oid = source.relation OR (n.nspname, c.relname) = (part[1], part[2]) AND c.relkind IN ('r', 'p', 'v', 'm')
+        AND NOT EXISTS (SELECT FROM pgmatch._view_parts(c.oid) WHERE (class, id) = (c.tableoid, source.relation))
     ORDER BY c.oid = source.relation LIMIT 1
 $$;
 
@@ -19,6 +18,10 @@ DECLARE
     names jsonb := pgmatch._current_columns(source);
 BEGIN
     source.key_columns := ARRAY(SELECT coalesce(names ->> c, c) FROM unnest(source.key_columns) c);
+    source.links := (
+        SELECT coalesce(jsonb_object_agg(key, ARRAY(
+            SELECT coalesce(names ->> c, c) FROM jsonb_array_elements_text(value) c)), '{}')
+        FROM jsonb_each(source.links));
     source.columns := (
         SELECT jsonb_object_agg(field, list) FROM (
             SELECT field, array_agg(coalesce(pgmatch._present_name(names, name), name) ORDER BY at) AS list
@@ -49,11 +52,12 @@ BEGIN
     source.relation_oid := source.relation;
     source.relation_name := source.relation;
     source.attnums := pgmatch._attnums(source.relation, pgmatch._used_columns(source));
-    UPDATE pgmatch._source s
+    UPDATE pgmatch._table s
     SET (relation, relation_oid, relation_name, key_columns, key_types, columns, attnums, options, signature, problem,
-         next_look)
+         next_look, links)
       = (source.relation, source.relation_oid, source.relation_name, source.key_columns, source.key_types,
-         source.columns, source.attnums, source.options, source.signature, source.problem, source.next_look)
+         source.columns, source.attnums, source.options, source.signature, source.problem, source.next_look,
+         source.links)
     WHERE (s.matcher, s.number) = (source.matcher, source.number) AND s::text <> source::text;
 END $$;
 
@@ -89,8 +93,9 @@ $$;
 -- rows, so there they stay unsigned, and a worker compares them.
 CREATE OR REPLACE FUNCTION pgmatch._sign_new_sources(matcher_id integer) RETURNS void
 LANGUAGE sql AS $$
-    UPDATE pgmatch._source s SET signature = pgmatch._signature(s)
-    WHERE matcher = matcher_id AND signature = '' AND current_setting('transaction_isolation') = 'read committed'
+    UPDATE pgmatch._table t SET signature = pgmatch._signature(s) FROM pgmatch._sources_and_related() s
+    WHERE (s.matcher, s.number, s.signature) = (matcher_id, t.number, '') AND t.matcher = matcher_id
+      AND current_setting('transaction_isolation') = 'read committed'
 $$;
 
 -- Why the table, as it is now, cannot be matched; NULL if it can.
@@ -98,6 +103,9 @@ CREATE OR REPLACE FUNCTION pgmatch._source_problem(name text, source pgmatch._so
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(
         (SELECT format('column %I of %s was dropped; add it again, or %s', c, source.relation, CASE
+                       WHEN source.serves IS NOT NULL OR c <> ALL (source.key_columns)
+                           AND EXISTS (SELECT FROM jsonb_each(source.links) WHERE value ? c)
+                       THEN 'call pgmatch.drop_related'
                        WHEN c = ANY (source.key_columns) OR c = source.options ->> 'block_by'
                        THEN 'drop the matcher and create it again'
                        WHEN source.options -> 'filter' ? c THEN 'call pgmatch.set_filter'
@@ -111,6 +119,9 @@ LANGUAGE sql STABLE AS $$
          ORDER BY array_position(used, c) LIMIT 1),
         pgmatch._filter_problem(source.relation, source.options -> 'filter') || '; change it with pgmatch.set_filter',
         pgmatch._unreadable(source.relation, source.options),
+        CASE WHEN source.serves IS NOT NULL AND NOT pgmatch._takes_triggers(source.relation) THEN
+            format('the related table %s is now a view; call pgmatch.drop_related', source.relation)
+        END,
         -- A name that passes to another role's table must neither feed the matcher nor open that table to its readers.
         (SELECT format('%s now belongs to role %s, which does not administer this matcher; '
                        'grant it admin access with pgmatch.grant_access', source.relation, relowner::regrole)
@@ -134,6 +145,14 @@ LANGUAGE plpgsql AS $$
 DECLARE
     types text[] := pgmatch._key_types(source.relation, source.key_columns);
 BEGIN
+    source.signature := pgmatch._signature(source);
+    PERFORM pgmatch._ask(source.matcher, 'reconcile');
+    IF source.serves IS NOT NULL THEN
+        source.key_types := coalesce((
+            SELECT pgmatch._link_types(s, source) FROM pgmatch._as_it_is_now(pgmatch._served(source)) s
+            WHERE s.relation IS NOT NULL), source.key_types);
+        RETURN source;
+    END IF;
     -- Following another key would lose every entity id and decision, so that is for the owner to choose.
     IF NOT pgmatch._is_unique(source.relation, source.key_columns) AND NOT source.options ? 'key'
        AND pgmatch._primary_key(source.relation) IS NOT NULL THEN
@@ -144,8 +163,6 @@ BEGIN
         source.key_types := types;
         PERFORM pgmatch._retype_key(name, source);
     END IF;
-    source.signature := pgmatch._signature(source);
-    PERFORM pgmatch._ask(source.matcher, 'reconcile');
     RETURN source;
 END $$;
 
@@ -161,9 +178,10 @@ DECLARE
 BEGIN
     IF source.relation IS NULL THEN
         trouble := format('%s was dropped; create it again, even empty, or call pgmatch.%s', stored.relation_name,
-                          CASE stored.number WHEN 1 THEN 'drop_matcher' ELSE 'drop_source' END);
+                          CASE WHEN stored.number = 1 THEN 'drop_matcher' WHEN stored.serves IS NULL THEN 'drop_source'
+                               ELSE 'drop_related' END);
         -- A dump would hold the bare oid, which may be another table's where it is restored.
-        UPDATE pgmatch._source SET relation = 0
+        UPDATE pgmatch._table SET relation = 0
         WHERE (matcher, number) = (stored.matcher, stored.number) AND relation <> 0;
     ELSIF stored.problem IS NOT NULL AND stored.next_look > began
         AND NOT pgmatch._read_is_asked_for(stored.matcher) THEN
@@ -185,18 +203,18 @@ BEGIN
             IF look THEN
                 PERFORM pgmatch._look_at(source);
                 source.next_look := pgmatch._next_look(source.options);
-                -- The look may have been long, and its result must not undo a setting that was committed meanwhile.
-                PERFORM FROM pgmatch._source s WHERE (matcher, number) = (stored.matcher, stored.number)
-                    AND (s.options, s.columns) = (stored.options, stored.columns) FOR UPDATE;
-                IF NOT FOUND THEN
-                    RETURN;
-                END IF;
             END IF;
             PERFORM pgmatch._let_attach(pg_get_userbyid(relowner)) FROM pg_class WHERE oid = source.relation;
             source.problem := NULL;
-            -- Saving what has not changed could undo a setting that was committed since it was read.
-            PERFORM pgmatch._save_source(source) WHERE source::text <> stored::text
-                OR (stored.relation_oid, stored.relation_name) <> (source.relation::oid, source.relation::text);
+            IF source::text <> stored::text
+               OR (stored.relation_oid, stored.relation_name) <> (source.relation::oid, source.relation::text) THEN
+                -- Saving must not undo a setting that was committed since the source was read.
+                PERFORM FROM pgmatch._table WHERE (matcher, number, options, columns, links)
+                    = (stored.matcher, stored.number, stored.options, stored.columns, stored.links) FOR UPDATE;
+                IF FOUND THEN
+                    PERFORM pgmatch._save_source(source);
+                END IF;
+            END IF;
         EXCEPTION
             WHEN lock_not_available THEN NULL;  -- the next round tries again
             WHEN raise_exception THEN trouble := SQLERRM;
@@ -204,7 +222,7 @@ BEGIN
     END IF;
     -- A fault that took long to find is looked for again only after ten times as long.
     spent := clock_timestamp() - began;
-    UPDATE pgmatch._source SET problem = trouble, next_look = CASE WHEN spent > '1 second' THEN began + 11 * spent END
+    UPDATE pgmatch._table SET problem = trouble, next_look = CASE WHEN spent > '1 second' THEN began + 11 * spent END
     WHERE (matcher, number) = (stored.matcher, stored.number) AND trouble IS NOT NULL
       AND (problem IS DISTINCT FROM trouble OR spent > '1 second');
 END $$;

@@ -51,7 +51,7 @@ BEGIN
     PERFORM pgmatch._check_settings(m) FROM pgmatch._matcher m WHERE m.name = _add_matcher.name;
     PERFORM pgmatch._create_tables(id, NULL, '{queue,members,edges,decisions,flags,golden,history,departed,shelved,
                                                merges,merged,merge_rows,merge_changes,
-                                               aliases}' || pgmatch._review_tables());
+                                               aliases,parts,part_changes}' || pgmatch._review_tables());
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._begin_matching(name text) RETURNS void
@@ -72,12 +72,13 @@ BEGIN
     END IF;
 END $$;
 
+-- The matcher's sources, and then its related tables.
 CREATE OR REPLACE FUNCTION pgmatch._sources(name text) RETURNS SETOF pgmatch._source
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     id integer := (pgmatch._open(name, 'admin')).id;
 BEGIN
-    RETURN QUERY SELECT * FROM pgmatch._source WHERE matcher = id ORDER BY number;
+    RETURN QUERY SELECT * FROM pgmatch._sources_and_related() WHERE matcher = id ORDER BY number;
 END $$;
 
 -- Returns the sources whose tables still exist and are used by no other matcher, for the caller to release.
@@ -88,7 +89,7 @@ DECLARE
 BEGIN
     PERFORM pgmatch._drop_views(ARRAY(SELECT v.name FROM pgmatch._views(gone.id) v));
     RETURN QUERY
-    SELECT * FROM pgmatch._forget_sources(gone.id, ARRAY(SELECT number FROM pgmatch._source WHERE matcher = gone.id));
+    SELECT * FROM pgmatch._forget_sources(gone.id, ARRAY(SELECT number FROM pgmatch._table WHERE matcher = gone.id));
     PERFORM pgmatch._drop_schema(pgmatch._schema(gone.id, number)) FROM pgmatch._build WHERE matcher = gone.id;
     PERFORM pgmatch._drop_schema(pgmatch._schema(gone.id));
     DELETE FROM pgmatch._fallback WHERE matcher = gone.id;

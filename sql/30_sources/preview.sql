@@ -8,6 +8,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN QUERY SELECT * FROM pgmatch._column_choices(source, columns, options);
     RETURN QUERY SELECT p.name, NULL, NULL, p.reason FROM pgmatch._offered_paths(source, columns, options) p;
+    RETURN QUERY SELECT t.name, NULL, NULL, t.reason FROM pgmatch._offered_tables(source) t;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._offered_paths(source regclass, columns text[], options jsonb)

@@ -96,7 +96,7 @@ BEGIN
     ELSIF route IS NULL THEN
         PERFORM pgmatch._fail('object_not_in_prerequisite_state', pgmatch._why_no_route(relation, min(m.name)),
                               'Nothing was changed.')
-        FROM pgmatch._source s JOIN pgmatch._matcher m ON m.id = s.matcher WHERE s.relation = _query.relation;
+        FROM pgmatch._table s JOIN pgmatch._matcher m ON m.id = s.matcher WHERE s.relation = _query.relation;
     END IF;
     -- A view is planned as whoever selects from it, and reads with the rights of pgmatch's owner.
     EXECUTE format('CREATE VIEW %1$s_view AS %2$s; GRANT SELECT ON %1$s_view TO %3$I;
@@ -149,7 +149,7 @@ BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     IF pg_has_role(role, pgmatch._owner(), 'MEMBER')
        OR pgmatch._reader_of(relation) IS NOT NULL AND to_regnamespace(home) IS NOT NULL
-       OR NOT EXISTS (SELECT FROM pgmatch._source s
+       OR NOT EXISTS (SELECT FROM pgmatch._sources_and_related() s
                       WHERE (s.matcher, s.number) = (matcher_id, source)
                           AND pgmatch._locate(s) = _open_reader_schema.relation) THEN
         RETURN NULL;

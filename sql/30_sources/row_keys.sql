@@ -44,7 +44,8 @@ END $$;
 -- Whether the source must be read now and then: no trigger sees its changes, or no index keeps its key unique.
 CREATE OR REPLACE FUNCTION pgmatch._needs_looks(source pgmatch._source) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT NOT (pgmatch._takes_triggers(source.relation) AND pgmatch._is_unique(source.relation, source.key_columns))
+    SELECT source.serves IS NULL
+       AND NOT (pgmatch._takes_triggers(source.relation) AND pgmatch._is_unique(source.relation, source.key_columns))
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._next_look(options jsonb) RETURNS timestamptz

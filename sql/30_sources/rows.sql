@@ -51,22 +51,31 @@ BEGIN
     IF cardinality(source.key_columns) > 1 THEN
         ids := ARRAY(SELECT id FROM unnest(ids) id WHERE pg_input_is_valid(id, 'jsonb'));
     END IF;
-    RETURN QUERY
-    SELECT DISTINCT ON (r.asked) r.key, r.block, r.raw[:cardinality(fields)], r.asked
-    FROM pgmatch._query(source.relation, pgmatch._rows_sql(source, fields,
+    RETURN QUERY EXECUTE format('SELECT DISTINCT ON (asked) key, block, whole[:$3], asked FROM (%s) r',
+        pgmatch._whole_sql(source, fields,
+            'SELECT * FROM pgmatch._query($1, $2) AS r(key text, block bigint, raw text[], asked text)', true))
+    USING source.relation, pgmatch._rows_sql(source, fields,
         format('unnest(%L::text[]) k(asked) JOIN %s t ON %s', ids, source.relation, array_to_string(tests, ' AND ')),
-        ', k.asked')) AS r(key text, block bigint, raw text[], asked text);
+        ', k.asked'), cardinality(fields);
 END $$;
 
 -- A key can have begun to repeat since the last look at the source. Its first row stands for it until the next.
+CREATE OR REPLACE FUNCTION pgmatch._own_rows_sql(source pgmatch._source, fields text[]) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format(CASE WHEN pgmatch._is_unique(source.relation, source.key_columns) THEN '%s' ELSE
+        'WITH numbered AS (SELECT *, row_number() OVER () AS at FROM (%s) r)
+         SELECT key, block, raw FROM (SELECT DISTINCT ON (key) * FROM numbered ORDER BY key, at) r ORDER BY at' END,
+        pgmatch._rows_sql(source, fields, source.relation || ' t'))
+$$;
+
 CREATE OR REPLACE FUNCTION pgmatch._all_rows(source pgmatch._source, fields text[])
 RETURNS TABLE (key text, block bigint, raw text[])
 LANGUAGE sql ROWS 100000 AS $$
-    SELECT * FROM pgmatch._query(source.relation, format(
-        CASE WHEN pgmatch._is_unique(source.relation, source.key_columns) THEN '%s' ELSE
-            'WITH numbered AS (SELECT *, row_number() OVER () AS at FROM (%s) r)
-             SELECT key, block, raw FROM (SELECT DISTINCT ON (key) * FROM numbered ORDER BY key, at) r ORDER BY at' END,
-        pgmatch._rows_sql(source, fields, source.relation || ' t'))) AS r(key text, block bigint, raw text[])
+    SELECT * FROM pgmatch._query(source.relation, pgmatch._own_rows_sql(source, fields))
+        AS r(key text, block bigint, raw text[])
+    WHERE source.links = '{}'
+    UNION ALL
+    SELECT * FROM pgmatch._all_whole_rows(source, fields) WHERE source.links <> '{}'
 $$;
 
 -- The last queued word on a row, if there is any that this build can read.
@@ -83,7 +92,7 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._files(matcher_id integer) RETURNS oid[]
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN ARRAY(SELECT c.relfilenode FROM pgmatch._source s, pgmatch._tables(s.relation) t, pg_class c
+    RETURN ARRAY(SELECT c.relfilenode FROM pgmatch._table s, pgmatch._tables(s.relation) t, pg_class c
                  WHERE s.matcher = matcher_id AND c.oid = t);
 END $$;
 
@@ -103,7 +112,11 @@ BEGIN
     IF matcher.model IS NOT NULL THEN
         missing := '{}';
         FOR known IN
-            SELECT i.asked, k.key, CASE WHEN q.gone IS NULL THEN r.raw ELSE q.raw END AS raw
+            SELECT i.asked, k.key, CASE
+                       WHEN q.gone IS NULL THEN r.raw
+                       WHEN pgmatch._completes(build, _rows.source)
+                           THEN (SELECT p.raw FROM pgmatch._present_rows(build, _rows.source, ARRAY[k.key]) p)
+                       ELSE q.raw END AS raw
             FROM (SELECT DISTINCT unnest(ids)) i(asked)
             LEFT JOIN pgmatch._spelt_ids(_rows.source, ids) k USING (asked)
             LEFT JOIN LATERAL pgmatch._last_entry(build, origin, k.key) q ON true

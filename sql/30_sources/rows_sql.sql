@@ -37,11 +37,23 @@ BEGIN
     FOR i IN 1 .. cardinality(source.key_columns) LOOP
         parts[i] := format(CASE
             WHEN source.key_types[i] = 'bpchar' THEN 'rtrim(concat(%s%I))'
+            WHEN source.key_types[i] = 'caseless' THEN 'lower(concat(%s%I) COLLATE pgmatch._unicode)'
             WHEN source.key_types[i] = 'bigint' AND cardinality(source.key_columns) > 1 THEN 'concat(%s%I)::bigint'
             ELSE 'concat(%s%I)' END, prefix, names ->> source.key_columns[i]);
     END LOOP;
     RETURN CASE cardinality(parts) WHEN 1 THEN parts[1]
            ELSE format('jsonb_build_array(%s)::text', array_to_string(parts, ', ')) END;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._has_key_sql(source pgmatch._source, names jsonb) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    parts text[];
+BEGIN
+    FOR i IN 1 .. cardinality(source.key_columns) LOOP
+        parts[i] := format('t.%I', names ->> source.key_columns[i]);
+    END LOOP;
+    RETURN format('num_nulls(%s) = 0', array_to_string(parts, ', '));
 END $$;
 
 -- A query that gives (key, block, raw) for the rows of `relation` that have a key and pass the filter. `relation` has
@@ -55,7 +67,6 @@ DECLARE
     raw text[];
     name text;
     parts text;
-    key_parts text[];
 BEGIN
     FOREACH name IN ARRAY fields LOOP
         parts := NULL;
@@ -68,21 +79,32 @@ BEGIN
     IF source.options ? 'alias_of' THEN
         raw := raw || format('concat(%s)', pgmatch._value_sql(
             source.relation, pgmatch._present_name(names, source.options ->> 'alias_of')));
+    ELSIF source.links <> '{}' THEN
+        raw := raw || ''''''::text;
     END IF;
-    FOREACH name IN ARRAY source.key_columns LOOP
-        key_parts := key_parts || format('t.%I', names ->> name);
-    END LOOP;
+    IF source.links <> '{}' THEN
+        raw := raw || ARRAY(
+            SELECT CASE WHEN c.field IS NULL THEN pgmatch._link_sql(source, c.related, names)
+                        ELSE raw[array_position(fields, c.field)] END
+            FROM pgmatch._extra_cells(source, fields) c ORDER BY c.place);
+    END IF;
     RETURN format(
-        'SELECT %s COLLATE "default" AS key, %s AS block, ARRAY[%s] COLLATE "default" AS raw %s FROM %s
-         WHERE num_nulls(%s) = 0',
+        'SELECT %s COLLATE "default" AS key, %s AS block, ARRAY[%s] COLLATE "default" AS raw %s FROM %s WHERE %s',
         pgmatch._key_sql(source, names, 't.'),
         CASE WHEN source.options ? 'block_by'
             THEN format('pgmatch._block(concat(%s) COLLATE "default")', pgmatch._value_sql(
                 source.relation, pgmatch._present_name(names, source.options ->> 'block_by')))
             ELSE '0::bigint' END,
-        array_to_string(raw, ', '), extra, relation, array_to_string(key_parts, ', '))
+        array_to_string(raw, ', '), extra, relation, pgmatch._has_key_sql(source, names))
         || CASE WHEN source.options -> 'filter' <> '{}' THEN ' AND ' || pgmatch._filter_sql(source, names) ELSE '' END;
 END $$;
+
+-- A query that gives (key, raw, times) for the rows of a related table that hold any value.
+CREATE OR REPLACE FUNCTION pgmatch._parts_sql(related pgmatch._source, relation text, times integer) RETURNS text
+LANGUAGE sql STABLE STRICT AS $$
+    SELECT format('SELECT key COLLATE "C", raw COLLATE "C", %s AS times FROM (%s OFFSET 0) r WHERE '''' <> ANY (raw)',
+                  times, pgmatch._rows_sql(related, pgmatch._names_in(related.columns), relation))
+$$;
 
 -- The text of one key column within an id.
 CREATE OR REPLACE FUNCTION pgmatch._key_part(source pgmatch._source, id text, part integer) RETURNS text

@@ -61,8 +61,12 @@ BEGIN
     SET options = pgmatch._options_of(m.options || given, '{matcher,creation}') - 'guard',
         guard = CASE WHEN given ? 'guard' THEN coalesce(given ->> 'guard', 'flag') ELSE m.guard END
     WHERE m.id = matcher_row.id;
+    PERFORM pgmatch._fail('invalid_parameter_value', format('the column %L comes from a related table', field),
+        'Call pgmatch.drop_related, and add the table again without it.')
+    FROM unnest(pgmatch._related_fields(matcher_row.id)) field WHERE field <> ALL (fields);
     IF fields <> matcher_row.fields OR given ?| '{carry,recency}' THEN
-        PERFORM pgmatch.set_columns(name, fields);
+        PERFORM pgmatch.set_columns(name, ARRAY(
+            SELECT f FROM unnest(fields) f WHERE (pgmatch._source_named(matcher_row, NULL)).columns ? f));
     END IF;
     PERFORM pgmatch._check_settings(m) FROM pgmatch._matcher m WHERE m.id = matcher_row.id;
     PERFORM pgmatch._check_golden_rules(m) FROM pgmatch._matcher m WHERE m.id = matcher_row.id AND given ? 'golden';
@@ -70,20 +74,27 @@ BEGIN
     WHERE o.redo IS NOT NULL AND given ? o.name AND given -> o.name <> coalesce(matcher_row.options -> o.name, 'null');
 END $$;
 
--- `columns` are the first source's. Further sources keep their mappings, and map new columns by name.
+-- `columns` are the first source's. Further sources keep their mappings, and map new columns by name. The fields that
+-- other tables give stay.
 CREATE OR REPLACE FUNCTION pgmatch.set_columns(name text, columns text[]) RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     matcher_row pgmatch._matcher := pgmatch._open(name, 'admin');
     first pgmatch._source := pgmatch._renamed(pgmatch._source_named(matcher_row, NULL));
+    elsewhere constant text[] := pgmatch._related_fields(matcher_row.id) || ARRAY(
+        SELECT f FROM unnest(matcher_row.fields) f
+        WHERE NOT first.columns ? f AND f <> ALL (pgmatch._texts(matcher_row.options -> 'exclude')));
     chosen text[];
+    own text[];
     watched text[];
     source pgmatch._source;
     opened text[];
     lacking text;
 BEGIN
     -- A renamed column keeps the name of its field.
-    columns := ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(columns) c);
+    columns := ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(columns) c
+                     WHERE (c = ANY (elsewhere)) IS NOT TRUE OR c = ANY (pgmatch._column_names(first.relation))
+                        OR first.columns ? c);
     -- Only a table's owner may open a further column to the matcher's readers.
     PERFORM pgmatch._check_owner(first.relation) WHERE NOT columns <@ pgmatch._used_columns(first);
     PERFORM pgmatch._check_columns(first.relation, columns);
@@ -91,18 +102,21 @@ BEGIN
         SELECT coalesce((SELECT m.field FROM pgmatch._mapped(first) m WHERE m.name = c), c)
         FROM unnest(pgmatch._columns_and_paths(first.relation, columns)) c WHERE c = ANY (columns));
     PERFORM pgmatch._check_fields(first.relation, chosen, 'Name the columns to use.');
+    own := pgmatch._watched(chosen, matcher_row.options);
+    chosen := chosen || ARRAY(
+        SELECT f FROM unnest(matcher_row.fields) f WHERE f = ANY (elsewhere) AND f <> ALL (chosen));
     watched := pgmatch._watched(chosen, matcher_row.options);
     PERFORM pgmatch._check_columns(first.relation,
-        ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(watched) c));
+        ARRAY(SELECT coalesce(first.columns -> c ->> 0, c) FROM unnest(own) c));
     FOR source IN SELECT * FROM pgmatch._source WHERE matcher = matcher_row.id LOOP
         PERFORM pgmatch._fail('undefined_table', format('the table %s no longer exists', source.relation_name),
                               'Create it again, even empty, and let a worker find it.')
         WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = source.relation);
         source := pgmatch._renamed(source);
         opened := ARRAY(SELECT m.name FROM pgmatch._mapped(source) m) || source.key_columns;
-        source.columns := pgmatch._map_columns(watched, source.relation, (
+        source.columns := pgmatch._map_columns(CASE source.number WHEN 1 THEN own ELSE watched END, source.relation, (
             SELECT coalesce(jsonb_object_agg(m.name, m.field), '{}') FROM pgmatch._mapped(source) m
-            WHERE m.field = ANY (watched)
+            WHERE m.field = ANY (CASE source.number WHEN 1 THEN own ELSE watched END)
                 AND m.name = ANY (pgmatch._columns_and_paths(source.relation, ARRAY[m.name]))));
         PERFORM pgmatch._check_owner(source.relation) FROM pgmatch._mapped(source) m WHERE m.name <> ALL (opened);
         PERFORM pgmatch._save_source(source);

@@ -14,8 +14,13 @@ END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._connect(name text, relation regclass, mapping jsonb, options jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
-DECLARE
-    source pgmatch._source := pgmatch._add_source(name, relation, mapping, options, pgmatch._let_owner_read(relation));
+BEGIN
+    PERFORM pgmatch._start_watching(
+        pgmatch._add_source(name, relation, mapping, options, pgmatch._let_owner_read(relation)));
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._start_watching(source pgmatch._source) RETURNS void
+LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pgmatch._make_reader(source);
     IF source.signature IS NOT NULL THEN
@@ -63,6 +68,7 @@ CREATE OR REPLACE FUNCTION pgmatch._used_columns(source pgmatch._source) RETURNS
 LANGUAGE sql STABLE AS $$
     SELECT source.key_columns || pgmatch._steering_columns(source.options)
         || ARRAY(SELECT name FROM pgmatch._mapped(source))
+        || ARRAY(SELECT jsonb_array_elements_text(value) FROM jsonb_each(source.links))
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._add_source(
@@ -98,6 +104,7 @@ BEGIN
     source.options := pgmatch._options_of(options, '{source}') - 'source';
     source.granted := granted;
     source.predates_readers := false;
+    source.links := '{}';
     source.next_look := pgmatch._next_look(options);
     IF first.options ? 'block_by' AND NOT source.options ? 'block_by' THEN
         PERFORM pgmatch._check_columns(relation, ARRAY[first.options ->> 'block_by']);
@@ -130,7 +137,7 @@ BEGIN
         PERFORM pgmatch._fail('duplicate_object',
             format('%s is already a source of %L', source.relation, matcher_row.name),
             'A matcher finds the duplicates within each of its sources.');
-    ELSIF EXISTS (SELECT FROM pgmatch._source s WHERE s.matcher = matcher_row.id AND s.name = source.name) THEN
+    ELSIF EXISTS (SELECT FROM pgmatch._table s WHERE s.matcher = matcher_row.id AND s.name = source.name) THEN
         PERFORM pgmatch._fail('duplicate_object',
             format('%L already has a source named %L', matcher_row.name, source.name),
             rename);

@@ -13,13 +13,15 @@ $$;
 --
 -- Statement triggers do the work. They fire only on the table that a statement names, so each partition gets its own.
 -- The row trigger covers what they miss: logical replication, partitions made later, which clone it, and writes through
--- a parent that is no part of the source.
+-- a parent that is no part of the source. A write to a related table must be counted exactly once, so in a hierarchy
+-- the row trigger alone captures it.
 CREATE OR REPLACE FUNCTION pgmatch._trigger_states(source pgmatch._source)
 RETURNS TABLE (relation regclass, event text, name text, wanted text, actual text)
 LANGUAGE sql STABLE AS $$
     SELECT t, e.event, n.name, CASE
                WHEN e.event = 'truncate' THEN 'A'
                WHEN e.event <> 'row' THEN 'O'
+               WHEN source.serves IS NOT NULL AND pgmatch._in_a_hierarchy(t) THEN 'A'
                WHEN c.relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = source.relation) THEN 'A'
                ELSE 'R' END,
            (SELECT tgenabled::text FROM pg_trigger WHERE (tgrelid, tgname) = (t, n.name::name))
@@ -113,7 +115,7 @@ BEGIN
     IF matcher_name IS NULL OR NOT pg_try_advisory_xact_lock_shared(pgmatch._lock_space(), matcher_id) THEN
         RETURN false;
     END IF;
-    FOR stored IN SELECT * FROM pgmatch._source WHERE matcher = matcher_id AND signature IS NOT NULL LOOP
+    FOR stored IN SELECT * FROM pgmatch._table WHERE matcher = matcher_id AND signature IS NOT NULL LOOP
         source := pgmatch._as_it_is_now(stored);
         CONTINUE WHEN source.relation IS NULL OR NOT pg_has_role(pgmatch._table_owner(source.relation), 'USAGE');
         FOR target IN SELECT pgmatch._unattached(source) LOOP

@@ -1,19 +1,35 @@
 -- Starting a build: inferring how its fields are read, and copying the sources' rows into it.
 
+-- The kind and style of each of these fields that one table has. `known` is {field: kind or 'auto'}. A related column
+-- that was given another name, as `value` is `email`, has the kind that this name says.
+CREATE OR REPLACE FUNCTION pgmatch._infer_table(source pgmatch._source, fields text[], known jsonb)
+RETURNS TABLE (field text, kind text, style text)
+LANGUAGE sql AS $$
+    SELECT f, i.kind, i.style FROM unnest(fields) f JOIN pgmatch._infer(
+        source.relation,
+        ARRAY(SELECT source.columns -> n ->> 0 FROM unnest(fields) n WHERE source.columns ? n),
+        (SELECT jsonb_object_agg(m.name, CASE
+                    WHEN source.serves IS NOT NULL AND known ->> m.field = 'auto' AND strpos(m.field, m.name) = 0
+                         AND hint = ANY (pgmatch._kinds()) THEN hint ELSE known ->> m.field END)
+         FROM pgmatch._mapped(source) m, pgmatch._infer_hint(m.field) hint WHERE known ? m.field),
+        as_owner => true
+    ) i ON i.name = source.columns -> f ->> 0
+$$;
+
 -- The kinds that are not settled in `known` ({field: kind}), and {source number: [style of each field]}.
 CREATE OR REPLACE FUNCTION pgmatch._infer_fields(
     source pgmatch._source, fields text[], known jsonb, OUT kinds jsonb, OUT styles jsonb
 )
 LANGUAGE sql AS $$
-    SELECT jsonb_strip_nulls(jsonb_object_agg(f.name, i.kind)),
-           jsonb_build_object(source.number, jsonb_agg(i.style ORDER BY f.position))
-    FROM unnest(fields) WITH ORDINALITY f(name, position)
-    LEFT JOIN pgmatch._infer(
-        source.relation,
-        ARRAY(SELECT source.columns -> n ->> 0 FROM unnest(fields) n WHERE source.columns ? n),
-        (SELECT jsonb_object_agg(m.name, known -> m.field) FROM pgmatch._mapped(source) m WHERE known ? m.field),
-        as_owner => true
-    ) i ON i.name = source.columns -> f.name ->> 0
+    SELECT jsonb_strip_nulls(jsonb_object_agg(f.name, i.kind)), jsonb_build_object(source.number, jsonb_agg(CASE
+               WHEN f.name <> ALL (pgmatch._gathered_fields(source)) THEN i.style
+               WHEN i.kind <> 'list' THEN concat_ws(' ', 'several', pgmatch._style_of_one(i.style)) END
+               ORDER BY f.position))
+    FROM unnest(fields) WITH ORDINALITY f(name, position) LEFT JOIN (
+        SELECT DISTINCT ON (field) inferred.*
+        FROM unnest(source || ARRAY(SELECT r FROM pgmatch._related_to(source) r)) t,
+             pgmatch._infer_table(t, fields, known) inferred
+        ORDER BY field, t.number) i ON i.field = f.name
 $$;
 
 -- Kinds and styles are inferred for every build, since a table that began empty has values to go by later. A build
@@ -64,6 +80,7 @@ BEGIN
     DELETE FROM pgmatch._request WHERE matcher = made.matcher AND action = 'reconcile';
     INSERT INTO covered SELECT id FROM queue;
     FOR origin IN SELECT * FROM pgmatch._source WHERE matcher = made.matcher ORDER BY number LOOP
+        PERFORM pgmatch._copy_related(origin);
         INSERT INTO rows (id, block, source, key, raw)
         SELECT coalesce(known.id, nextval(id_sequence)), r.block, origin.number, r.key, r.raw
         FROM pgmatch._all_rows(origin, made.watched) r LEFT JOIN (
@@ -75,6 +92,7 @@ BEGIN
     PERFORM pgmatch._look_back_from_rebuild(made);
     PERFORM pgmatch._welcome_back(made, NULL);
     CREATE UNIQUE INDEX ON rows (id);
+    PERFORM pgmatch._index_links(made, s) FROM pgmatch._source s WHERE matcher = made.matcher;
     ids := ARRAY(SELECT id FROM rows ORDER BY id);
     UPDATE pgmatch._build SET records = cardinality(ids), files = pgmatch._files(matcher)
     WHERE (matcher, number) = (made.matcher, made.number);

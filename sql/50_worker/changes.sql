@@ -22,8 +22,8 @@ BEGIN
     WITH outcome AS MATERIALIZED (
         SELECT o.*, m.record, q.written AS by_a_write, CASE
                    WHEN q.gone OR q.id IS NULL AND m.record IS NULL THEN 'gone'
-                   WHEN q.id IS NOT NULL AND q.digest IS DISTINCT FROM (SELECT digest FROM records WHERE id = m.record)
-                       THEN 'written'
+                   WHEN q.id IS NOT NULL AND pgmatch._digest(q.raw, q.block)
+                       IS DISTINCT FROM (SELECT digest FROM records WHERE id = m.record) THEN 'written'
                    WHEN EXISTS (SELECT FROM queue d WHERE (d.key, d.source) = (o.key, o.source) AND NOT d.written OFFSET 0)
                      OR EXISTS (SELECT FROM flags f
                          WHERE (f.source, f.key, f.state) = (o.source, o.key, 'suspected') OFFSET 0)
@@ -69,6 +69,7 @@ DECLARE
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, in_use.number);
+    PERFORM pgmatch._complete_entries(in_use, entries);
     PERFORM pgmatch._look_back(in_use, entries);
     SELECT * INTO old, changed, first_changes FROM pgmatch._copy_changes(in_use, entries);
     IF aliased THEN

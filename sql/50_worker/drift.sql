@@ -15,10 +15,11 @@ BEGIN
        OR NOT pgmatch._may_rebuild_unasked(matcher_row) THEN
         RETURN;
     END IF;
+    PERFORM pgmatch._complete_entries(in_use, ARRAY(SELECT id FROM queue));
     SELECT count(*), count(*) FILTER (WHERE r.is_new IS NOT TRUE AND d.code IS NULL
                                         AND q.digest IS DISTINCT FROM pgmatch._digest(r.raw, r.block))
     INTO queued, changed
-    FROM (SELECT DISTINCT ON (key, source) source, key, digest FROM queue
+    FROM (SELECT DISTINCT ON (key, source) source, key, pgmatch._digest(raw, block) AS digest FROM queue
           WHERE written AND NOT gone AND attempts = 0 ORDER BY key, source, id DESC) q
     LEFT JOIN members m USING (source, key) LEFT JOIN rows r ON r.id = m.record
     LEFT JOIN (SELECT DISTINCT code, checksum FROM departed) d
@@ -76,5 +77,5 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._may_rebuild_unasked(matcher_row pgmatch._matcher) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT NOT matcher_row.options @> '{"auto_retrain": false}'
-       AND NOT EXISTS (SELECT FROM pgmatch._source WHERE matcher = matcher_row.id AND pgmatch._route(relation) IS NULL)
+       AND NOT EXISTS (SELECT FROM pgmatch._table WHERE matcher = matcher_row.id AND pgmatch._route(relation) IS NULL)
 $$;

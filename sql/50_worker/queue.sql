@@ -27,7 +27,7 @@ RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT written AND NOT superseded AND layout IS DISTINCT FROM build.layout $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._hold_sources(matcher_id integer) RETURNS void
-LANGUAGE sql AS $$ SELECT pgmatch._hold(relation) FROM pgmatch._source WHERE matcher = matcher_id $$;
+LANGUAGE sql AS $$ SELECT pgmatch._hold(relation) FROM pgmatch._table WHERE matcher = matcher_id $$;
 
 -- Queues every row that differs from what the copy and the queue say, and gives parked rows another chance.
 CREATE OR REPLACE FUNCTION pgmatch._reconcile(in_use pgmatch._build) RETURNS void
@@ -39,6 +39,7 @@ BEGIN
     PERFORM pgmatch._hold_sources(in_use.matcher);
     UPDATE queue SET attempts = 0, error = NULL WHERE attempts > 0;
     FOR origin IN SELECT * FROM pgmatch._source WHERE matcher = in_use.matcher LOOP
+        PERFORM pgmatch._copy_related(origin);
         -- Only entries that were committed before the table is read can be overruled by what it shows.
         earlier := ARRAY(SELECT id FROM queue WHERE source = origin.number);
         WITH queued AS (

@@ -4,7 +4,7 @@
 CREATE OR REPLACE FUNCTION pgmatch._halted(matcher_row pgmatch._matcher) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(CASE WHEN matcher_row.paused THEN 'paused by pgmatch.pause' END,
-        (SELECT min(problem) FROM pgmatch._source WHERE matcher = matcher_row.id), matcher_row.problem)
+        (SELECT min(problem) FROM pgmatch._table WHERE matcher = matcher_row.id), matcher_row.problem)
 $$;
 
 -- What each matcher is waiting for. Workers poll it, so it must stay cheap.
@@ -19,7 +19,8 @@ BEGIN
         FROM pgmatch._matcher m WHERE (SELECT pgmatch._may(NULL, 'work')) OR pgmatch._may(m.name, 'admin') ORDER BY m.id
     LOOP
         BEGIN
-            EXECUTE format('SELECT EXISTS (SELECT FROM %I.queue WHERE id > 0 AND attempts < %s)',
+            EXECUTE format('SELECT EXISTS (SELECT FROM %1$I.queue WHERE id > 0 AND attempts < %2$s)
+                                OR EXISTS (SELECT FROM %1$I.part_changes WHERE related > 0)',
                            pgmatch._schema(id), pgmatch._limit('attempts')) INTO queued;
             RETURN NEXT;
         EXCEPTION WHEN undefined_table OR lock_not_available THEN NULL;  -- it is being dropped
@@ -64,8 +65,10 @@ BEGIN
     INSERT INTO pgmatch._uptime SELECT WHERE pgmatch._up_since() IS NULL;
     DELETE FROM pgmatch._fallback WHERE matcher = matcher_id
     AND happened_at < (SELECT max(happened_at) FROM pgmatch._fallback WHERE matcher = matcher_id);
+    -- A note is committed only if the guard failed before it could take it.
+    DELETE FROM pgmatch._written WHERE matcher = matcher_id;
     PERFORM pgmatch._make_reader(pgmatch._as_it_is_now(s))
-    FROM pgmatch._source s JOIN pg_class c ON c.oid = pgmatch._locate(s)
+    FROM pgmatch._sources_and_related() s JOIN pg_class c ON c.oid = pgmatch._locate(s)
     WHERE s.matcher = matcher_id AND pg_get_userbyid(c.relowner) <> current_user
       AND pg_has_role(c.relowner, 'SET') AND pg_has_role(c.relowner, 'USAGE');
 END $$;
@@ -85,8 +88,9 @@ BEGIN
     END IF;
     PERFORM pgmatch._drop_old_builds(matcher_row);
     PERFORM pgmatch._prepare_to_follow(matcher_id);
-    PERFORM pgmatch._follow(matcher_row.name, s) FROM pgmatch._source s WHERE matcher = matcher_id AND signature IS NOT NULL;
-    IF EXISTS (SELECT FROM pgmatch._source WHERE matcher = matcher_id AND problem IS NOT NULL) THEN
+    PERFORM pgmatch._follow(matcher_row.name, s) FROM pgmatch._sources_and_related() s
+    WHERE matcher = matcher_id AND signature IS NOT NULL;
+    IF EXISTS (SELECT FROM pgmatch._table WHERE matcher = matcher_id AND problem IS NOT NULL) THEN
         -- The triggers ask again at every write that they cannot queue; mending the source asks once more.
         DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
         RETURN true;
@@ -106,6 +110,7 @@ BEGIN
         IF FOUND THEN
             PERFORM pgmatch._reconcile(build);
         END IF;
+        PERFORM pgmatch._pass_on_changed_parts(build);
     END IF;
     WITH taken AS (DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action <> 'reconcile' RETURNING *)
     SELECT array_agg(action), (array_agg(model) FILTER (WHERE model IS NOT NULL))[count(model)]

@@ -101,8 +101,8 @@ CREATE OR REPLACE FUNCTION pgmatch._index_if_small(matcher_id integer) RETURNS v
 LANGUAGE plpgsql AS $$
 DECLARE
     task pgmatch._task;
-    large constant boolean := pgmatch._has_more_rows(
-        (SELECT relation FROM pgmatch._source WHERE matcher = matcher_id AND number = 1), pgmatch._limit('indexed_at_once'));
+    large constant boolean := (SELECT bool_or(pgmatch._has_more_rows(relation, pgmatch._limit('indexed_at_once')))
+                               FROM pgmatch._table WHERE matcher = matcher_id);
 BEGIN
     WHILE NOT large AND current_setting('transaction_isolation') = 'read committed' LOOP
         SELECT t.* INTO task FROM pgmatch._task t

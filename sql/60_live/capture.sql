@@ -19,6 +19,16 @@ BEGIN
         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped);
 END $$;
 
+-- A query for how often each part was added or taken away between two FROM items, either of which may be NULL.
+-- `novel` is true unless it was taken away, or only moved from one row of the source to another.
+CREATE OR REPLACE FUNCTION pgmatch._part_changes_sql(related pgmatch._source, before text, after text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN format('SELECT key, raw, sum(times) AS times, min(sum(times)) OVER (PARTITION BY raw) > 0 AS novel
+                   FROM (%s) p GROUP BY key, raw HAVING sum(times) <> 0',
+        concat_ws(' UNION ALL ', pgmatch._parts_sql(related, before, -1), pgmatch._parts_sql(related, after, 1)));
+END $$;
+
 -- A query for the rows whose key or watched values differ between two FROM items, either of which may be NULL.
 -- `novel` is true unless the row is gone, or its matched values were there before, under this key or another.
 CREATE OR REPLACE FUNCTION pgmatch._changes_sql(
@@ -28,7 +38,9 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     watched text[] := pgmatch._watched(matcher.fields, matcher.options);
 BEGIN
-    IF before IS NULL THEN
+    IF source.serves IS NOT NULL THEN
+        RETURN pgmatch._part_changes_sql(source, before, after);
+    ELSIF before IS NULL THEN
         RETURN format('SELECT key, block, raw, NULL::bigint AS replaces, true AS novel FROM (%s OFFSET 0) n',
                       pgmatch._rows_sql(source, watched, after));
     ELSIF after IS NULL THEN
@@ -39,11 +51,12 @@ BEGIN
         'WITH o AS NOT MATERIALIZED (%1$s)
          SELECT key, n.block, n.raw, pgmatch._digest(o.raw, o.block) AS replaces, CASE
              WHEN n.raw IS NULL THEN false
-             WHEN o.raw IS NOT NULL THEN (n.block, n.raw[:%3$s]) <> (o.block, o.raw[:%3$s])
+             WHEN o.raw IS NOT NULL
+                 THEN (n.block, n.raw[:%3$s], n.raw[%4$s:]) <> (o.block, o.raw[:%3$s], o.raw[%4$s:])
              ELSE pgmatch._digest(n.raw, n.block) NOT IN (SELECT pgmatch._digest(raw, block) FROM o) END AS novel
          FROM (%2$s) n FULL JOIN o USING (key) WHERE (n.block, n.raw) IS DISTINCT FROM (o.block, o.raw)',
         pgmatch._rows_sql(source, watched, before), pgmatch._rows_sql(source, watched, after),
-            cardinality(matcher.fields));
+        cardinality(matcher.fields), cardinality(watched) + 2);
 END $$;
 
 -- A statement that queues all these changes, with $1 as their source and $4 as their layout. If they are to be
@@ -60,6 +73,29 @@ BEGIN
     RETURN format('WITH c AS (SELECT nextval(%L) AS id, * FROM (%s) c),
                         queued AS (INSERT INTO queue (id, %s) SELECT id, %s FROM c)
                    SELECT * FROM c WHERE novel', pgmatch._id_sequence(), changes, columns, expressions);
+END $$;
+
+-- The same for a table that holds only some of a record. It gives what the guard will need at commit, if it is on ($5):
+-- the keys of the novel changes and, in a SERIALIZABLE transaction, the places where all of them were stored.
+CREATE OR REPLACE FUNCTION pgmatch._enqueue_for_commit_sql(written pgmatch._source, changes text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN format(
+        'WITH c AS (%s), stored AS (%s RETURNING ctid)
+         SELECT ARRAY(SELECT key FROM c WHERE novel AND $5), ARRAY(SELECT ctid FROM stored WHERE $5 LIMIT %s)',
+        changes,
+        CASE WHEN written.serves IS NULL THEN pgmatch._enqueue_sql('TABLE c', false)
+             ELSE 'INSERT INTO part_changes (related, key, raw, times) SELECT $1, key, raw, times FROM c' END,
+        CASE WHEN pgmatch._serializable() THEN pgmatch._limit('serializable_rows') + 1 ELSE 0 END);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._note_fault(matcher_id integer, cause text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE LOG 'pgmatch: a trigger of matcher % failed with SQLSTATE %, and let the write through', matcher_id, cause;
+    INSERT INTO pgmatch._fallback (matcher, sqlstate) VALUES (matcher_id, cause);
+EXCEPTION WHEN OTHERS THEN
+    NULL;  -- the log has it
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._entry(
@@ -117,6 +153,8 @@ DECLARE
     changes text;
     change record;
     found_changes integer;
+    novel_keys text[];
+    places tid[];
     entry pgmatch._queue;
 BEGIN
     FOR attempt IN 1 .. 3 LOOP
@@ -126,14 +164,20 @@ BEGIN
                 RETURN NULL;
             END IF;
             -- Under a snapshot older than the matcher there is no row, which STRICT makes a fault like any other.
-            SELECT m, s, b, m.layout, s.number, s.relation INTO STRICT setup
-            FROM pgmatch._matcher m JOIN pgmatch._source s ON s.matcher = m.id
+            SELECT m, s, b, m.layout, s.number, s.relation, s.serves IS NOT NULL AS is_related,
+                   s.links <> '{}' AS has_related INTO STRICT setup
+            FROM pgmatch._matcher m JOIN pgmatch._sources_and_related() s ON s.matcher = m.id
             LEFT JOIN pgmatch._build b ON (b.matcher, b.number) = (m.id, m.build)
             WHERE m.id = matcher_id AND s.number = TG_ARGV[1]::smallint;
             IF TG_RELID <> setup.relation AND NOT pgmatch._descends(TG_RELID, setup.relation) THEN
                 -- A detached partition keeps its triggers, and a replacement table has them before we follow it.
                 PERFORM pgmatch._ask(matcher_id, 'reconcile')
                 WHERE pgmatch._descends(TG_RELID, pgmatch._locate(setup.s));
+                RETURN NULL;
+            END IF;
+            -- Both kinds of trigger can fire for one write, and a related table's must count once.
+            IF setup.is_related AND by_row <> (pgmatch._in_a_hierarchy(TG_RELID)
+                                               OR current_setting('session_replication_role') = 'replica') THEN
                 RETURN NULL;
             END IF;
             PERFORM pgmatch._enter(matcher_id, (setup.b).number);
@@ -148,8 +192,8 @@ BEGIN
                 rows_written := (SELECT count(*)
                     FROM (SELECT FROM new_rows LIMIT pgmatch._limit('guarded_rows') + 1) r);
             END IF;
-            mode := CASE WHEN attempt = 1 THEN pgmatch._guard_mode(setup.m, setup.b, setup.relation, by_row)
-                         ELSE 'off' END;
+            mode := CASE WHEN attempt > 1 THEN 'off' ELSE pgmatch._guard_mode(
+                setup.m, setup.b, CASE WHEN setup.is_related THEN TG_RELID ELSE setup.relation END, by_row) END;
             IF mode = 'flag' AND rows_written > pgmatch._limit('guarded_rows') THEN
                 mode := 'off';
             END IF;
@@ -158,6 +202,15 @@ BEGIN
                     CASE WHEN TG_OP = 'INSERT' THEN NULL WHEN by_row THEN '(SELECT ($2).*)' ELSE 'old_rows' END),
                 pgmatch._with_virtual_columns(TG_RELID,
                     CASE WHEN TG_OP = 'DELETE' THEN NULL WHEN by_row THEN '(SELECT ($3).*)' ELSE 'new_rows' END));
+
+            IF setup.is_related OR setup.has_related THEN
+                EXECUTE pgmatch._enqueue_for_commit_sql(setup.s, changes) INTO novel_keys, places
+                USING setup.number, OLD, NEW, setup.layout, mode <> 'off';
+                IF novel_keys <> '{}' OR places <> '{}' THEN
+                    PERFORM pgmatch._note_for_commit(setup.s, mode, novel_keys, places);
+                END IF;
+                RETURN NULL;
+            END IF;
 
             -- One row makes one change, or none, or two if its key changed.
             IF rows_written <= 1 THEN
@@ -196,14 +249,7 @@ BEGIN
         EXCEPTION
             WHEN SQLSTATE '23M01' THEN RAISE;
             WHEN OTHERS THEN
-                RAISE LOG 'pgmatch: attempt % to capture a write failed with SQLSTATE %', attempt, SQLSTATE;
-                DECLARE
-                    cause constant text := SQLSTATE;
-                BEGIN
-                    INSERT INTO pgmatch._fallback (matcher, sqlstate) VALUES (matcher_id, cause);
-                EXCEPTION WHEN OTHERS THEN
-                    NULL;  -- the log has it
-                END;
+                PERFORM pgmatch._note_fault(matcher_id, SQLSTATE);
                 IF attempt = 3 THEN
                     RAISE WARNING 'pgmatch could not record this write' USING HINT = 'Run pgmatch.reconcile.';
                     RETURN NULL;

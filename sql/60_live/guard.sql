@@ -97,11 +97,12 @@ CREATE OR REPLACE FUNCTION pgmatch._object(
 LANGUAGE plpgsql AS $$
 DECLARE
     other pgmatch._source := (SELECT s FROM pgmatch._source s WHERE (matcher, number) = (matcher_row.id, hit_source));
-    names jsonb := pgmatch._current_columns(other);
     visible boolean := pgmatch._may(matcher_row.name, 'read') OR (
         SELECT bool_and(has_column_privilege(pgmatch._caller(), c.oid, used.value, 'SELECT')
                         AND has_schema_privilege(pgmatch._caller(), c.relnamespace, 'USAGE') AND NOT c.relrowsecurity)
-        FROM pg_class c, jsonb_each_text(names) used WHERE c.oid = other.relation);
+        FROM pgmatch._sources_and_related() t JOIN pg_class c ON c.oid = t.relation,
+             jsonb_each_text(pgmatch._current_columns(t)) used
+        WHERE t.matcher = matcher_row.id AND hit_source IN (t.number, t.serves));
     message text := CASE WHEN visible
         THEN format('this row looks like a duplicate of row %s of %s', hit_key, other.relation)
         ELSE 'this row looks like a duplicate of an existing row' END;

@@ -43,7 +43,7 @@ END $$;
 
 -- The scores of some lookalikes of one source as their rows are now: a deleted row drops out, and a changed one is
 -- scored again. The queue tells of most changes. After a TRUNCATE, a rewrite or a pause only the table can, and where
--- a write would have to go through a reader for that, it is given the benefit of the doubt.
+-- a write would have to go through a reader or a view, it is given the benefit of the doubt.
 CREATE OR REPLACE FUNCTION pgmatch._present_scores(
     in_use pgmatch._build, probe text[], probe_block bigint, of_source smallint, hit_keys text[], digests bigint[],
     scores real[], in_a_write boolean
@@ -56,7 +56,8 @@ BEGIN
     PERFORM pgmatch._refuse_unapproved_policies(origin);
     IF NOT in_use.files <@ pgmatch._files(in_use.matcher)
        OR (SELECT paused FROM pgmatch._matcher WHERE id = in_use.matcher) THEN
-        IF in_a_write AND pgmatch._route(origin.relation) IS DISTINCT FROM 'direct' THEN
+        IF in_a_write AND (pgmatch._route(origin.relation) IS DISTINCT FROM 'direct'
+                           OR NOT pgmatch._takes_triggers(origin.relation)) THEN
             RETURN;
         ELSIF pgmatch._can_query(origin.relation) THEN
             RETURN QUERY
@@ -64,6 +65,13 @@ BEGIN
             FROM pgmatch._rows_in_table(origin, in_use.fields, hit_keys) r WHERE r.block = probe_block AND r.key = r.asked;
             RETURN;
         END IF;
+    END IF;
+    IF pgmatch._completes(in_use, origin) THEN
+        RETURN QUERY
+        SELECT r.key, pgmatch._quick_score(in_use, probe, pgmatch._normalise_record(in_use, of_source, r.raw))
+        FROM pgmatch._present_rows(in_use, origin, ARRAY(SELECT DISTINCT unnest(hit_keys))) r
+        WHERE r.block = probe_block;
+        RETURN;
     END IF;
     RETURN QUERY
     SELECT h.key, max(CASE WHEN q.gone IS NULL OR q.digest = h.digest THEN h.score

@@ -14,11 +14,12 @@ BEGIN
 END $$;
 
 -- [{"name", "type"}] for the columns that the golden view should have. A type that users define is shown as text.
--- A union is an array.
+-- A union is an array, and so are a child table's values.
 CREATE OR REPLACE FUNCTION pgmatch._golden_layout(matcher_row pgmatch._matcher) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
     SELECT jsonb_agg(jsonb_build_object('name', c.name, 'type', CASE
         WHEN matcher_row.options -> 'golden' ->> c.name = 'union' AND t.typcategory IS DISTINCT FROM 'A' THEN 'text[]'
+        WHEN c.name = ANY (pgmatch._gathered_fields(s)) THEN 'text[]'
         ELSE coalesce(format_type(t.oid, -1), 'text') END) ORDER BY c.at)
     FROM unnest(pgmatch._watched(matcher_row.fields, matcher_row.options - 'recency')) WITH ORDINALITY c(name, at)
     JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, 1)
@@ -75,6 +76,14 @@ BEGIN
     END IF;
 END $$;
 
+-- The fields that one related table gives together with this one, as a street comes with its town. They win or lose
+-- together. NULL if there are no others.
+CREATE OR REPLACE FUNCTION pgmatch._fields_in_step(matcher_id integer, field text) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT fields FROM pgmatch._related, pgmatch._names_in(columns) fields
+    WHERE matcher = matcher_id AND field = ANY (fields) AND cardinality(fields) > 1 ORDER BY number LIMIT 1
+$$;
+
 -- Writes the golden records of these records' entities, which must be whole. A value that normalises to nothing is a
 -- placeholder and never wins. Ties go to the fuller name, then the more recent row, then a spelling not in capitals.
 CREATE OR REPLACE FUNCTION pgmatch._merge_records(
@@ -91,6 +100,10 @@ BEGIN
                build.kinds[array_position(build.fields, c ->> 'name')] = ANY (@kinds:person@) AS is_name,
                coalesce(build.kinds[array_position(build.fields, c ->> 'name')], 'short_text') AS kind,
                array_position(build.fields, c ->> 'name') = ANY (build.pools) AS pooled,
+               c ->> 'name' = ANY (pgmatch._related_fields(matcher_row.id)) AS is_related,
+               (SELECT array_agg(place::integer)
+                FROM jsonb_array_elements(matcher_row.golden) WITH ORDINALITY o(other, place)
+                WHERE other ->> 'name' = ANY (pgmatch._fields_in_step(matcher_row.id, c ->> 'name'))) AS in_step,
                (SELECT number FROM pgmatch._source s
                 WHERE matcher = matcher_row.id
                     AND s.name = matcher_row.options -> 'golden' -> (c ->> 'name') ->> 'source') AS preferred
@@ -112,20 +125,27 @@ BEGIN
                                     WHEN type = 'text' THEN pgmatch._meaning(kind, NULL, cell)
                                     ELSE nullif(cell, '') END AS meaning
                   FROM col, LATERAL (SELECT build.styles -> m.source::text ->> (field - 1)) s(style),
-                       LATERAL (SELECT CASE rule WHEN 'union' THEN pgmatch._united(kind, style, ARRAY[m.raw[place]])
-                                                 ELSE m.raw[place] END) r(cell)
+                       LATERAL (SELECT CASE
+                           WHEN rule = 'union' THEN pgmatch._united(kind, style, ARRAY[m.raw[place]])
+                           -- A further source may have one value where the first has a child table.
+                           WHEN is_related AND type = 'text[]' AND NOT starts_with(m.raw[place], '{')
+                               THEN ARRAY[m.raw[place]]::text
+                           ELSE m.raw[place] END) r(cell)
                   OFFSET 0) c) usable
     ), winner AS (
         SELECT DISTINCT ON (entity, at) entity, at, value, record
         FROM (SELECT *, count(*) OVER (PARTITION BY entity, at, meaning) AS votes
               -- OFFSET 0, so that no sort ever holds a copy of a whole row for each of its cells.
               FROM (SELECT w.entity, w.record, w.source, w.recency, col.*, w.cells[at] AS value,
-                           w.meanings[at] COLLATE "C" AS meaning
+                           CASE WHEN in_step IS NULL THEN w.meanings[at] ELSE (
+                               SELECT string_agg(part || ' ' || w.meanings[part], E'\t') FROM unnest(in_step) part)
+                           END COLLATE "C" AS meaning
                     FROM whole w CROSS JOIN col WHERE w.size > 1 OFFSET 0) cell) counted
         ORDER BY entity, at, meaning IS NULL, source = preferred DESC,
                  CASE rule WHEN 'most_recent' THEN 0 WHEN 'longest' THEN length(meaning) ELSE votes END DESC,
                  CASE WHEN is_name AND rule IS DISTINCT FROM 'most_recent' THEN length(meaning) END DESC,
-                 recency DESC NULLS LAST, rule IS DISTINCT FROM 'most_recent' AND value = upper(value), record DESC
+                 recency DESC NULLS LAST,
+                 rule IS DISTINCT FROM 'most_recent' AND in_step IS NULL AND value = upper(value), record DESC
     ), united AS (
         SELECT w.entity, col.at,
                pgmatch._united(col.kind, 'several', array_agg(w.cells[col.at] ORDER BY w.record)) AS value

@@ -111,6 +111,7 @@ LANGUAGE sql STABLE AS $$
            OR pgmatch._column_type(origin.relation, name) LIKE '%[]')
       AND name = ANY ((SELECT pgmatch._column_names(origin.relation))::text[])
       AND name <> ALL ((SELECT pgmatch._fixed_columns(origin))::text[])
+      AND field ->> 'name' <> ALL (pgmatch._related_fields(matcher_row.id))
 $$;
 
 -- Enters a merge of the rows `keys`, which the caller has locked. `repeats` is an earlier merge that did the same.

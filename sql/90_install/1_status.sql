@@ -3,7 +3,7 @@
 -- The sources that should have triggers now.
 CREATE OR REPLACE FUNCTION pgmatch._watched_sources(of_matcher pgmatch._matcher) RETURNS SETOF pgmatch._source
 LANGUAGE sql STABLE AS $$
-    SELECT s.* FROM pgmatch._source stored, pgmatch._as_it_is_now(stored) s
+    SELECT s.* FROM pgmatch._sources_and_related() stored, pgmatch._as_it_is_now(stored) s
     WHERE stored.matcher = of_matcher.id AND NOT of_matcher.paused AND stored.signature IS NOT NULL
         AND stored.problem IS NULL
 $$;
@@ -22,6 +22,7 @@ BEGIN
         WHEN 'unsure' THEN RETURN to_jsonb(pgmatch._unsure_pairs());
         WHEN 'pending' THEN RETURN to_jsonb(
             (SELECT count(*) FROM queue WHERE attempts < pgmatch._limit('attempts'))
+            + (SELECT count(*) FROM part_changes)
             + (SELECT count(*) FROM pgmatch._run WHERE matcher = matcher_row.id)
             + (SELECT count(*) FROM (
                    SELECT action FROM pgmatch._request WHERE matcher = matcher_row.id
@@ -29,6 +30,7 @@ BEGIN
                    WHERE s.signature NOT IN ('', pgmatch._signature(s))) due));
         WHEN 'oldest' THEN RETURN to_jsonb(least(
             (SELECT min(queued_at) FROM queue WHERE attempts < pgmatch._limit('attempts')),
+            (SELECT min(queued_at) FROM part_changes),
             (SELECT min(asked_at) FROM pgmatch._request WHERE matcher = matcher_row.id AND action = 'reconcile')));
         WHEN 'misses_writes' THEN RETURN to_jsonb(
             EXISTS (SELECT FROM pgmatch._watched_sources(matcher_row) s WHERE pgmatch._misses_writes(s)));
@@ -82,7 +84,7 @@ SELECT m.name,
        m.options
 FROM pgmatch._matcher m
 LEFT JOIN pgmatch._model v ON (v.matcher, v.version) = (m.id, m.model)
-LEFT JOIN LATERAL (SELECT min(problem) AS problem FROM pgmatch._source WHERE matcher = m.id) trouble ON true
+LEFT JOIN LATERAL (SELECT min(problem) AS problem FROM pgmatch._table WHERE matcher = m.id) trouble ON true
 WHERE pgmatch._may(m.name, 'read') OR pgmatch._may(NULL, 'work');
 COMMENT ON VIEW pgmatch.status IS 'One row per matcher: its state, its size, and how current it is.';
 
@@ -94,14 +96,24 @@ FROM pgmatch._matcher m JOIN pgmatch._source s ON s.matcher = m.id
 WHERE pgmatch._may(m.name, 'read');
 COMMENT ON VIEW pgmatch.sources IS 'The tables of each matcher.';
 
+CREATE OR REPLACE VIEW pgmatch.related WITH (security_barrier) AS
+SELECT m.name AS matcher, s.name AS source, r.name AS related, r.relation, r.key_columns AS related_columns,
+       pgmatch._texts(s.links -> r.number::text) AS source_columns, r.several, r.options
+FROM pgmatch._matcher m JOIN pgmatch._related r ON r.matcher = m.id
+JOIN pgmatch._source s ON (s.matcher, s.number) = (m.id, r.serves)
+WHERE pgmatch._may(m.name, 'read');
+COMMENT ON VIEW pgmatch.related IS 'The child and parent tables of each source, and the columns that join them.';
+
 CREATE OR REPLACE VIEW pgmatch.fields WITH (security_barrier) AS
 SELECT m.name AS matcher, f.name AS field, f.position::integer, f.kind, s.name AS source,
-       c.name AS column_name, b.styles -> s.number::text ->> (f.position::integer - 1) AS style
+       c.name AS column_name, b.styles -> s.number::text ->> (f.position::integer - 1) AS style,
+       CASE WHEN t.serves IS NOT NULL THEN t.name END AS related
 FROM pgmatch._matcher m JOIN pgmatch._source s ON s.matcher = m.id
+JOIN pgmatch._table t ON t.matcher = m.id AND s.number IN (t.number, t.serves)
 JOIN pgmatch._build b ON b.matcher = m.id
     AND b.number = (SELECT max(number) FROM pgmatch._build WHERE matcher = m.id),
 unnest(b.fields, b.kinds) WITH ORDINALITY f(name, kind, position),
-    jsonb_array_elements_text(s.columns -> f.name) c(name)
+    jsonb_array_elements_text(t.columns -> f.name) c(name)
 WHERE pgmatch._may(m.name, 'read');
 COMMENT ON VIEW pgmatch.fields IS 'What each matcher compares: each field, its kind, and its columns in each source.';
 
