@@ -6,7 +6,7 @@ from typing import Any
 
 from pgmatch.database.connection import Database
 from pgmatch.errors import PgmatchError
-from pgmatch.jobs.explaining import Explanation, explain
+from pgmatch.jobs.explaining import Explanation, explain_pairs
 from pgmatch.jobs.matcher import MatcherViews
 from pgmatch.jobs.pairs import Pair
 from pgmatch.web import decisions
@@ -60,6 +60,7 @@ def comparisons(matcher: MatcherViews, cards: Iterable[Card], whole_rows: bool =
 def drawn(matcher: MatcherViews, cards: Collection[Card], explained_by: Database | None) -> list[dict[str, Any]]:
     """For the page. With no database to explain by, a card does not give away what anybody thinks of the pair."""
     sources = matcher.sources
+    why = _explanations(explained_by, matcher.name, cards) if explained_by and cards else {}
     return [
         {
             "pair": card.pair,
@@ -68,7 +69,7 @@ def drawn(matcher: MatcherViews, cards: Collection[Card], explained_by: Database
                 "pair.html",
                 comparison=comparison,
                 sources=sources,
-                why=_why(explained_by, matcher.name, card.pair) if explained_by else None,
+                why=why.get(card.pair),
                 decisions=card.decisions if explained_by else [],
             ),
         }
@@ -76,9 +77,8 @@ def drawn(matcher: MatcherViews, cards: Collection[Card], explained_by: Database
     ]
 
 
-def _why(database: Database, name: str, pair: Pair) -> Explanation | None:
-    sources = {"left_source": pair.left_source, "right_source": pair.right_source}
+def _explanations(database: Database, name: str, cards: Iterable[Card]) -> dict[Pair, Explanation]:
     try:
-        return explain(name, pair.left_id, pair.right_id, database=database, **sources)
+        return explain_pairs(database, name, [card.pair for card in cards])
     except PgmatchError:
-        return None  # a row went just now, which the answer will find out
+        return {}  # a row went just now, which the answer will find out

@@ -12,7 +12,7 @@ from pgmatch.web import cards, decisions
 from pgmatch.web.versions import version_of
 from pgmatch.worker import asking
 
-HAND = 5  # cards that a page holds, so that the next one shows at once
+HAND = 8  # cards that a page holds, so that the next one shows at once
 POOL = 60  # pairs considered at a time; choosing the unsure ones reads every edge
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import groupby
 
 from rapidfuzz import process
-from rapidfuzz.distance import Hamming, Indel, Levenshtein
+from rapidfuzz.distance import Editops, Hamming, Indel, Levenshtein
 
 # A decimal point and a minus sign are part of their number. In a date or a phone number they only separate.
 NUMBER = r"(?:(?<!\S)-)?(?<![\d.,])\d+[.,]\d+(?![.,]?\d)|(?<!\S)-\d+"
@@ -32,7 +33,7 @@ def marked(value: str, other: str | None) -> list[tuple[str, bool]]:
         if at and flags[words[at - 1].end() - 1] and letters[0]:
             flags[words[at - 1].end() : words[at].start()] = [True] * (words[at].start() - words[at - 1].end())
     if spare and not unmatched:
-        gaps.add(len(value))
+        gaps.add(_place_of(spare[0], theirs, words))
     return _pieces(value, flags, gaps)
 
 
@@ -51,11 +52,17 @@ def _only_spaced_otherwise(ours: list[str], theirs: list[str]) -> bool:
     return "".join(ours) == "".join(theirs) and (len(one) != len(other) or one == other)
 
 
+def _edits(one: Sequence[str], other: Sequence[str]) -> Editops:
+    """Place by place where that takes no more edits, as for a day and a month that were swapped."""
+    fewest = Levenshtein.editops(one, other)
+    in_place = len(one) == len(other) and Hamming.distance(one, other) == len(fewest)
+    return Hamming.editops(one, other) if in_place else fewest
+
+
 def _unmatched(ours: list[str], theirs: list[str]) -> tuple[list[int], list[str]]:
     """The places of our words that have no equal among theirs, and their words that have none among ours."""
     our_numbers, their_numbers = _numbers(ours), _numbers(theirs)
-    one, other = [ours[at] for at in our_numbers], [theirs[at] for at in their_numbers]
-    aligned = Hamming.editops(one, other) if len(one) == len(other) else Levenshtein.editops(one, other)
+    aligned = _edits([ours[at] for at in our_numbers], [theirs[at] for at in their_numbers])
     equal = {our_numbers[block.a + step] for block in aligned.as_matching_blocks() for step in range(block.size)}
     spare = Counter(theirs) - Counter(ours[at] for at in equal)
     for at, word in enumerate(ours):
@@ -65,12 +72,18 @@ def _unmatched(ours: list[str], theirs: list[str]) -> tuple[list[int], list[str]
     return [at for at in range(len(ours)) if at not in equal], list(spare.elements())
 
 
+def _place_of(missing: str, theirs: list[str], words: list[re.Match[str]]) -> int:
+    """Where a word of theirs would stand in our value: after the word that it follows there."""
+    before = theirs[: theirs.index(missing)][-1:]
+    return next((word.end() for word in words if [_lowered(word[0])] == before), 0)
+
+
 def _letters(word: str, others: list[str]) -> tuple[list[bool], list[int]]:
     """Which letters of a word differ, and where it lacks one. Only the odd letters of a mistyped word differ."""
     closest = process.extractOne(word, others, scorer=Indel.normalized_similarity, score_cutoff=CLOSE)
     if closest is None:
         return [True] * len(word), []
-    edits = Levenshtein.editops(word, closest[0])
+    edits = _edits(word, closest[0])
     changed = {edit.src_pos for edit in edits if edit.tag != "insert"}
     missing = {edit.src_pos for edit in edits if edit.tag == "insert"}
     return [at in changed for at in range(len(word))], [at for at in missing if not {at - 1, at} & changed]

@@ -1,9 +1,9 @@
 """The report: one HTML file with no script and nothing to fetch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pgmatch.database.connection import Database
 from pgmatch.errors import PgmatchError
@@ -21,11 +21,12 @@ ENTITIES, ROWS = 5, 6
 
 
 class Doubt(NamedTuple):
-    """A pair to look at first. `entity` is the one that it holds together, if its rows are in one."""
+    """A pair to look at first. It either holds an `entity` together, or was left apart for some `reasons`."""
 
     comparison: Comparison
     score: float
-    entity: entities.Entity | None
+    entity: entities.Entity | None = None
+    reasons: Sequence[str] = ()
 
 
 def write(database: Database, name: str, path: Path, labels: Given | None = None, audit: Given | None = None) -> None:
@@ -89,17 +90,26 @@ def _audit(matcher: MatcherViews, answers: Given | None) -> auditing.Audit | Non
 
 
 def _weak_joins(matcher: MatcherViews) -> list[Doubt]:
-    weakest = entities.weakest(matcher, ENTITIES, rows=2)
-    return _doubts(matcher, [(*entity.weakest, entity) for entity in weakest if entity.weakest])
+    found = entities.weakest(matcher, ENTITIES, rows=2)
+    joins = {entity.weakest.pair: (entity.weakest.score, entity) for entity in found if entity.weakest}
+    return [Doubt(comparison, *joins[comparison.pair]) for comparison in _compared(matcher, joins)]
 
 
 def _misses(matcher: MatcherViews) -> list[Doubt]:
     found = matcher.connection.execute("SELECT * FROM pgmatch._likeliest_misses(%s, %s)", [matcher.name, ENTITIES])
-    return _doubts(matcher, [(Pair(*ends), score, None) for score, *ends in found])
+    scores = {Pair(*ends): score for score, *ends in found}
+    return [
+        Doubt(comparison, scores[comparison.pair], reasons=_reasons(matcher, comparison.pair))
+        for comparison in _compared(matcher, scores)
+    ]
 
 
-def _doubts(matcher: MatcherViews, pairs: Sequence[tuple[Pair, float, Any]]) -> list[Doubt]:
+def _compared(matcher: MatcherViews, pairs: Collection[Pair]) -> list[Comparison]:
     """A report is passed around, so it quotes only the compared columns."""
-    loaded = cards.load(matcher, [pair for pair, _, _ in pairs])
-    compared = {comparison.pair: comparison for comparison in cards.comparisons(matcher, loaded, whole_rows=False)}
-    return [Doubt(compared[pair], score, entity) for pair, score, entity in pairs if pair in compared]
+    return cards.comparisons(matcher, cards.load(matcher, pairs), whole_rows=False)
+
+
+def _reasons(matcher: MatcherViews, pair: Pair) -> list[str]:
+    query = "SELECT detail FROM pgmatch.explain(%s, %s, %s, %s, %s) WHERE part = 'reason'"
+    arguments = [matcher.name, pair.left_id, pair.right_id, pair.left_source, pair.right_source]
+    return [reason for (reason,) in matcher.connection.execute(query, arguments)]

@@ -35,7 +35,7 @@ def record_ids(matcher: Matcher, ids: Sequence[str], side: int, source: str | No
     return matcher.read.record_ids(source, side, ids)
 
 
-def _ends(matcher: Matcher, pairs: pl.DataFrame) -> Iterator[Ints]:
+def ends(matcher: Matcher, pairs: pl.DataFrame) -> Iterator[Ints]:
     """The left records of these pairs, and then the right ones. Each side has a column of sources and one of ids."""
     for number, side in enumerate(("left", "right"), 1):
         records = np.empty(pairs.height, np.int64)
@@ -50,7 +50,7 @@ def score_pairs(database: Database, name: str, given: pl.DataFrame) -> pl.DataFr
     Binding decisions and labels settle `match` if they can. `together` says whether the two share an entity.
     """
     with opened(database, name) as matcher:
-        lefts, rights = _ends(matcher, given)
+        lefts, rights = ends(matcher, given)
         scores = np.ones(len(lefts), np.float32)
         if (differ := lefts != rights).any():
             scores[differ] = Scoring(matcher).pairs(lefts[differ], rights[differ])
@@ -82,12 +82,15 @@ def questions(database: Database, name: str, count: int) -> pl.DataFrame:
         answered = matcher.decisions(members.ids, whole_build=True).all.pairs
         chosen = choose(pairs, scores, members.entities, answered, count)
         swap = members.sources[chosen.left] > members.sources[chosen.right]
-        ends = {"left": np.where(swap, chosen.right, chosen.left), "right": np.where(swap, chosen.left, chosen.right)}
+        chosen_ends = {
+            "left": np.where(swap, chosen.right, chosen.left),
+            "right": np.where(swap, chosen.left, chosen.right),
+        }
         sides = [
             pl.DataFrame(
                 matcher.read.row_ids(members.ids[end]), {f"{side}_source": str, f"{side}_id": str}, orient="row"
             )
-            for side, end in ends.items()
+            for side, end in chosen_ends.items()
         ]
         score = pl.Series("score", scores[np.searchsorted(pairs.codes(), chosen.codes())])
     return sides[0].hstack(sides[1]).with_columns(score)
@@ -96,7 +99,7 @@ def questions(database: Database, name: str, count: int) -> pl.DataFrame:
 def channel_recall(database: Database, name: str, given: pl.DataFrame) -> dict[str, float]:
     """The share of these true pairs that each candidate channel finds, and that `all` find together."""
     with opened(database, name) as matcher:
-        lefts, rights = _ends(matcher, given)
+        lefts, rights = ends(matcher, given)
         ones, others, masks = matcher.read.candidates(distinct(lefts, rights), False)
         bits = matcher.read.channels()
     ids = distinct(lefts, rights, ones, others)

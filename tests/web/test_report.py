@@ -66,6 +66,9 @@ def test_a_reader_gets_every_figure(customers, new_role, show, page):
     assert page.inner_text("#unsure") == "2"
     assert page.locator("section").first.inner_text().startswith(("Not measured yet", "Do not rely"))
     joined, apart = (page.locator(f"#{section} article") for section in ("weakest", "misses"))
+    assert "below the threshold" in apart.first.inner_text() and "merges and the likeliest" in page.inner_text(
+        "#verdict"
+    )
     assert "Joined at a score of 0.61" in joined.first.inner_text()
     assert joined.first.locator("thead th").all_inner_texts() == ["Row 3", "Row 103"]
     assert apart.locator("thead th").all_inner_texts()[:2] == ["Row 8", "Row 9"] and "Row 6" not in page.inner_text(

@@ -12,7 +12,9 @@ async function load(element, path, body) {
   try {
     const { html } = await ask(path, body);
     if (request !== element.request) return;
+    const wasOpen = element.querySelector("details")?.open;
     if (html !== element.loaded) element.innerHTML = element.loaded = html;
+    if (wasOpen) element.querySelector("details")?.setAttribute("open", "");
     tell(element, null);
   } catch (error) {
     tell(element, error.message);
@@ -25,19 +27,15 @@ const lists = {
     showTicks();
   },
   decisions: () => load($("decided"), "decisions", filter),
-  audit: async () => {
-    const wasOpen = $("progress").querySelector("details")?.open;
-    await load($("progress"), "audit");
-    if (wasOpen) $("progress").querySelector("details")?.setAttribute("open", "");
-  },
+  audit: () => load($("progress"), "audit"),
 };
 
 const boxes = () => [...$("found").querySelectorAll("input")];
 
-function tick(box) {
+function tick(box, ticked) {
   const { entity, size } = box.closest(".entity").dataset;
   const row = JSON.parse(box.dataset.row);
-  if (box.checked) ticks.set(box.dataset.row, { row, version: box.dataset.version, entity, size: Number(size) });
+  if (ticked) ticks.set(box.dataset.row, { row, version: box.dataset.version, entity, size: Number(size) });
   else ticks.delete(box.dataset.row);
 }
 
@@ -46,42 +44,33 @@ function showTicks() {
   draw();
 }
 
-// What the ticked rows ask for: some rows of one entity leave it, and rows of several entities join them.
-function regrouping() {
-  const all = [...ticks.values()];
-  const entities = [...new Set(all.map((each) => each.entity))];
-  const ids = all.map((each) => each.row[1]).join(", ");
-  if (entities.length > 1) {
-    const names = entities.join(" and ");
-    return { path: "join", label: `Join entities ${names}`, text: `entities ${names} joined` };
-  }
-  if (!all.length || all.length === all[0].size) return null;
-  const label = all.length === 1 ? "Take out this row" : `Take out these ${all.length} as one entity`;
-  return { path: "take-out", label, text: `${ids} taken out of entity ${entities[0]}` };
-}
+const tickedIds = () => [...ticks.values()].map((each) => each.row[1]).join(", ");
+const tickedEntities = () => [...new Set([...ticks.values()].map((each) => each.entity))];
 
+// The two buttons keep their places, so that a tick left over in another entity cannot turn one action into the other.
 function drawTicks() {
-  const action = regrouping();
-  $("regroup").hidden = !action;
-  $("regroup").textContent = action?.label;
+  const entities = tickedEntities();
+  const [first] = ticks.values();
+  $("take-out").disabled = entities.length !== 1 || ticks.size === first.size;
+  $("take-out").textContent = ticks.size > 1 ? `Take out these ${ticks.size} as one entity` : "Take out this row";
+  $("join").disabled = entities.length < 2;
+  $("join").textContent = `Join entities ${entities.length > 1 ? entities.join(" and ") : ""}`;
   $("untick").hidden = !ticks.size;
-  const ticked = `Ticked: ${[...ticks.values()].map((each) => each.row[1]).join(", ")}`;
-  $("tick-hint").textContent = ticks.size ? ticked : "Tick rows to take them out, or one in each entity to join those.";
+  $("tick-hint").textContent = ticks.size ? `Ticked: ${tickedIds()}` : "Tick rows first.";
 }
 
 // After a refusal the ticks go to the rows as they are now, if those are in sight.
 async function tickAgain(earlier, refused) {
-  if (refused) await lists.entities();
-  for (const [key, each] of earlier) if (!refused) ticks.set(key, each);
-  for (const box of boxes()) {
-    box.checked = earlier.has(box.dataset.row);
-    if (refused) tick(box);
+  if (refused) {
+    await lists.entities();
+    for (const box of boxes().filter((each) => earlier.has(each.dataset.row))) tick(box, true);
+  } else {
+    for (const [key, each] of earlier) ticks.set(key, each);
   }
-  draw();
+  showTicks();
 }
 
-function regroup() {
-  const { path, text } = regrouping();
+function regroup(path, text) {
   const earlier = new Map(ticks);
   const rows = [...ticks.values()].map((each) => [...each.row, each.version]);
   ticks.clear();
@@ -135,10 +124,11 @@ onSearch($("filter"), (words) => {
   lists.decisions();
 });
 $("found").onchange = (event) => {
-  tick(event.target);
+  tick(event.target, event.target.checked);
   draw();
 };
-$("regroup").onclick = regroup;
+$("take-out").onclick = () => regroup("take-out", `${tickedIds()} taken out of entity ${tickedEntities()}`);
+$("join").onclick = () => regroup("join", `entities ${tickedEntities().join(" and ")} joined`);
 $("untick").onclick = () => {
   ticks.clear();
   showTicks();

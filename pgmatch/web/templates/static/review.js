@@ -3,6 +3,7 @@
 const VIEWS = ["pairs", "entities", "decisions", "audit"];
 const QUIET = 5000; // milliseconds between looks at the status
 const BUSY = 400; // the same while a worker applies something
+const LOW = 7; // with fewer cards than this, more are fetched even while a worker is busy
 const SHORTCUTS = { s: "same", d: "different", k: "skip", u: "undo", "/": "entities-tab", escape: "pairs-tab" };
 // Where a layout has no Latin letters, the keys in these places.
 const PLACES = { KeyS: "s", KeyD: "d", KeyK: "k", KeyU: "u", Slash: "/" };
@@ -58,7 +59,7 @@ async function watch() {
     if (model !== null && model !== status.model) decks.pairs.cards.splice(1);
     model = status.model;
     if (status.pending && status.worker_running && !status.problem) pause = BUSY;
-    if (pause === QUIET || decks[view]?.cards.length < 4) decks[view]?.refill();
+    if (pause === QUIET || decks[view]?.cards.length < LOW) decks[view]?.refill();
     if (pause === QUIET && !unsaved && listsAreStale) {
       listsAreStale = Boolean(status.pending);
       lists[view]?.();
