@@ -111,14 +111,36 @@ def upgrade(connection: Connection, alembic: "Config") -> None:
     from alembic import command
 
     found = known(connection)
-    made = prerequisites.provide(connection)
-    if found:
-        wait_for_workers(connection)
-        locks.lock_for_upgrade(connection, found.revision, with_tables=found.revision != revisions()[-1])
-        connection.execute("INSERT INTO pgmatch.alembic_version VALUES (%s) ON CONFLICT DO NOTHING", [found.revision])
-    command.upgrade(alembic, "head")
-    prerequisites.record(connection, made)
-    _load_scripts(connection)
+    with _as_owner(connection):
+        made = prerequisites.provide(connection)
+        if found:
+            wait_for_workers(connection)
+            locks.lock_for_upgrade(connection, found.revision, with_tables=found.revision != revisions()[-1])
+            restore = "INSERT INTO pgmatch.alembic_version VALUES (%s) ON CONFLICT DO NOTHING"
+            connection.execute(restore, [found.revision])
+        command.upgrade(alembic, "head")
+    prerequisites.record(connection, made)  # a superuser can move extensions that the owner cannot
+    with _as_owner(connection):
+        _load_scripts(connection)
+
+
+@contextmanager
+def _as_owner(connection: Connection) -> Iterator[None]:
+    """Act as the role that owns the installed functions. A superuser's new ones would run with a superuser's rights."""
+    query = """
+        SELECT current_setting('role'), pg_get_userbyid(proowner), pg_has_role(proowner, 'SET') FROM pg_proc
+        WHERE pronamespace = to_regnamespace('pgmatch') AND proname = '_open'
+          AND pg_get_userbyid(proowner) <> current_user
+    """
+    if (found := connection.execute(query).fetchone()) is None:
+        yield
+        return
+    previous, owner, may = found
+    if not may:
+        raise PgmatchError(f"Nothing was changed, because pgmatch belongs to role {owner}. Run this as that role.")
+    connection.execute("SELECT set_config('role', %s, true)", [owner])
+    yield
+    connection.execute("SELECT set_config('role', %s, true)", [previous])
 
 
 def wait_for_workers(connection: Connection) -> None:

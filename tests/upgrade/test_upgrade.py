@@ -170,3 +170,12 @@ def test_the_old_version_is_refused_until_it_is_upgraded_and_can_be_removed(comp
     company.run("app", "DROP VIEW crm.merged, crm.best")
     assert installing.uninstall(installing.Database(company.url("superuser")))
     assert company.run("owner", "SELECT nspname FROM pg_namespace WHERE starts_with(nspname, 'pgmatch')") == []
+
+
+def test_a_superusers_upgrade_leaves_everything_to_pgmatchs_owner(company):
+    assert "belongs to role" in company.command("app", "install", fails=True).stderr
+    company.command("superuser", "install")
+    owners = """SELECT proowner::regrole::text FROM pg_proc WHERE pronamespace = 'pgmatch'::regnamespace
+                UNION SELECT relowner::regrole::text FROM pg_class
+                WHERE relnamespace::regnamespace::text ~ '^pgmatch(_m.*)?$'"""
+    assert company.run("owner", owners) == [(company.roles["owner"],)]
