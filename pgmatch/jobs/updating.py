@@ -66,8 +66,12 @@ def update(
 ) -> Update:
     """Either every file is replaced, or none is. A table needs nothing, since the matcher follows it."""
     _refuse_other_choices(matcher, given, right, choices)
-    if matcher.status("pending")["pending"]:
-        session.finish(database, matcher.name, progress, choices.ray)
+
+    def catch_up() -> None:
+        if matcher.status("pending", "state") != {"pending": 0, "state": "ready"}:
+            session.finish(database, matcher.name, progress, choices.ray)
+
+    catch_up()
     matcher.require_result()
     before = _grouped(matcher)
     with own_transaction(matcher.connection):
@@ -80,7 +84,7 @@ def update(
         }
         if answers is not None:
             pairs.add_labels(matcher, answers)
-    session.finish(database, matcher.name, progress, choices.ray)
+    catch_up()
     both = before.join(_grouped(matcher), on=ROW_IDS, how="full", coalesce=True)
     for name, done in replaced.items():
         both = both.filter((pl.col("source") != name) | ~pl.col("id").is_in(done.came_or_left.implode()))
