@@ -46,16 +46,30 @@ BEGIN
     RETURN keys;
 END $$;
 
+-- A change that has been taken back is none.
+CREATE OR REPLACE FUNCTION pgmatch._has_unseen_change(in_use pgmatch._build, member pgmatch._members) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    origin constant pgmatch._source := (
+        SELECT s FROM pgmatch._source s WHERE (matcher, number) = (in_use.matcher, member.source));
+BEGIN
+    IF pgmatch._completes(in_use, origin) THEN
+        RETURN (SELECT (block, raw) FROM rows WHERE id = member.record)
+            IS DISTINCT FROM (SELECT (block, raw) FROM pgmatch._present_rows(in_use, origin, ARRAY[member.key]));
+    END IF;
+    RETURN EXISTS (SELECT FROM queue WHERE (key, source) = (member.key, member.source) AND (written OR compared))
+        AND (SELECT digest FROM records WHERE id = member.record)
+            IS DISTINCT FROM (SELECT digest FROM pgmatch._last_entry(in_use, member.source, member.key));
+END $$;
+
 -- An edit or a decision that no worker has seen may be about to split the entity.
 CREATE OR REPLACE FUNCTION pgmatch._refuse_unsettled(in_use pgmatch._build, entity_id bigint) RETURNS void
 LANGUAGE sql AS $$
     SELECT pgmatch._fail('object_not_in_prerequisite_state', format('entity %s is out of date: %s', entity_id, reason),
                          'Let a worker catch up, and look the entity up again.')
     FROM (
-        SELECT format('row %s has been changed or deleted', m.key) FROM members m JOIN records r ON r.id = m.record
-        WHERE m.entity = entity_id
-          AND EXISTS (SELECT FROM queue q WHERE (q.key, q.source) = (m.key, m.source) AND (written OR compared))
-          AND r.digest IS DISTINCT FROM (SELECT digest FROM pgmatch._last_entry(in_use, m.source, m.key))
+        SELECT format('row %s has been changed or deleted', m.key) FROM members m
+        WHERE m.entity = entity_id AND pgmatch._has_unseen_change(in_use, ROW(m.*))
         UNION ALL
         SELECT format('rows %s and %s are decided to be different', a.key, b.key) FROM members a
         JOIN decisions d ON (d.left_source, d.left_key) = (a.source, a.key) AND d.binding AND NOT d.same
