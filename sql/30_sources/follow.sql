@@ -133,8 +133,8 @@ LANGUAGE sql STABLE AS $$
             format('%s is a new table; run as its owner: SELECT pgmatch.resume(%L)', source.relation, name)
         END,
         CASE WHEN NOT has_table_privilege(source.relation, 'SELECT') THEN
-            format('pgmatch''s owner cannot read %s; run as its owner: SELECT pgmatch.resume(%L)', source.relation,
-                name)
+            format('pgmatch''s owner cannot read %s; %s', source.relation,
+                   pgmatch._how_to_resume(source.relation, name))
         END)
     FROM pgmatch._used_columns(source) used
 $$;

@@ -63,8 +63,8 @@ LANGUAGE sql STABLE AS $$
         WHEN pgmatch._route(relation) IS NOT NULL THEN NULL
         WHEN pgmatch._untrusted_part(relation) IS NOT NULL THEN pgmatch._untrusted_part(relation)
         WHEN pgmatch._safe_to_query_as(relation, pgmatch._table_owner(relation)) THEN
-            format('pgmatch cannot read %s safely without its owner''s help; run as role %I: SELECT pgmatch.resume(%L)',
-                   relation, pgmatch._table_owner(relation), matcher_name)
+            format('pgmatch cannot read %s safely without its owner''s help; %s',
+                   relation, pgmatch._how_to_resume(relation, matcher_name))
         ELSE format('a partition of %s belongs to another role; give them all to role %I',
                     relation, pgmatch._table_owner(relation)) END
 $$;

@@ -51,13 +51,25 @@ LANGUAGE sql STABLE AS $$
               AND pgmatch._descends(own.relation, named.relation))))
 $$;
 
+-- What a table's owner must run. One that took the table over, or did not make the matcher, needs access first.
+CREATE OR REPLACE FUNCTION pgmatch._how_to_resume(relation regclass, matcher_name text) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT concat(
+        CASE WHEN NOT has_table_privilege(owner, to_regclass(format('pgmatch.%I', matcher_name || '_members')),
+                                          'REFERENCES')
+             THEN format('as the matcher''s admin, SELECT pgmatch.grant_access(%L, ''admin'', %L), then ',
+                         owner, matcher_name) END,
+        format('run as role %I: SELECT pgmatch.resume(%L)', owner, matcher_name))
+    FROM pgmatch._table_owner(relation) owner
+$$;
+
 -- What is wrong with the source's triggers and how to mend it, or NULL.
 CREATE OR REPLACE FUNCTION pgmatch._trigger_trouble(matcher_name text, source pgmatch._source) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT format(CASE WHEN pgmatch._misses_writes(source)
                   THEN 'writes to %s are being missed, since pgmatch''s triggers there are missing or disabled'
                   ELSE 'pgmatch''s triggers on %s are incomplete, so writes there are slow and may go unguarded' END
-                  || '; run as role %I: SELECT pgmatch.resume(%L)', t, pgmatch._table_owner(t), matcher_name)
+                  || '; %s', t, pgmatch._how_to_resume(t, matcher_name))
     FROM pgmatch._unattached(source) t LIMIT 1
 $$;
 

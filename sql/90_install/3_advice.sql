@@ -6,8 +6,8 @@ LANGUAGE sql STABLE AS $$
                   'present results are served, and changes wait.', string_agg(name, ', ' ORDER BY name))
     FROM pgmatch._matcher WHERE pgmatch._outdated(id, build, model) HAVING count(*) > 0
     UNION ALL
-    SELECT DISTINCT format('So that pgmatch can go on reading %s, run once as role %I: SELECT pgmatch.resume(%L);',
-                           s.relation, pgmatch._table_owner(s.relation), m.name)
+    SELECT DISTINCT format('So that pgmatch can go on reading %s, %s;',
+                           s.relation, pgmatch._how_to_resume(s.relation, m.name))
     FROM pgmatch._matcher m JOIN pgmatch._table s ON s.matcher = m.id JOIN pg_class c ON c.oid = s.relation
     WHERE s.signature IS NOT NULL AND NOT pg_has_role(c.relowner, pgmatch._owner(), 'MEMBER')
       AND NOT pg_has_role(pgmatch._owner(), c.relowner, 'SET') AND pgmatch._reader_of(s.relation) IS NULL

@@ -1,5 +1,7 @@
 """Where a write can pass with no trigger firing, pgmatch finds it, or says that it cannot."""
 
+import re
+
 import pytest
 from psycopg import errors
 
@@ -102,3 +104,13 @@ def test_a_merge_that_inserts_and_updates_a_partitioned_table(customers, db):
     assert customers.one("SELECT record ->> 'phone' FROM pgmatch.source_rows('people', NULL, '{5}')") == "555-0100"
     db.execute("INSERT INTO customer (id) VALUES (201), (5) ON CONFLICT (id) DO UPDATE SET phone = NULL")
     assert customers.rows("TABLE pgmatch._request") == []
+
+
+def test_the_advice_to_a_tables_new_owner_works_as_it_is_given(company):
+    people = company.customers()
+    company.run("superuser", "GRANT USAGE ON SCHEMA crm TO {stranger}; ALTER TABLE crm.customer OWNER TO {stranger}")
+    company.run("stranger", "VACUUM FULL crm.customer")
+    grant, resume = re.findall(r"SELECT pgmatch\.\w+\(.*?\)", people.work().status("problem"))
+    company.run("app", grant)
+    company.run("stranger", resume)
+    assert (people.work().status("state"), people.status("problem")) == ("ready", None)

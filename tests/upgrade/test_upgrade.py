@@ -99,7 +99,7 @@ def test_the_rebuild_keeps_ids_decisions_history_and_models(company):
 
 
 def test_everything_goes_on_working(company, tmp_path):
-    assert f"run once as role {company.roles['app']}" in " ".join(upgrade(company).split())
+    assert f"run as role {company.roles['app']}" in " ".join(upgrade(company).split())
     company.work()
     people, owner = company.customers(), company.url("owner")
     people.insert(201, misspelt(9), db=company.writer, table="crm.customer")
