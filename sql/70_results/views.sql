@@ -17,10 +17,10 @@ LANGUAGE sql STABLE AS $$
     FROM unnest(source.key_columns, source.key_types) WITH ORDINALITY k(name, type, position)
 $$;
 
--- Those columns as a select list, which always has an `id`.
-CREATE OR REPLACE FUNCTION pgmatch._typed_key_list(source pgmatch._source) RETURNS text
+-- Those columns as a select list, which always has an `id`. `taken` is a further column of the view's own.
+CREATE OR REPLACE FUNCTION pgmatch._typed_key_list(source pgmatch._source, taken text DEFAULT NULL) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT string_agg(format('%s AS %I', expression, name), ', ')
+    SELECT string_agg(format('%s AS %I', expression, CASE name WHEN taken THEN 'key_' || name ELSE name END), ', ')
         || CASE WHEN bool_or(name = 'id') THEN '' ELSE ', key AS id' END FROM pgmatch._typed_key(source)
 $$;
 

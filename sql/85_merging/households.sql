@@ -112,7 +112,7 @@ LANGUAGE sql STABLE AS $sql$
         'SELECT e.*, coalesce(h.household, e.entity_id) AS household_id
          FROM (SELECT %1$s, entity AS entity_id FROM members WHERE source = 1 UNION ALL SELECT %1$s, min(q.id) %2$s) e
          LEFT JOIN (%3$s) h ON h.entity = e.entity_id',
-        pgmatch._typed_key_list(s), pgmatch._unseen_rows('source = 1'),
+        pgmatch._typed_key_list(s, 'household_id'), pgmatch._unseen_rows('source = 1'),
         pgmatch._households_sql(pgmatch._build_numbered(m.id, coalesce(m.build, r.build))))
     FROM pgmatch._matcher m JOIN pgmatch._source s ON (s.matcher, s.number) = (m.id, 1)
     LEFT JOIN pgmatch._run r ON r.matcher = m.id

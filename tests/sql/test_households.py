@@ -143,4 +143,9 @@ def test_the_view_needs_people_and_addresses_and_follows_the_keys_type(db, datab
     db.execute("ALTER TABLE resident ALTER id TYPE text USING 'C' || id")
     run_once(database)
     assert households(db) == [["C1", "C2"]]
-    db.execute("SELECT pgmatch.drop_matcher('people')")
+    db.execute("""SELECT pgmatch.drop_matcher('people');
+                  ALTER TABLE resident ADD household_id int DEFAULT 7, DROP CONSTRAINT resident_pkey,
+                      ADD PRIMARY KEY (household_id, id);
+                  SELECT pgmatch.create_matcher('people', 'resident')""")
+    run_once(database)
+    assert households(db, "key_household_id") == [[7]]
