@@ -60,7 +60,7 @@ def measure(frame: Frame, wanted: Pairs, found: int, answers: int, seeds: range)
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("sets", nargs="*", default=SETS.split())
+    parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--answers", type=int, default=200)
     parser.add_argument("--audits", type=int, default=300)
     arguments = parser.parse_args()

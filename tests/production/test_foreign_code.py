@@ -51,6 +51,9 @@ def test_casts_domains_operators_and_policies(company):
     company.work()
     assert company.run("owner", "SELECT entity_size, company FROM pgmatch.firms_golden") == [(2, "Larch Trading")]
     assert len(company.run("owner", "TABLE pgmatch.firms_entities")) == 2
+    company.run("app", "ALTER TABLE firm ADD temper mood DEFAULT 'cross'")
+    shown = company.run("owner", "SELECT cells FROM pgmatch._uncompared_values('firms', 'firm', %s)", ['["a", "calm"]'])
+    assert shown == [({"temper": "cross"},)]
 
     company.run("app", "ALTER TABLE firm ENABLE ROW LEVEL SECURITY; INSERT INTO firm VALUES ('c', 'calm', 'Larch')")
     company.work()
@@ -136,6 +139,7 @@ def test_code_that_planning_evaluates(company):
         run_once(Database(company.url("owner")))
         assert people.groups() == [*PLANTED, [5, 6], [7, 200]]
     people.assert_current()
+    assert len(company.run("owner", "SELECT pgmatch._uncompared_values('people', 'customer', ARRAY['7'])")) == 1
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,18 @@ def test_a_column_that_is_not_matched_is_never_shown(company):
     assert heard == []
 
 
+def test_the_review_page_shows_other_columns_only_with_the_reviewers_own_rights(company):
+    others = "SELECT cells FROM pgmatch._uncompared_values('people', 'customer', ARRAY['1'])"
+    assert company.run("reviewer", others) == []
+    company.run("app", "GRANT USAGE ON SCHEMA crm TO {reviewer}")
+    company.run("app", "GRANT SELECT (id, seen_at) ON crm.customer TO {reviewer}")
+    assert company.run("reviewer", others) == [({"seen_at": ""},)]
+    for role in ("app", "owner", "superuser"):
+        assert company.run(role, others) == [({"seen_at": "", "salary": "987654"},)]
+    company.run("app", "ALTER TABLE crm.customer ENABLE ROW LEVEL SECURITY")
+    assert company.run("reviewer", others) == []
+
+
 def test_an_administrator_cannot_open_a_column_that_a_further_sources_owner_held_back(company):
     company.run("app", "SELECT pgmatch.grant_access('{rival}', 'admin', 'people')")
     company.run(
