@@ -10,7 +10,7 @@ from rapidfuzz.distance import Editops, Hamming, Indel, Levenshtein
 
 # A decimal point and a minus sign are part of their number. In a date or a phone number they only separate.
 NUMBER = r"(?:(?<!\S)-)?(?<![\d.,])\d+[.,]\d+(?![.,]?\d)|(?<!\S)-\d+"
-WORDS = re.compile(rf"{NUMBER}|[^\s,;:/|()@.-]+")
+WORDS = re.compile(rf"{NUMBER}|[^\s,;:/|()@.{{}}\"-]+")
 CLOSE = 0.6  # a word this alike is taken for the same one, mistyped
 GAP = ("", True)
 

@@ -12,7 +12,8 @@ LANGUAGE sql STABLE AS $$
                 WHEN by_sound THEN 'sounds like' ELSE 'is' END,
            CASE WHEN anchor IS NULL AND backwards THEN right(norm[partner], 3) ELSE k.label END, second, norm[second]
     FROM jsonb_array_elements(p.recipes) recipe,
-         jsonb_to_record(recipe) r(anchor integer, second integer, partner integer, backwards boolean, by_sound boolean),
+         jsonb_to_record(recipe) r(anchor integer, second integer, partner integer,
+                                   backwards boolean, by_sound boolean),
          pgmatch._field_keys(jsonb_populate_record(p, jsonb_build_object('recipes', jsonb_build_array(recipe))),
                              norm, fresh, block) k
     WHERE pgmatch._key_in(k.key, source) >> 32 = block_name

@@ -9,7 +9,8 @@ LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     given pgmatch._decisions[];
 BEGIN
-    PERFORM pgmatch._fail('invalid_parameter_value', format('row %L is paired with itself', l), 'Give two different rows.')
+    PERFORM pgmatch._fail('invalid_parameter_value', format('row %L is paired with itself', l),
+        'Give two different rows.')
     FROM unnest(left_keys, right_keys, answers) p(l, r, same) WHERE (left_of, l) = (right_of, r) AND same IS NOT TRUE;
     given := ARRAY(
         SELECT DISTINCT CASE WHEN (left_of, l COLLATE "C") < (right_of, r)
@@ -17,7 +18,8 @@ BEGIN
             ELSE (right_of, r, left_of, l, same, origin_of, true, pgmatch._caller(), now())::pgmatch._decisions END
         FROM unnest(left_keys, right_keys, answers) p(l, r, same) WHERE (left_of, l) <> (right_of, r));
     DELETE FROM decisions d USING unnest(given) g
-    WHERE (d.left_source, d.left_key, d.right_source, d.right_key) = (g.left_source, g.left_key, g.right_source, g.right_key)
+    WHERE (d.left_source, d.left_key, d.right_source, d.right_key)
+        = (g.left_source, g.left_key, g.right_source, g.right_key)
       AND (d.origin = 'label' OR origin_of = 'decision');
     INSERT INTO decisions SELECT * FROM unnest(given) g WHERE same IS NOT NULL AND NOT EXISTS (
         SELECT FROM decisions d
@@ -43,7 +45,8 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The binding decisions among those rows. If one of them says "different", they contradict each other.
-CREATE OR REPLACE FUNCTION pgmatch._decided_within(start_source smallint, start_key text) RETURNS SETOF pgmatch._decisions
+CREATE OR REPLACE FUNCTION pgmatch._decided_within(start_source smallint, start_key text)
+RETURNS SETOF pgmatch._decisions
 LANGUAGE sql STABLE AS $$
     WITH joined AS (SELECT * FROM pgmatch._decided_group(start_source, start_key))
     SELECT d.* FROM joined l JOIN decisions d ON (d.left_source, d.left_key) = (l.source, l.key)
@@ -78,7 +81,8 @@ BEGIN
             format('Withdraw one of them first: under Decisions in "pgmatch review %1$s", or with '
                    'SELECT pgmatch.decide(%1$L, left_id, right_id, NULL).', name));
     END IF;
-    INSERT INTO queue (source, key, written) VALUES (one.number, one_keys[1], false), (other.number, other_keys[1], false);
+    INSERT INTO queue (source, key, written)
+    VALUES (one.number, one_keys[1], false), (other.number, other_keys[1], false);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch.add_labels(
@@ -92,7 +96,8 @@ DECLARE
     other pgmatch._source := pgmatch._source_named(matcher_row, right_source, 2);
 BEGIN
     IF (cardinality(left_ids), cardinality(right_ids)) <> (cardinality(same), cardinality(same)) THEN
-        PERFORM pgmatch._fail('invalid_parameter_value', 'the three arrays differ in length', 'Give one answer per pair.');
+        PERFORM pgmatch._fail('invalid_parameter_value', 'the three arrays differ in length',
+            'Give one answer per pair.');
     END IF;
     PERFORM pgmatch._put_answers('label', one.number, pgmatch._stored_ids(one, left_ids),
                                  other.number, pgmatch._stored_ids(other, right_ids), same);

@@ -49,7 +49,7 @@ CREATE OR REPLACE FUNCTION pgmatch.explain(
 LANGUAGE plpgsql STABLE @as_owner@ AS $$
 DECLARE
     matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
-    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_row.id, matcher_row.build));
+    build pgmatch._build := pgmatch._build_in_use(matcher_row.id);
     one pgmatch._source := pgmatch._source_named(matcher_row, left_source, 1);
     other pgmatch._source := pgmatch._source_named(matcher_row, right_source, 2);
     a pgmatch._members := pgmatch._member(one, left_id);
@@ -96,7 +96,8 @@ BEGIN
     IF a.entity = b.entity THEN
         RETURN QUERY
         SELECT 'path', p.step::text, pgmatch._row_label(matcher_row.id, (p.one).source, (p.one).key),
-               pgmatch._row_label(matcher_row.id, (p.other).source, (p.other).key), none, none, round(p.score::numeric, 3),
+               pgmatch._row_label(matcher_row.id, (p.other).source, (p.other).key), none, none,
+               round(p.score::numeric, 3),
                coalesce((SELECT format('%s by %s', origin, decided_by) FROM pgmatch._decided_between(p.one, p.other)
                          WHERE same AND binding), 'scored')
         FROM pgmatch._path(a.record, b.record) p ORDER BY p.step;

@@ -69,7 +69,8 @@ $$;
 
 -- Every rule that forbids the join; failing those, what the scores say.
 CREATE OR REPLACE FUNCTION pgmatch._why_apart(
-    matcher_row pgmatch._matcher, build pgmatch._build, a pgmatch._members, b pgmatch._members, score real, threshold real
+    matcher_row pgmatch._matcher, build pgmatch._build, a pgmatch._members, b pgmatch._members,
+    score real, threshold real
 ) RETURNS TABLE (reason text, detail text)
 LANGUAGE plpgsql STABLE AS $$
 BEGIN

@@ -57,7 +57,7 @@ CREATE OR REPLACE FUNCTION pgmatch._report(name text) RETURNS jsonb
 LANGUAGE plpgsql STABLE @as_owner@ SET work_mem = '64MB' AS $$
 DECLARE
     matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
-    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_row.id, matcher_row.build));
+    build pgmatch._build := pgmatch._build_in_use(matcher_row.id);
     model record;
 BEGIN
     SELECT version, trained_at, summary, pgmatch._threshold_in_use(matcher_row) AS threshold INTO model

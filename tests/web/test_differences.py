@@ -25,6 +25,7 @@ from pgmatch.web.differences import marked
         ("Oak Ltd", "Oak Child Care Ltd", "Oak[] Ltd"),
         ("8262669", "8266260", "826[26]6[9]"),
         ("Bora Bora", "Bora", "Bora [Bora]"),
+        ('{"Oak St",Elm}', "{Elm,Oak St}", '{"Oak St",Elm}'),
         ("Roth", None, "Roth"),
     ],
 )

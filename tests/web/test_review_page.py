@@ -133,7 +133,7 @@ def test_entities_are_joined_and_decisions_changed_and_withdrawn(matched, serve,
     expect(page.get_by_label("1", exact=True)).to_be_checked()
     page.get_by_text("Join entities").click()
     expect(page.locator(".entity tbody tr")).to_have_count(4)
-    assert decisions(matched) == {("1", "2"): True} and "overruling 1 earlier" in page.inner_text("#last")
+    assert decisions(matched) == {("1", "2"): True} and "earlier decisions: 1" in page.inner_text("#error")
 
     page.click("#decisions-tab")
     expect(page.locator(".decision")).to_contain_text([f"“same” by {matched.one('SELECT current_user')}"])

@@ -86,7 +86,7 @@ class Deck {
     this.passed.set(keyOf(card), { ...card, skipped });
     const step = {
       subject: keyOf(card),
-      text: `${card.pair[1]} and ${card.pair[3]}: ${word}`,
+      text: `${word}: ${card.pair[1]} and ${card.pair[3]}`,
       view: this.view,
       failed: (refusal) => this.failed(card, refusal),
       undone: () => this.putBack(card, 0),
@@ -117,5 +117,7 @@ const decks = {
       `No unsure pair is left${butSkipped(skipped)}. Retrain to learn from your decisions, or look through the` +
       " weakest entities. New pairs will appear here.",
   ),
-  audit: new Deck("audit", "audit", $("audit-card"), (skipped) => (skipped ? `No pair is left${butSkipped(skipped)}.` : "")),
+  audit: new Deck("audit", "audit", $("audit-card"), (skipped) =>
+    skipped ? `No pair is left${butSkipped(skipped)}.` : "",
+  ),
 };

@@ -75,13 +75,17 @@ function regroup(path, text) {
   const rows = [...ticks.values()].map((each) => [...each.row, each.version]);
   ticks.clear();
   showTicks();
-  take({ subject: ticks, text, view: "entities", failed: (refusal) => tickAgain(earlier, refusal) }, path, { rows });
+  const stored = ({ overturned }) => {
+    if (overturned) tell(ticks, `That overruled earlier decisions: ${overturned}. Undo puts them back.`);
+  };
+  const failed = (refusal) => tickAgain(earlier, refusal);
+  take({ subject: ticks, text, view: "entities", stored, failed }, path, { rows });
 }
 
 function revise(article, same) {
   const pair = JSON.parse(article.dataset.pair);
   const word = { true: "same", false: "different", null: "withdrawn" }[same];
-  const text = `${pair[1]} and ${pair[3]}: ${word}`;
+  const text = `${word}: ${pair[1]} and ${pair[3]}`;
   const stored = () => {
     if (same === null) decks.pairs.passed.delete(JSON.stringify(pair)); // it may be asked again
     lists.decisions();
@@ -127,8 +131,8 @@ $("found").onchange = (event) => {
   tick(event.target, event.target.checked);
   draw();
 };
-$("take-out").onclick = () => regroup("take-out", `${tickedIds()} taken out of entity ${tickedEntities()}`);
-$("join").onclick = () => regroup("join", `entities ${tickedEntities().join(" and ")} joined`);
+$("take-out").onclick = () => regroup("take-out", `taken out of entity ${tickedEntities()}: ${tickedIds()}`);
+$("join").onclick = () => regroup("join", `joined: entities ${tickedEntities().join(" and ")}`);
 $("untick").onclick = () => {
   ticks.clear();
   showTicks();

@@ -58,9 +58,8 @@ function take(step, path, body) {
       step.failed?.(reply.refused && reply);
       throw new Error(`Not saved (${step.text}). ${reply.lost ?? reply.refused}`);
     }
-    if (reply.overturned) step.text += `, overruling ${reply.overturned} earlier`;
     tell(step.subject, reply.note);
-    step.stored?.();
+    step.stored?.(reply);
   });
 }
 
