@@ -82,7 +82,7 @@ BEGIN
     related.several := NOT pgmatch._is_unique(relation, related.key_columns);
     related.columns := (
         SELECT jsonb_object_agg(field, names) FROM (
-            SELECT coalesce(options -> 'mapping' ->> c, pgmatch._field_for(relation, c, cardinality(columns) = 1,
+            SELECT coalesce(options -> 'mapping' ->> c, pgmatch._field_for(relation, c,
                                 CASE WHEN link.is_parent THEN link.source_columns END, matcher_row.fields)) AS field,
                    array_agg(c ORDER BY at) AS names
             FROM unnest(pgmatch._columns_and_paths(relation, columns)) WITH ORDINALITY n(c, at)
@@ -100,6 +100,9 @@ BEGIN
     PERFORM pgmatch._check_new_related(matcher_row, related);
     INSERT INTO pgmatch._related VALUES (related.*);
     PERFORM pgmatch._save_source(source);
+    IF link.is_parent AND source.number = 1 THEN
+        matcher_row := pgmatch._stop_matching_on_link(matcher_row, source, link.source_columns);
+    END IF;
     matcher_row.fields := matcher_row.fields || ARRAY(
         SELECT m.field FROM pgmatch._mapped(related) m WHERE m.field <> ALL (matcher_row.fields)
         GROUP BY m.field ORDER BY min(array_position(columns, m.name)));
@@ -110,6 +113,26 @@ BEGIN
         JOIN pgmatch._mapped(related) c ON c.name = k.key HAVING count(*) > 0), '{}')
     WHERE id = matcher_row.id;
     RETURN related;
+END $$;
+
+-- A parent's values take the place of its id, such as company_id, which would count the same evidence again. The id
+-- stays if an option names it.
+CREATE OR REPLACE FUNCTION pgmatch._stop_matching_on_link(
+    matcher_row pgmatch._matcher, first pgmatch._source, link text[]
+) RETURNS pgmatch._matcher
+LANGUAGE plpgsql AS $$
+DECLARE
+    lost constant text[] := ARRAY(
+        SELECT m.field FROM pgmatch._mapped(first) m
+        WHERE ARRAY[m.name] = link AND m.field <> ALL (pgmatch._related_fields(matcher_row.id))
+          AND NOT EXISTS (SELECT FROM jsonb_each(matcher_row.options) WHERE value ? m.field));
+BEGIN
+    IF lost <> '{}' AND first.columns - lost <> '{}' THEN
+        RAISE NOTICE 'no longer matching on %', link[1];
+        UPDATE pgmatch._source SET columns = columns - lost WHERE matcher = matcher_row.id;
+        matcher_row.fields := array_remove(matcher_row.fields, lost[1]);
+    END IF;
+    RETURN matcher_row;
 END $$;
 
 -- Opens a matcher for its admin, and keeps its settings as they are until the transaction ends.

@@ -35,7 +35,8 @@ BEGIN
         source := sources[1];
         SELECT array_agg(key), array_agg(value) INTO related_columns, source_columns
         FROM jsonb_each_text(options -> 'on');
-        is_parent := NOT source_columns @> source.key_columns;
+        is_parent := NOT source_columns @> source.key_columns
+            AND (related_columns = '{id}' OR pgmatch._is_unique(related, related_columns));
         PERFORM pgmatch._check_key(related, jsonb_build_object('key', related_columns));
         PERFORM pgmatch._check_key(source.relation, jsonb_build_object('key', source_columns));
     ELSE
@@ -79,8 +80,7 @@ LANGUAGE sql AS $$
         SELECT column_name, at,
                kind = ANY (@kinds:whole_name@ || @kinds:name_part@) OR roles ? 'name' AS naming,
                kind = ANY (@kinds:contact@ || @kinds:address_part@) OR roles ? 'town'
-                   OR pgmatch._kind_by_table(related) IS NOT NULL AND kind IN ('identifier', 'short_text')
-                      AND coalesce(pgmatch._infer_hint(column_name), 'code') IN ('code', 'number') AS reaching
+                   OR pgmatch._kind_by_table(related, column_name) IS NOT NULL AS reaching
         FROM pgmatch._column_choices(related, NULL, jsonb_build_object('exclude', link))
                  WITH ORDINALITY c(column_name, kind, style, reason, at),
              LATERAL (SELECT pgmatch._infer_roles(ARRAY[column_name], ARRAY[kind]) -> column_name) r(roles)
@@ -91,25 +91,29 @@ LANGUAGE sql AS $$
     FROM judged
 $$;
 
--- The kind of contact detail that a table is named after, as customer_phone is.
-CREATE OR REPLACE FUNCTION pgmatch._kind_by_table(relation regclass) RETURNS text
+-- The kind of a column whose name leaves that to its table's, as in phones.number and addresses.line1. It tells even
+-- while the table is empty.
+CREATE OR REPLACE FUNCTION pgmatch._kind_by_table(relation regclass, column_name text) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT hint FROM pg_class, pgmatch._infer_hint(relname) hint WHERE oid = relation AND hint = ANY (@kinds:contact@)
+    SELECT hint FROM pg_class, pgmatch._infer_hint(relname) hint
+    WHERE oid = relation AND (hint = ANY (@kinds:contact@) AND column_name ~* '^(address|number|value)$'
+                              OR hint = 'address' AND column_name ~* '^line_?[12]?$')
 $$;
 
 -- The field that a related column feeds unless a mapping says otherwise. A parent's is named after the link, as
 -- company_name is. A child's keeps its name, and so joins a field of that name, if the name says what it holds.
 CREATE OR REPLACE FUNCTION pgmatch._field_for(
-    related regclass, column_name text, alone boolean, parent_link text[], fields text[]
+    related regclass, column_name text, parent_link text[], fields text[]
 ) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN parent_link IS NOT NULL THEN CASE WHEN starts_with(column_name, stem || '_') THEN column_name
                                                ELSE stem || '_' || column_name END
-        WHEN alone AND by_table IS NOT NULL AND (hint = ANY (@kinds:contact@)) IS NOT TRUE THEN by_table
-        WHEN column_name = ANY (fields) AND hint IS NULL THEN relname || '_' || column_name
+        WHEN by_table = ANY (@kinds:contact@) THEN by_table
+        WHEN column_name = ANY (fields) AND coalesce(hint, 'name') IN ('name', 'label', 'code')
+            THEN relname || '_' || column_name
         ELSE column_name END::name::text COLLATE "default"
-    FROM pg_class, pgmatch._infer_hint(column_name) hint, pgmatch._kind_by_table(related) by_table,
+    FROM pg_class, pgmatch._infer_hint(column_name) hint, pgmatch._kind_by_table(related, column_name) by_table,
          LATERAL (SELECT coalesce(substring(parent_link[cardinality(parent_link)], '^(.+?)(?:_id|Id|ID)$'),
                                   relname::text COLLATE "default")) s(stem)
     WHERE oid = related

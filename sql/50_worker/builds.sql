@@ -1,7 +1,7 @@
 -- Starting a build: inferring how its fields are read, and copying the sources' rows into it.
 
 -- The kind and style of each of these fields that one table has. `known` is {field: kind or 'auto'}. A related column
--- that was given another name, as `value` is `email`, has the kind that this name says.
+-- has the kind that its table's name says, or that of the name that it was given, as `value` may be `email`.
 CREATE OR REPLACE FUNCTION pgmatch._infer_table(source pgmatch._source, fields text[], known jsonb)
 RETURNS TABLE (field text, kind text, style text)
 LANGUAGE sql AS $$
@@ -9,8 +9,9 @@ LANGUAGE sql AS $$
         source.relation,
         ARRAY(SELECT source.columns -> n ->> 0 FROM unnest(fields) n WHERE source.columns ? n),
         (SELECT jsonb_object_agg(m.name, CASE
-                    WHEN source.serves IS NOT NULL AND known ->> m.field = 'auto' AND strpos(m.field, m.name) = 0
-                         AND hint = ANY (pgmatch._kinds()) THEN hint ELSE known ->> m.field END)
+                    WHEN source.serves IS NULL OR known ->> m.field <> 'auto' THEN known ->> m.field
+                    WHEN strpos(m.field, m.name) = 0 AND hint = ANY (pgmatch._kinds()) THEN hint
+                    ELSE coalesce(pgmatch._kind_by_table(source.relation, m.name), 'auto') END)
          FROM pgmatch._mapped(source) m, pgmatch._infer_hint(m.field) hint WHERE known ? m.field),
         as_owner => true
     ) i ON i.name = source.columns -> f ->> 0

@@ -117,7 +117,10 @@ BEGIN
         LATERAL (
             SELECT array_agg(CASE WHEN meaning IS NOT NULL THEN cell END) AS cells, array_agg(meaning) AS meanings
             -- A further source, or a retyped column, may hold a value that the view's type cannot.
-            FROM (SELECT cell, CASE WHEN type <> 'text' AND NOT pg_input_is_valid(cell, type) THEN NULL
+            FROM (SELECT cell, CASE WHEN NOT CASE type WHEN 'text' THEN true
+                                                       -- A constant type is looked up only once.
+                                                       WHEN 'text[]' THEN pg_input_is_valid(cell, 'text[]')
+                                                       ELSE pg_input_is_valid(cell, type) END THEN NULL
                                     WHEN rule = 'union' THEN cell
                                     WHEN pooled OR field IS NOT NULL AND pgmatch._listing(build, m.raw) IS NOT NULL
                                         THEN pgmatch._meaning(kind, style, cell)

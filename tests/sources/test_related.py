@@ -173,3 +173,24 @@ def test_rights_and_foreign_code(company):
     company.run("app", "SELECT pgmatch.reconcile('people')")
     crm.work().assert_copied(company.owner)
     assert company.run("app", "SELECT is_called FROM trips") == [(False,)]
+
+
+def test_empty_tables_with_a_key_of_two_columns(customers, db):
+    db.execute(
+        """CREATE TABLE firms (id uuid PRIMARY KEY, name text, phone text);
+           CREATE TABLE contacts (tenant int, id int, first_name text, last_name text, firm_id uuid REFERENCES firms,
+                                  PRIMARY KEY (tenant, id));
+           CREATE TABLE phones (contact int, tenant int, label text, number text,
+                                FOREIGN KEY (contact, tenant) REFERENCES contacts (id, tenant));
+           CREATE TABLE addresses (tenant int, contact int, type text, line1 text, city text,
+                                   FOREIGN KEY (tenant, contact) REFERENCES contacts);
+           SELECT pgmatch.create_matcher('people', 'contacts', options => '{"block_by": "tenant"}');
+           SELECT pgmatch.add_related('people', t) FROM unnest('{phones, addresses, firms}'::regclass[]) t"""
+    )
+    kinds = {field: kind for field, kind, _ in customers.rows(FIELDS)[2:]}
+    assert list(kinds) == ["phone", "line1", "city", "firm_name"] and kinds["line1"] == "address"
+    for tenant, key in ((1, 1), (2, 2), (1, 3)):
+        with db.transaction():
+            db.execute("INSERT INTO contacts VALUES (%s, %s, 'Jana', 'Roth')", [tenant, key])
+            db.execute("INSERT INTO phones VALUES (%s, %s, 'home', '415-555-0101')", [key, tenant])
+    assert customers.flags() == [("[1, 3]", "[1, 1]", "suspected")]
