@@ -98,6 +98,7 @@ BEGIN
     related.key_types := pgmatch._link_types(source, related);
 
     PERFORM pgmatch._check_new_related(matcher_row, related);
+    PERFORM pgmatch._provide_commit_trigger();
     INSERT INTO pgmatch._related VALUES (related.*);
     PERFORM pgmatch._save_source(source);
     IF link.is_parent AND source.number = 1 THEN

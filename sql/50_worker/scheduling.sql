@@ -66,7 +66,9 @@ BEGIN
     DELETE FROM pgmatch._fallback WHERE matcher = matcher_id
     AND happened_at < (SELECT max(happened_at) FROM pgmatch._fallback WHERE matcher = matcher_id);
     -- A note is committed only if the guard failed before it could take it.
-    DELETE FROM pgmatch._written WHERE matcher = matcher_id;
+    IF EXISTS (SELECT FROM pgmatch._related WHERE matcher = matcher_id) THEN
+        DELETE FROM pgmatch._written WHERE matcher = matcher_id;
+    END IF;
     PERFORM pgmatch._make_reader(pgmatch._as_it_is_now(s))
     FROM pgmatch._sources_and_related() s JOIN pg_class c ON c.oid = pgmatch._locate(s)
     WHERE s.matcher = matcher_id AND pg_get_userbyid(c.relowner) <> current_user

@@ -109,10 +109,14 @@ BEGIN
     RETURN NULL;
 END $$;
 
-DO $$
+-- The first related table makes the trigger. Until then nobody writes notes, so the lock holds up no one else.
+CREATE OR REPLACE FUNCTION pgmatch._provide_commit_trigger() RETURNS void
+LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'pgmatch._written'::regclass) THEN
         CREATE CONSTRAINT TRIGGER guard AFTER INSERT ON pgmatch._written DEFERRABLE INITIALLY DEFERRED
         FOR EACH ROW WHEN (NEW.previous IS NULL) EXECUTE FUNCTION pgmatch._guard_at_commit();
     END IF;
+EXCEPTION WHEN duplicate_object THEN
+    NULL;  -- another transaction made it while this one waited for the lock
 END $$;
