@@ -43,7 +43,7 @@ def _by_audit(audit: Audit) -> Verdict | None:
         return Verdict("open", "Many matches are missed", reason)
     if precision.low is None:
         return None
-    if recall.low is None or recall.low < SOUND_RECALL:
-        reason = f"At least {right}. The audit cannot confirm that {found} were found."
+    if recall.low is None or recall.low < SOUND_RECALL or audit.misses_beyond:
+        reason = f"At least {right}. The audit cannot confirm that {SOUND_RECALL:.0%} of all matches were found."
         return Verdict("open", "The merges can be trusted, but matches may be missed", reason)
     return Verdict("good", "This result can be trusted", f"At least {right}, and at least {found} were found.")

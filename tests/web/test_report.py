@@ -1,5 +1,7 @@
 """The report, in a browser."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -120,6 +122,7 @@ def test_the_verdict_goes_by_whole_intervals(precision, recall, outdated, tone, 
     audit = Audit(*intervals, 1000, 2000, False, drawn_at=None, questions=200, outdated=outdated)
     verdict = judge({"state": "ready", "model_unsure": False}, audit)
     assert verdict.tone == tone and words in verdict.headline
+    assert judge({"state": "ready", "model_unsure": False}, replace(audit, misses_beyond=True)).tone != "good"
 
 
 def test_a_block_by_sound_is_not_named_after_one_value_and_no_duplicates_give_no_weights(customers, show, page):
