@@ -9,7 +9,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_expit
 
-from pgmatch.compare.records import Bools, Doubles, Floats, Ints, Pairs
+from pgmatch.compare.records import Doubles, Floats, Ints
+from pgmatch.learning.compared import ComparedPairs
+from pgmatch.model.mixture import Mixture
 from pgmatch.model.rivals import FLOOR, HOPELESS, PartnerOdds, Rivals, claims
 
 # The mean and the standard deviation of each parameter's Gaussian prior, and its bounds.
@@ -19,14 +21,12 @@ LOG_DUPLICATES = (-6, 3, -15, 0)  # the odds of a partner within the reference, 
 IMAGINED_LONERS = 5  # records without a partner
 
 
-def best_claims(
-    sources: Ints, pairs: Pairs, margins: Floats, closeness: Floats, asked: Bools, reference: int
-) -> Floats:
-    """For each asked record, the claim of its best candidate in the reference."""
-    rivals = Rivals(sources, pairs)
-    leads = closeness - rivals.best_other(rivals.podium(closeness, FLOOR), pairs, closeness)
-    best = rivals.podium(claims(margins, leads), HOPELESS, places=1).reshape(len(sources), rivals.width)
-    return best[asked, reference] if reference < rivals.width else np.empty(0, np.float32)
+def best_claims(sources: Ints, compared: ComparedPairs, mixture: Mixture) -> Floats:
+    """Record by source: the claim of its best candidate there."""
+    rivals, closeness = Rivals(sources, compared.pairs), compared.evidence.closeness
+    leads = closeness - rivals.best_other(rivals.podium(closeness, FLOOR), compared.pairs, closeness)
+    best = rivals.podium(claims(mixture(compared.evidence), leads), HOPELESS, places=1)
+    return best.reshape(len(sources), rivals.width)
 
 
 def fit_partner_odds(targets: Floats, decoys: Floats, reference: int) -> tuple[PartnerOdds | None, float]:

@@ -155,28 +155,29 @@ class _Training:
             free |= sources.duplicate_free(rivals, closeness, margins, sample.complete, same, self.sizes)
         if free != assumed:
             mixture = fit(free)
-        partner_odds, covered = self._partner_odds(mixture, free, decoys)
+        partner_odds, covered = self._partner_odds(mixture, decoys)
         coverage = covered if rules.context else None
         model = Model(self.layout, self.counts, mixture, free, coverage, Calibration(), xgboost.Booster(), {})
         return replace(model, partner_odds=partner_odds)
 
-    def _partner_odds(
-        self, mixture: Mixture, free: frozenset[int], decoys: ComparedPairs | None
-    ) -> tuple[PartnerOdds | None, float]:
-        """The reference is the largest source, of the duplicate-free ones if there are any."""
-        if self.same_source is None or decoys is None:
-            return None, 0.0
-        reference = int(np.argmax(self.sizes + self.sizes.sum() * np.isin(np.arange(len(self.sizes)), list(free))))
-
-        def best(records: Records, compared: ComparedPairs, asked: Bools) -> Floats:
-            evidence = compared.evidence
-            return best_claims(records.sources, compared.pairs, mixture(evidence), evidence.closeness, asked, reference)
-
-        records, own = self.sample.records, self.same_source
-        targets = best(records, self.compared, self.sample.complete & (records.sources != reference))
-        return fit_partner_odds(
-            targets, best(own.records, decoys, own.asked & (own.records.sources == reference)), reference
+    def _partner_odds(self, mixture: Mixture, decoys: ComparedPairs | None) -> tuple[tuple[PartnerOdds, ...], float]:
+        """The odds of a partner in each source, and the share of records that have one in the best covered."""
+        if (own := self.same_source) is None or decoys is None:
+            return (), 0.0
+        records, complete = self.sample.records, self.sample.complete
+        targets, decoy_claims = (
+            best_claims(records.sources, self.compared, mixture),
+            best_claims(own.records.sources, decoys, mixture),
         )
+        fits = [
+            fit_partner_odds(
+                targets[complete & (records.sources != source), source],
+                decoy_claims[own.asked & (own.records.sources == source), source],
+                source,
+            )
+            for source in np.intersect1d(records.sources, own.records.sources).tolist()
+        ]
+        return tuple(odds for odds, _ in fits if odds), max((covered for _, covered in fits), default=0.0)
 
     def finish(self, model: Model) -> Model:
         sample, labels = self.sample, self.sample.labels

@@ -93,7 +93,7 @@ class Model:
     threshold: float = 0.5
     taught: bool = False
     features: tuple[str, ...] = ()
-    partner_odds: PartnerOdds | None = None
+    partner_odds: tuple[PartnerOdds, ...] = ()
 
     @property
     def fields(self) -> list[Field]:
@@ -114,7 +114,7 @@ class Model:
             "threshold": self.threshold,
             "taught": self.taught,
             "features": list(self.features),
-            "partner_odds": self.partner_odds and asdict(self.partner_odds),
+            "partner_odds": [asdict(odds) for odds in self.partner_odds],
         }
         return settings, bytes(self.booster.save_raw("ubj")), self.counts.dump()
 
@@ -132,7 +132,7 @@ class Model:
             settings["threshold"],
             settings["taught"],
             tuple(settings["features"]),
-            settings["partner_odds"] and PartnerOdds(**settings["partner_odds"]),
+            tuple(PartnerOdds(**odds) for odds in settings["partner_odds"]),
         )
 
     def select(self, computed: Iterable[Feature]) -> list[Feature]:

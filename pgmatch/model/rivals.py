@@ -1,5 +1,6 @@
 """A pair among its rivals: the other candidates that either of its records has in the same source."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,7 +87,11 @@ class RivalContext:
     """
 
     def __init__(
-        self, rivals: Rivals, closeness: Floats, duplicate_free: frozenset[int], partner_odds: PartnerOdds | None = None
+        self,
+        rivals: Rivals,
+        closeness: Floats,
+        duplicate_free: frozenset[int],
+        partner_odds: Sequence[PartnerOdds] = (),
     ) -> None:
         self.rivals, self.partner_odds = rivals, partner_odds
         self.free = np.isin(np.arange(rivals.width), list(duplicate_free))
@@ -112,15 +117,23 @@ class RivalContext:
         return closeness - self.rivals.best_other(self.closest, pairs, closeness)
 
     def _lifted(self, pairs: Pairs, margins: Floats, leads: Floats) -> Floats:
-        """All the candidates that a record has in the reference rise as far as its best one does."""
-        if self.partner_odds is None:
+        """A record's best candidate in a source rises as far as the odds of a partner there allow.
+
+        In a duplicate-free source its other candidates rise with it, since they then compete for the one place.
+        A pair stands as high as either of its records puts it.
+        """
+        if not self.partner_odds:
             return margins
         slots = self.rivals.slots_of(pairs)
-        own = claims(margins, leads)
+        sought, own = slots % self.rivals.width, claims(margins, leads)
         best = np.maximum(own, self.best_claims[slots])
-        lifted = own + self.partner_odds(best) - best
-        seeking = slots % self.rivals.width == self.partner_odds.reference
-        return np.asarray(np.select(list(seeking), list(lifted), margins), np.float32)
+        rising = self.free[sought] | (own > best - TOLERANCE)
+        lifted = np.full(own.shape, -np.inf, np.float32)
+        for odds in self.partner_odds:
+            ends = rising & (sought == odds.reference)
+            lifted[ends] = (own + odds(best) - best)[ends]
+        highest = lifted.max(axis=0)
+        return np.where(np.isfinite(highest), highest, margins)
 
     def _exclusive(self, pairs: Pairs, margins: Floats) -> tuple[Floats, Floats]:
         """Belief propagation: a rival counts for less when its other record has a better partner."""
