@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import xgboost
 
-from pgmatch.compare.records import Bools, Floats, Labels
+from pgmatch.compare.records import Bools, Floats, Ints, Labels, Pairs
 from pgmatch.learning import logistic, word_effects as words
 from pgmatch.model.features import WORD_EFFECTS, word_effects
 from pgmatch.model.fitted import Calibration, Model, Scorer, Table, probability
@@ -20,7 +20,7 @@ TRUST_BESIDE_MANY = 0.4  # in the mixture, whose surest mistakes they could not 
 GUESSES, GUESSES_WITH_LABELS, GUESSES_FOR_WORDS = 10_000, 3_000, 30_000
 GUESS_WEIGHT, FEW_LABELS = 0.05, 100  # beside a label; with more of those, guesses would only hold back what they teach
 CLEAR = 1  # log-odds; nearer to the threshold, only labels count
-SLOPE_BELIEF, SHIFT_BELIEF = 10, 0.25
+SLOPE_BELIEF, SHIFT_BELIEF = 10, 1
 DENIAL, SURE_MATCH = 6, 3  # log-odds
 FEWEST_OF_EACH = 3
 FOLDS = 5
@@ -62,9 +62,13 @@ def calibrate(margins: Floats, plain: Floats, offsets: Floats, same: Bools) -> C
     return Calibration(max(float(slope), 0.1), float(shift), float(floor), float(knee), trust)
 
 
-def boost(scorer: Scorer, guesses: Labels, labels: Labels, offsets: Floats) -> Model:
-    """The scorer's model with a booster, and if it is taught, the effects of words. `guesses` come in random order."""
+def boost(scorer: Scorer, pairs: Pairs, groups: Ints, labels: Labels, offsets: Floats) -> Model:
+    """The scorer's model with a booster, and if it is taught, the effects of words.
+
+    `pairs` are unlabelled and in random order, and `groups` are the entities that linkage made of them.
+    """
     model, count = scorer.model, len(labels.same)
+    guesses = Labels(pairs, groups[pairs.left] == groups[pairs.right])
     if model.taught:
         effects = words.from_guesses(scorer.comparer, guesses[:GUESSES_FOR_WORDS])
         scorer.model = model = replace(model, counts=replace(model.counts, guessed_effects=effects))
@@ -73,6 +77,9 @@ def boost(scorer: Scorer, guesses: Labels, labels: Labels, offsets: Floats) -> M
     examples = labels + guesses[: GUESSES_WITH_LABELS if model.taught else GUESSES]
     table = scorer.features(examples.pairs)
     base, weights = model.calibration(table.margins), np.ones(len(examples.same), np.float32)
+    # Where linkage only repeats a pair's own score, its verdict would teach the booster to be sure without cause.
+    repeated = _on_their_own(examples.pairs, groups) | (scorer.context is not None)
+    targets = np.where(repeated & (np.arange(len(base)) >= count), probability(base), examples.same)
     if model.taught:
         base[:count] += model.calibration.slope * offsets
         weights[count:] = GUESS_WEIGHT * min(FEW_LABELS / count, 1) ** 2
@@ -86,11 +93,18 @@ def boost(scorer: Scorer, guesses: Labels, labels: Labels, offsets: Floats) -> M
             others = words.from_labels(pair[labelled & ~held], keys[labelled & ~held], labels.same, expected)
             table.values[fold::FOLDS, columns] = word_effects(others, pair[held], keys[held], len(base)).T[fold::FOLDS]
     start = model.calibration.trust * base
-    booster = _trees(table, start, examples.same, weights, count * model.taught)
+    booster = _trees(table, start, targets, weights, count * model.taught)
     return replace(model, booster=booster, features=table.names)
 
 
-def _trees(table: Table, base: Floats, targets: Bools, weights: Floats, labels: int) -> xgboost.Booster:
+def _on_their_own(pairs: Pairs, groups: Ints) -> Bools:
+    """Which pairs have no third record in their entities."""
+    sizes = np.bincount(groups)[groups]
+    together = groups[pairs.left] == groups[pairs.right]
+    return np.asarray(np.where(together, sizes[pairs.left], sizes[pairs.left] + sizes[pairs.right]) == 2)
+
+
+def _trees(table: Table, base: Floats, targets: Floats, weights: Floats, labels: int) -> xgboost.Booster:
     if not len(targets):
         return xgboost.train(SETTINGS, xgboost.DMatrix(np.zeros((1, len(table.names))), nthread=1), 0)
     data = xgboost.DMatrix(table.values, label=targets, weight=weights, base_margin=base, nthread=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pgmatch.compare.records import Floats, Ints, Pairs
 
-HUMILITY = 4  # log-odds are divided by this, so that questions span the scores among which the true line may lie
+HUMILITY = 2  # log-odds are divided by this, so that questions span the scores among which the true line may lie
 # What any answer teaches is worth as much as settling this share of the matched pairs, and at least so many.
 TEACHING = (0.002, 50)
 PER_ENTITY = 2
@@ -16,8 +16,7 @@ ASKED_BEFORE = 0.1  # what is left of its worth when another pair of the same en
 def choose(pairs: Pairs, scores: Floats, groups: Ints, answered: Pairs, count: int) -> Pairs:
     """Up to `count` of these scored pairs, the most useful first. `groups` gives each position's entity.
 
-    Doubtful pairs come first, more so between large entities, and no two questions are about the same entities
-    while there are others to ask.
+    Doubtful pairs come first, and no two questions are about the same entities while there are others to ask.
     """
     entity = np.unique(groups, return_inverse=True)[1]
     sizes = np.bincount(entity)
@@ -28,14 +27,15 @@ def choose(pairs: Pairs, scores: Floats, groups: Ints, answered: Pairs, count: i
     odds = (odds / (1 - odds)) ** (1 / HUMILITY)
     stakes = np.where(apart, sizes[between.left] * sizes[between.right], np.maximum(sizes[between.left] - 1, 1))
     taught = max(TEACHING[0] * (sizes * (sizes - 1)).sum() / 2, TEACHING[1])
-    worth = odds / (1 + odds) ** 2 * np.sqrt(1 + stakes / taught)
+    worth = odds / (1 + odds) ** 2 * np.sqrt(np.maximum(stakes / taught, 1))
     worth *= np.random.default_rng(len(answered)).uniform(0.5, 1, len(pairs))  # spreads a batch over kinds of doubt
     worth[between.among(settled)] *= ASKED_BEFORE
     order = np.argsort(-worth, kind="stable")
     # Doubts between entities mostly end in no, and doubts within them in yes: a model taught one kind alone leans.
-    kind = np.where(apart, scores >= 0.5, 2)[order]
+    # Doubts about large entities settle many pairs, but are no fair sample of the rest. So the four kinds take turns.
+    kind = np.select([stakes > taught, ~apart, scores >= 0.5], [3, 2, 1], 0)[order]
     turn = np.empty(len(order), np.int64)
-    for each in range(3):
+    for each in range(4):
         turn[kind == each] = np.arange((kind == each).sum())
     order = order[np.argsort(turn + len(order) * (worth[order] < 0.05), kind="stable")]
     order = order[~pairs[order].among(answered)][: count * 200]

@@ -207,8 +207,7 @@ class _Training:
             calibration = boosting.calibrate(*scorer.margins(labels.pairs), offsets, labels.same)
             scorer.model = replace(model, calibration=calibration, taught=boosting.two_sided(labels.same))
         hopeful, scores, groups = entities(labels)
-        guesses = Labels(hopeful, groups[hopeful.left] == groups[hopeful.right])[self.rng.permutation(len(hopeful))]
-        scorer.model = boosting.boost(scorer, guesses, labels, offsets)
+        scorer.model = boosting.boost(scorer, hopeful[self.rng.permutation(len(hopeful))], groups, labels, offsets)
         held_back = anchors.held_back(model.mixture, unlabelled)
         summary = summarise(scorer, sample, hopeful, scores, groups, self.defining, held_back)
         return replace(scorer.model, summary=summary)
