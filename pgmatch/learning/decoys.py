@@ -7,7 +7,7 @@ in excess of decoys are partners. This is the target-decoy estimate of false dis
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 
 from pgmatch.compare.records import Doubles, Floats, Ints
 from pgmatch.learning.compared import ComparedPairs
@@ -16,8 +16,11 @@ from pgmatch.model.rivals import FLOOR, HOPELESS, PartnerOdds, Rivals, claims
 
 # The mean and the standard deviation of each parameter's Gaussian prior, and its bounds.
 SLOPE = (0.6, 0.2, 0.4, 2)
-SHIFT = (0, 3, 0, 9)  # not below 0: one source writes its rows alike, so its decoys can look better than real partners
+# What a claim of 0 adds to the log-odds that a record has a partner at all. It cannot be little: one source writes its
+# rows alike, so its decoys can look better than real partners.
+EVIDENCE = (1, 1.5, 1, 9)
 LOG_DUPLICATES = (-6, 3, -15, 0)  # the odds of a partner within the reference, beside those of one from outside it
+LEAST_SHIFT = -2  # where no record has a partner, this takes back what a candidate gains by being far ahead
 IMAGINED_LONERS = 5  # records without a partner
 
 
@@ -39,16 +42,19 @@ def fit_partner_odds(targets: Floats, decoys: Floats, reference: int) -> tuple[P
         return None, 0.0
     best = np.concatenate([targets, decoys]).astype(np.float64)
     signs = np.repeat([1, -1], [len(targets), len(decoys)])
-    means, deviations, lowest, highest = np.array([SLOPE, SHIFT, LOG_DUPLICATES]).T
+    means, deviations, lowest, highest = np.array([SLOPE, EVIDENCE, LOG_DUPLICATES]).T
+
+    def odds_of(parameters: Doubles) -> PartnerOdds:
+        slope, evidence, _, covered = parameters.tolist()
+        return PartnerOdds(reference, slope, max(covered + evidence, LEAST_SHIFT))
 
     def loss(parameters: Doubles) -> float:
-        slope, shift, log_duplicates, log_loners = parameters
-        partner = PartnerOdds(reference, slope, shift)(best)
+        partner, log_duplicates, log_loners = odds_of(parameters)(best), parameters[2], log_expit(-parameters[3])
         ratio = log_loners + np.logaddexp(0, partner) - np.logaddexp(0, partner + log_duplicates)
         likelihood = log_expit(signs * (ratio + np.log(len(targets) / len(decoys)))).sum()
         prior = IMAGINED_LONERS * log_loners - np.square((parameters[:-1] - means) / deviations).sum() / 2
         return float(-likelihood - prior)
 
-    bounds = [*zip(lowest, highest, strict=True), (None, 0)]
-    slope, shift, _, log_loners = minimize(loss, [*means, 0], method="L-BFGS-B", bounds=bounds).x.tolist()
-    return PartnerOdds(reference, slope, shift), float(-np.expm1(log_loners))
+    bounds = [*zip(lowest, highest, strict=True), (-9, 9)]
+    fitted = minimize(loss, [*means, 0], method="L-BFGS-B", bounds=bounds).x
+    return odds_of(fitted), float(expit(fitted[3]))
