@@ -48,7 +48,8 @@ class Aligner:
         self.name, self.thing_name, vocabulary = layout.name, layout.thing_name, profiles.words.vocabulary
         self.keys = checksums(vocabulary, WORDS)
         self.holders = counts[self.keys]
-        self.rarity = np.log((counts.entities + UNSEEN) / (self.holders + 1))
+        self.entities = counts.entities + UNSEEN
+        self.rarity = self.rarity_of(self.holders)
         # In a small table, a word can be rare without being a name.
         self.familiar = (self.holders >= FAMILIAR) | (counts.entities < UNSEEN)
         self.personal = np.isin(np.arange(len(layout.comparisons)), layout.of_kind(*NAME_KINDS, "full_name"))
@@ -83,6 +84,10 @@ class Aligner:
             self._find_initials(left, right, self.firms["letters"].gather(pairs.right))
             self._find_initials(right, left, self.firms["letters"].gather(pairs.left))
         return left, right
+
+    def rarity_of(self, holders: Floats | float) -> Floats:
+        """Of a word that so many entities hold."""
+        return np.asarray(np.log(self.entities / (holders + 1)), np.float32)
 
     def _side(self, records: Ints) -> Side:
         words = self.words

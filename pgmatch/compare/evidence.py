@@ -23,6 +23,7 @@ from pgmatch.domain.kinds import kinds
 BATCH_WORDS = 100_000  # small enough for the processor's cache
 PHRASE = 0.45  # words come in phrases, so all but the rarest shared word count only for this share
 SAME_LENGTH = 1.5  # the surprise that two names have nothing but their shared words
+OWN_WORD = 2.5  # and that they share a word which no third entity has
 CHOSEN_NAME = 7  # firms choose names that no other has: the odds on that, in nats
 
 
@@ -145,6 +146,7 @@ class Comparer:
         level[exact[reordered.to_numpy()]] = TYPO
         whole = (level >= (TYPO if firms is None else FRAGMENT)) & (level != MISSING)
         surprise[whole] = overlap.shared[name, whole] + SAME_LENGTH
+        surprise[whole & (overlap.rarest[name] > self.align.rarity_of(holders=2.5))] += OWN_WORD
         if firms is not None:
             left, right = (firms.select("core", "initials")[side] for side in (pairs.left, pairs.right))
             acronym = (left["core"] == right["initials"]) | (left["initials"] == right["core"])

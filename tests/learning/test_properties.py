@@ -102,3 +102,9 @@ def test_nothing_is_merged_where_there_are_no_duplicates(entity, link):
 @pytest.mark.parametrize("entity", ["people", "firms"])
 def test_contact_details_that_a_crowd_shares_prove_nothing(entity):
     assert generate(Shape(entity, 800, duplicates=0.1, crowd=0.4)).f1() > 0.95
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_relatives_are_not_linked_where_two_lists_do_not_overlap(seed):
+    table = generate(Shape("people", 500, duplicates=0, link=True, seed=seed)).table
+    assert len(set(table.groups())) == 500
