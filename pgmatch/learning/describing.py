@@ -1,5 +1,6 @@
 """Finding what a table is about from its fields and values: its entity type, and the field that names a record."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from pgmatch.learning.columns import repeated_fields
 MOSTLY = 0.8
 USUAL = (0.01, 0.99)  # quantiles
 NEARLY = 0.8  # a field this near to the fittest is as good a name, and the earlier one wins
+ROLE_FITNESS = {"name": 2, "town": 0.25}  # a town names a record only in a table of towns
 TOO_ALIKE = 0.15  # beside the most distinct field; such a field is a city or a genre, and names nothing
 
 
@@ -56,7 +58,10 @@ def _has_given_names(fields: list[Field], values: pl.DataFrame) -> bool:
 def _naming_field(fields: list[Field], distinct: tuple[float, ...], websites: list[int]) -> int | None:
     """The first field that is nearly the fittest: by its kind, its role and its share of different values."""
     fitness = [
-        share * kinds()[field.kind].priors.name_fitness * (2 if "name" in field.roles else 1) * (at not in websites)
+        share
+        * kinds()[field.kind].priors.name_fitness
+        * math.prod(ROLE_FITNESS.get(role, 1) for role in field.roles)
+        * (at not in websites)
         for at, (field, share) in enumerate(zip(fields, distinct, strict=True))
     ]
     bar = max(NEARLY * max(fitness), TOO_ALIKE * max(distinct))
