@@ -8,14 +8,12 @@ from pathlib import Path
 import harness
 import numpy as np
 import polars as pl
-from candidates import read, true_pairs
+from matched import matched
 
-import pgmatch
 from pgmatch.compare.records import Pairs
-from pgmatch.database.connection import Database
 from pgmatch.learning.audit_estimate import Interval, estimate
 from pgmatch.learning.audit_sample import Frame
-from pgmatch.worker import asking, auditing
+from pgmatch.worker import auditing
 
 SETS = [
     *["fake-1000", "febrl3", "chicago-ecp", "cora", "cddb", "patstat", "affiliations"],
@@ -26,16 +24,8 @@ WIDEST = 0.2
 
 def match(url: str, folder: Path) -> tuple[Frame, Pairs, int]:
     """What audits of this set are drawn from, its true pairs, and how many of them share an entity."""
-    if linked := (folder / "left.csv.gz").exists():
-        pgmatch.link(read(folder, "left"), read(folder, "right"), database=url, name="audited", id="id")
-    else:
-        pgmatch.dedupe(read(folder, "records"), database=url, name="audited", id="id")
-    with asking.opened(Database(url), "audited") as matcher:
-        members, truth = matcher.members(None), true_pairs(folder, linked)
-        ends = [asking.record_ids(matcher, column.to_list(), side) for side, column in enumerate(truth, 1)]
+    with matched(url, folder) as (matcher, members, wanted):
         frame = Frame(auditing.population(matcher, members))
-    pgmatch.drop("audited", database=url)
-    wanted = Pairs.between(*(np.searchsorted(members.ids, end) for end in ends))
     return frame, wanted, int((members.entities[wanted.left] == members.entities[wanted.right]).sum())
 
 
