@@ -10,6 +10,7 @@ from pgmatch.compare.levels import EQUIVALENT, MISSING
 from pgmatch.compare.profiles import Profiles, is_within
 from pgmatch.compare.records import Pairs
 from pgmatch.domain.kinds import with_trait
+from pgmatch.learning.compared import ComparedPairs
 
 EXAMINED_RECORDS = 1000
 FEWEST = 20  # records or pairs, from which anything is concluded about a column
@@ -71,7 +72,7 @@ def wordings(profiles: Profiles, matches: Pairs, evidence: Evidence) -> Lookup:
     return Lookup.of(np.concatenate(keys), np.concatenate(surprises))
 
 
-def noise(layout: Layout, matches: Evidence, strangers: Evidence) -> tuple[int, ...]:
+def noise(layout: Layout, matches: Evidence, strangers: Evidence, least: float = SELDOM) -> tuple[int, ...]:
     """The fields in which sure matches hardly agree better than strangers do."""
     found = []
     for at in range(len(layout.fields)):
@@ -80,6 +81,15 @@ def noise(layout: Layout, matches: Evidence, strangers: Evidence) -> tuple[int, 
             continue
         # Somers' D: how much more often a match has the higher level than the lower.
         higher = np.sign(np.subtract.outer(np.arange(MISSING), np.arange(MISSING)))
-        if own @ higher @ by_chance < SELDOM * own.sum() * by_chance.sum():
+        if own @ higher @ by_chance < least * own.sum() * by_chance.sum():
             found.append(at)
     return tuple(found)
+
+
+def suspects(layout: Layout, compared: ComparedPairs, strangers: Evidence, pairs: float) -> list[int]:
+    """The fields of numbers, dates and categories that look like noise in so many pairs with the most alike names."""
+    likeness = np.nan_to_num(compared.evidence.similarity[layout.name_parts]).sum(axis=0)
+    order = np.argsort(-likeness, kind="stable")
+    alike = order[: max(int(np.searchsorted(np.cumsum(compared.weights[order]), pairs)), 2 * FEWEST)]
+    plain = layout.of_kind("number", "date", "category", "boolean")
+    return [at for at in noise(layout, compared.evidence[alike], strangers, 2 * SELDOM) if at in plain]

@@ -1,11 +1,12 @@
 """The pairs that training learns from, with their comparisons, weights and labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from pgmatch.compare.evidence import Comparer, Evidence
+from pgmatch.compare.levels import MISSING
 from pgmatch.compare.records import Bools, Doubles, Floats, Pairs
 from pgmatch.model.mixture import Mixture
 
@@ -31,6 +32,12 @@ class ComparedPairs:
     def __add__(self, other: "ComparedPairs") -> "ComparedPairs":
         weights, known = np.concatenate([(self.weights, self.known), (other.weights, other.known)], axis=1)
         return ComparedPairs(self.pairs + other.pairs, Evidence.stack([self.evidence, other.evidence]), weights, known)
+
+    def without(self, comparisons: list[int]) -> "ComparedPairs":
+        """As if these were missing in every pair."""
+        levels = self.evidence.levels.copy()
+        levels[comparisons] = MISSING
+        return replace(self, evidence=replace(self.evidence, levels=levels))
 
     def telling(self, mixture: Mixture) -> "ComparedPairs":
         """Without the pairs that are plainly strangers, which teach nothing."""

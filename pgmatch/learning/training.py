@@ -25,6 +25,7 @@ from pgmatch.model.rivals import PartnerOdds, RivalContext, Rivals
 LAYOUT_RECORDS = 20_000
 RANDOM_PAIRS = 10_000
 INNER_PAIRS, MOST_INNER_WEIGHT = 15_000, 20
+ENOUGH_MATCHES = 0.1  # of the most that there could be, if no record had two
 CONFIDENT = 2  # log-odds
 
 
@@ -107,12 +108,34 @@ class _Training:
         """
         matches, profiles = self.compared[self._sure(model.mixture)], self.comparer.profiles
         anchored = matches.evidence[model.mixture.anchored(matches.evidence.levels)]
+        if (unmasked := self._matches_without_suspects()) is not None:
+            matches, anchored = unmasked, unmasked.evidence
         self.wordings = columns.wordings(profiles, matches.pairs, matches.evidence)
-        noise = columns.noise(self.layout, anchored, self.by_chance)
+        noise = [at for at in columns.noise(self.layout, anchored, self.by_chance) if at not in self.defining]
         self.layout = replace(self.layout, noise=tuple(at for at in noise if not self.wordings.has_space(at)))
         if changed := bool(self.layout.noise or len(self.wordings.keys)):
             self._compare()
         return changed
+
+    def _matches_without_suspects(self) -> ComparedPairs | None:
+        """Enough columns of noise outvote the others, and leave no sure matches that could show them up.
+
+        So the mixture is also fitted without the columns that may be noise. Its matches count only if they are many:
+        in a table with few duplicates, the columns that tell things apart look like noise too.
+        """
+        sizes, compared = self.sizes, self.compared
+        most_matches = sizes.sum() - sizes.max() if self.rules.across_only else sizes.sum() / 2
+        enough = ENOUGH_MATCHES * most_matches
+        suspects = columns.suspects(self.layout, compared, self.by_chance, enough)
+        if not (suspects := [at for at in suspects if at not in self.defining]):
+            return None
+        masked = compared.without(suspects)
+        telling = masked.telling(self.prior.mixture)
+        mixture = fitting.fit(self.prior, telling)
+        if not self.has_rivals:
+            mixture = anchors.bounded(mixture, telling, sizes.sum())
+        matches = compared[np.where(np.isnan(compared.known), mixture(masked.evidence) > 0, compared.known == 1)]
+        return matches if matches.weights.sum() >= enough else None
 
     def _fit_groups(self) -> Model:
         """Fit to records that may have any number of duplicates."""

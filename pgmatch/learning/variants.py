@@ -32,7 +32,8 @@ def defining(layout: Layout, records: Records, compared: ComparedPairs) -> list[
     name, sources = layout.naming, pl.Series(records.sources)
     values = records.values.with_columns(pl.nth(name).cast(pl.String).str.replace_all(NUMBERING, ""))
     usable = [at for at in layout.of_kind(*KINDS, "identifier") if at != name and not _overruled(compared, at)]
-    usable = [at for at in usable if at not in dict(layout.repeats) and _comparable(values[:, at], sources)]
+    silent = {*dict(layout.repeats), *layout.noise}
+    usable = [at for at in usable if at not in silent and _comparable(values[:, at], sources)]
     # Any other identifier may be given to each row anew.
     registries = [at for at in usable if "registry" in layout.fields[at].roles]
     of_firms = layout.fields[name].kind == "organisation"  # a firm's size changes

@@ -1,5 +1,6 @@
 """What must hold of any table, tried on generated ones of several shapes."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -47,6 +48,18 @@ def test_more_columns_do_not_hurt(shape, add):
 def test_columns_of_noise_are_ignored_and_no_others(shape):
     model = generator.with_noise(generate(shape)).table.train()
     assert model.summary["ignored"] == list(generator.NOISE)
+
+
+@pytest.mark.parametrize("link", [False, True])
+@pytest.mark.parametrize("entity", ["people", "firms"])
+def test_noise_does_not_outvote_a_name_that_stands_alone(entity, link):
+    generated = generate(Shape(entity, 400, duplicates=0.5, relatives=0, link=link))
+    names = {field: kind for field, kind in KINDS[entity].items() if kind != "date"}
+    plain = replace(generated, kinds=names)
+    noisy = generator.with_noise(plain)
+    model = noisy.table.train()
+    assert (model.summary["ignored"], model.summary["variants_differ_in"]) == (list(generator.NOISE), [])
+    assert noisy.f1(model) > plain.f1() - 0.02
 
 
 def test_two_wordings_of_a_category_are_learnt():
