@@ -6,7 +6,8 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import psycopg
 
@@ -18,13 +19,15 @@ from pgmatch.worker import Progress, failures
 from pgmatch.worker.changes import absorb
 from pgmatch.worker.lanes import Lanes
 from pgmatch.worker.matcher import Matcher, forget_models
+from pgmatch.worker.pace import SWEEP_SECONDS, Pace
 from pgmatch.worker.queries import scheduling
 from pgmatch.worker.queries.scheduling import Due, Schedule
+from pgmatch.worker.turns import Turns
 
 BATCH = 5000
 POLL_SECONDS = 0.025
-SWEEP_SECONDS = 1.0  # between looks at every source's schema
-HEARTBEAT_SECONDS = 5.0
+WAIT_SECONDS = 5.0  # of one wait in the server, and between checksums of the matchers' tables
+HEARTBEAT_SECONDS = 10.0
 RECONNECT_SECONDS = 1.0
 
 
@@ -39,22 +42,26 @@ class Worker:
     def due(self, connection: Connection) -> list[Due]:
         rows = scheduling.due(connection)
         forget_models(keep={row.id for row in rows})
-        return [row for row in rows if self.name in (None, row.name)]
+        matchers = [row for row in rows if self.name in (None, row.name)]
+        self.lanes.offer({m.id: m.name for m in matchers if m.running and not m.halted})
+        return matchers
 
     def round(self, connection: Connection, sweep: bool) -> tuple[list[Due], dict[int, int]]:
         """Give each matcher one turn. Returns what was due before, and the entries absorbed for each that was taken."""
         matchers, absorbed = self.due(connection), {}
-        self.lanes.offer({m.id: m.name for m in matchers if m.running and not m.halted})
         for due in matchers:
-            wanted = (due.requested or (due.queued and not due.running)) and not due.halted
-            schedule = Schedule(connection, due.id)
             sweeping = sweep or (due.id not in self.followed and not due.running and not due.halted)
-            if (sweeping or wanted) and self._upkeep(schedule, due, sweeping):
-                self.followed.add(due.id)
-                count = self._batch(schedule, due) if due.queued else 0
-                if count is not None:
-                    absorbed[due.id] = count
+            if (sweeping or _wants_turn(due)) and (count := self.turn(due, sweeping, connection)) is not None:
+                absorbed[due.id] = count
         return matchers, absorbed
+
+    def turn(self, due: Due, sweep: bool, connection: Connection) -> int | None:
+        """Upkeep, then a batch. Returns the number of entries absorbed, or None if either could not be done."""
+        schedule = Schedule(connection, due.id)
+        if not self._upkeep(schedule, due, sweep):
+            return None
+        self.followed.add(due.id)
+        return self._batch(schedule, due) if due.queued else 0
 
     def sweep_is_due(self) -> bool:
         """True at once, and then once in every SWEEP_SECONDS."""
@@ -103,6 +110,10 @@ class Worker:
         seconds = round(time.monotonic() - started, 3)
         failures.note(logging.INFO, "changes absorbed", matcher=due.name, rows=len(entries), seconds=seconds)
         return len(entries)
+
+
+def _wants_turn(due: Due) -> bool:
+    return (due.requested or (due.queued and not due.running)) and not due.halted
 
 
 def run_once(
@@ -160,36 +171,90 @@ def serve(database: Database, ray: str | None = None) -> None:
     """Keep every matcher current until SIGTERM or SIGINT, then finish the work in hand."""
     with database.connect() as connection:
         _prepare(connection)
-    stop = threading.Event()
+    service = Service(database, ray)
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
-    worker = Worker(database, None, None, ray)
+        signal.signal(number, lambda *_: service.stop())
     failures.note(logging.INFO, "worker started")
-    try:
-        with _heartbeat(database, running=True):
-            while not stop.is_set():
-                try:
-                    with database.connect() as connection:
-                        _serve(worker, connection, stop)
-                except PgmatchError as error:
-                    if not failures.is_server_lost(error.__cause__):
-                        raise
-                    failures.note(logging.WARNING, "reconnecting", cause=failures.cause(error))
-                    time.sleep(RECONNECT_SECONDS)
-            worker.lanes.finish()
-    except BaseException:
-        worker.lanes.abandon()
-        raise
+    service.run()
     failures.note(logging.INFO, "worker stopped")
 
 
-def _serve(worker: Worker, connection: Connection, stop: threading.Event) -> None:
-    while not stop.is_set():
-        if sweep := worker.sweep_is_due():
-            _prepare(connection)
-            _require_writable(connection)
-        if not any(worker.round(connection, sweep)[1].values()):
-            worker.pause(POLL_SECONDS)
+class Service:
+    """A worker that keeps going. It polls while any matcher is in use, and otherwise waits in the server."""
+
+    def __init__(self, database: Database, ray: str | None = None) -> None:
+        self.database, self.worker, self.pace = database, Worker(database, None, None, ray), Pace()
+        self.turns = Turns(database, self.worker.nudge)
+        self._stopping = False
+        self._waiting_on: Connection | None = None
+        self._next_checksums = 0.0
+
+    def stop(self) -> None:
+        self._stopping = True
+        if connection := self._waiting_on:
+            with suppress(psycopg.Error):  # the wait then ends by itself
+                connection.cancel_safe()
+
+    def run(self) -> None:
+        try:
+            with _heartbeat(self.database, running=True):
+                while not self._stopping:
+                    self._serve_until_cut_off()
+                self.turns.finish()
+                self.worker.lanes.finish()
+        except BaseException:
+            self.worker.lanes.abandon()
+            self.turns.finish()
+            raise
+
+    def _serve_until_cut_off(self) -> None:
+        try:
+            with self.database.connect() as connection:
+                connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+                while not self._stopping:
+                    self._start_turns(self._look(connection))
+                    self._rest(connection)
+        except PgmatchError as error:
+            if not failures.is_server_lost(error.__cause__):
+                raise
+            failures.note(logging.WARNING, "reconnecting", cause=failures.cause(error))
+            time.sleep(RECONNECT_SECONDS)
+            self.turns.disconnect()
+
+    def _look(self, connection: Connection) -> list[tuple[Due, bool]]:
+        """The matchers that are free for a turn, each with whether it is to be swept."""
+        # A turn that ends during the look may have done what the look finds due.
+        in_progress, checksums = self.turns.in_progress(), {}
+        if self.worker.sweep_is_due():
+            with connection.transaction():
+                require_current(connection)
+                _require_writable(connection)
+                if time.monotonic() >= self._next_checksums:
+                    checksums = scheduling.table_checksums(connection)
+                    self._next_checksums = time.monotonic() + WAIT_SECONDS
+                matchers = self.worker.due(connection)
+        else:
+            matchers = self.worker.due(connection)
+        self.pace.observe(matchers, checksums)
+        return [(due, self.pace.take_sweep(due)) for due in matchers if due.id not in in_progress]
+
+    def _start_turns(self, matchers: list[tuple[Due, bool]]) -> None:
+        for due, sweep in sorted(matchers, key=lambda matcher: not matcher[0].has_work):
+            if sweep or _wants_turn(due):
+                self.turns.start(due.id, partial(self.worker.turn, due, sweep))
+
+    def _rest(self, connection: Connection) -> None:
+        if not self.pace.all_quiet:
+            self.worker.pause(POLL_SECONDS)
+            return
+        self.turns.disconnect(keep=1)
+        with suppress(psycopg.errors.QueryCanceled), own_transaction(connection):
+            self._waiting_on = connection
+            try:
+                if not self._stopping:
+                    scheduling.wait(connection, WAIT_SECONDS)
+            finally:
+                self._waiting_on = None
 
 
 def _prepare(connection: Connection) -> None:

@@ -7,16 +7,27 @@ LANGUAGE sql STABLE AS $$
         (SELECT min(problem) FROM pgmatch._table WHERE matcher = matcher_row.id), matcher_row.problem)
 $$;
 
+-- The matchers whose work the caller may do.
+CREATE OR REPLACE FUNCTION pgmatch._served_matchers() RETURNS SETOF pgmatch._matcher
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM pgmatch._matcher m WHERE (SELECT pgmatch._may(NULL, 'work')) OR pgmatch._may(m.name, 'admin')
+$$;
+
 -- What each matcher is waiting for. Workers poll it, so it must stay cheap.
 CREATE OR REPLACE FUNCTION pgmatch._work_due()
-RETURNS TABLE (id integer, name text, halted text, failed boolean, requested boolean, running boolean, queued boolean)
+RETURNS TABLE (
+    id integer, name text, halted text, failed boolean, requested boolean, running boolean, queued boolean,
+    look_due boolean
+)
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET lock_timeout = '100ms' AS $$
 BEGIN
-    FOR id, name, halted, failed, requested, running IN
+    FOR id, name, halted, failed, requested, running, look_due IN
         SELECT m.id, m.name, pgmatch._halted(m), m.problem IS NOT NULL,
                EXISTS (SELECT FROM pgmatch._request r WHERE r.matcher = m.id),
-               EXISTS (SELECT FROM pgmatch._run r WHERE r.matcher = m.id)
-        FROM pgmatch._matcher m WHERE (SELECT pgmatch._may(NULL, 'work')) OR pgmatch._may(m.name, 'admin') ORDER BY m.id
+               EXISTS (SELECT FROM pgmatch._run r WHERE r.matcher = m.id),
+               NOT m.paused AND EXISTS (SELECT FROM pgmatch._source s WHERE s.matcher = m.id
+                   AND CASE WHEN s.next_look <= clock_timestamp() THEN pgmatch._needs_looks(s) END)
+        FROM pgmatch._served_matchers() m ORDER BY m.id
     LOOP
         BEGIN
             EXECUTE format('SELECT EXISTS (SELECT FROM %1$I.queue WHERE id > 0 AND attempts < %2$s)

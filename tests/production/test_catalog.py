@@ -58,6 +58,7 @@ def test_every_function_that_runs_as_the_owner_checks_its_caller(company):
     company.run("rival", "GRANT USAGE ON SCHEMA hr TO {manager}")
     by_name = {"name": "staff", "matcher_id": 2, "task_id": task, "role": company.roles["manager"], "access": "read"}
     by_type = {"jsonb": "{}", "regclass": "hr.customer", "bigint": 1, "integer": 1, "text": "1"}
+    by_type["double precision"] = 0
 
     answered = {}
     for function, _, names, types in company.run("manager", DEFINERS):
@@ -72,5 +73,6 @@ def test_every_function_that_runs_as_the_owner_checks_its_caller(company):
         except errors.Error as error:
             answered[function] = error
     assert [name for _, name, *_ in answered.pop("_work_due")] == ["people"]
-    assert answered == {"_worker_running": [(False,)], "_work_heartbeat": [(None,)]}
+    assert [matcher for matcher, _ in answered.pop("_work_table_checksums")] == [1]
+    assert answered == {"_worker_running": [(False,)], "_work_heartbeat": [(None,)], "_work_wait": [("",)]}
     assert company.run("owner", "SELECT count(*) FROM pgmatch._worker") == [(1,)]  # that of the first load

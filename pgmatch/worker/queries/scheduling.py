@@ -17,6 +17,11 @@ class Due(NamedTuple):
     requested: bool
     running: bool
     queued: bool
+    look_due: bool
+
+    @property
+    def has_work(self) -> bool:
+        return (self.requested or self.running or self.queued) and not self.halted
 
 
 class Task(NamedTuple):
@@ -43,6 +48,16 @@ class QueueSpan(NamedTuple):
 
 def due(connection: Connection) -> list[Due]:
     return [Due(*row) for row in call(connection, "_work_due")]
+
+
+def table_checksums(connection: Connection) -> dict[int, str]:
+    """By matcher. One differs after a change to the definition or the rights of its tables."""
+    return {matcher_id: checksum for matcher_id, checksum in call(connection, "_work_table_checksums")}
+
+
+def wait(connection: Connection, seconds: float) -> None:
+    """Until what is due has changed, or for this long."""
+    call(connection, "_work_wait", seconds)
 
 
 def find(connection: Connection, name: str) -> int:
