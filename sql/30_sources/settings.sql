@@ -30,7 +30,8 @@ BEGIN
     SELECT (m.fields, m.kinds, coalesce(m.settings ->> 'method', 'model'))
          = (b.fields, b.kinds, coalesce(matcher_row.options ->> 'method', 'model')) INTO fits
     FROM pgmatch._model m JOIN pgmatch._build b ON b.matcher = m.matcher AND b.number = matcher_row.build
-    WHERE m.matcher = matcher_row.id AND m.version = use_model.version;
+    WHERE m.matcher = matcher_row.id AND m.version = use_model.version
+    FOR KEY SHARE OF m;  -- against pruning
     IF fits IS NOT TRUE THEN
         PERFORM pgmatch._fail('invalid_parameter_value', format(CASE WHEN FOUND
             THEN 'model %s of %L was trained on other columns or kinds than it has now, or by another method'

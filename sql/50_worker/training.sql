@@ -22,6 +22,23 @@ BEGIN
     PERFORM pgmatch._add_matching(matcher_id, NULL);
 END $$;
 
+-- Drops all but the newest models, and any that is in use or asked for. Those of another format stay as a record.
+CREATE OR REPLACE FUNCTION pgmatch._prune_models(matcher_id integer) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    -- Locked first, so that the next statement sees the request of any use_model that had hold of one.
+    old constant integer[] := ARRAY(
+        SELECT version FROM pgmatch._model
+        WHERE matcher = matcher_id AND format = pgmatch._model_format()
+          AND version <= (SELECT max(version) FROM pgmatch._model WHERE matcher = matcher_id) - pgmatch._limit('models')
+        FOR UPDATE SKIP LOCKED);
+BEGIN
+    DELETE FROM pgmatch._model WHERE matcher = matcher_id AND version IN (
+        SELECT unnest(old)
+        EXCEPT SELECT model FROM pgmatch._matcher WHERE id = matcher_id
+        EXCEPT SELECT model FROM pgmatch._request WHERE matcher = matcher_id);
+END $$;
+
 CREATE OR REPLACE FUNCTION pgmatch._work_put_model(
     matcher_id integer, threshold float8, weights real[], summary jsonb, settings json, booster bytea, counts bytea
 ) RETURNS void
@@ -35,7 +52,8 @@ LANGUAGE sql @as_owner@ AS $$
                    booster, counts
         FROM pgmatch._run r JOIN pgmatch._build b ON (b.matcher, b.number) = (r.matcher, r.build)
         WHERE r.matcher = matcher_id RETURNING version)
-    UPDATE pgmatch._run SET model = stored.version FROM stored WHERE matcher = matcher_id
+    UPDATE pgmatch._run SET model = stored.version FROM stored WHERE matcher = matcher_id;
+    SELECT pgmatch._prune_models(matcher_id);
 $$;
 
 -- Labels between these records stop binding, and all others bind.

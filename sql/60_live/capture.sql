@@ -156,7 +156,30 @@ DECLARE
     novel_keys text[];
     places tid[];
     entry pgmatch._queue;
+    before record;
+    after record;
+    used jsonb;
+    path text;
 BEGIN
+    IF TG_OP = 'UPDATE' THEN
+        BEGIN
+            IF by_row THEN
+                before := OLD;
+                after := NEW;
+            ELSE
+                SELECT * INTO STRICT before FROM old_rows;
+                SELECT * INTO STRICT after FROM new_rows;
+            END IF;
+            path := pgmatch._enter(matcher_id);  -- an assignment costs less than PERFORM
+            SELECT attnums INTO STRICT used FROM pgmatch._table
+            WHERE matcher = matcher_id AND number = TG_ARGV[1]::smallint;
+            IF untouched(used, before, after) THEN
+                RETURN NULL;
+            END IF;
+        EXCEPTION WHEN OTHERS THEN
+            NULL;  -- it was not one row, or the function is behind the table
+        END;
+    END IF;
     FOR attempt IN 1 .. 3 LOOP
         BEGIN
             IF attempt = 3 OR TG_OP = 'TRUNCATE' THEN

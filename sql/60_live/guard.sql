@@ -51,6 +51,21 @@ BEGIN
             (entry.source, entry.key, hit_source, hit_key), (hit_source, hit_key, entry.source, entry.key)));
 END $$;
 
+-- The entry's keys, less those by which an earlier entry of its row can be found. However often a row is written, a
+-- key then leads to it once. If a worker takes the earlier entry first, the row's record has those keys.
+CREATE OR REPLACE FUNCTION pgmatch._keys_not_queued(entry pgmatch._queue) RETURNS bigint[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM queue WHERE (key, source) = (entry.key, entry.source)) THEN
+        RETURN entry.keys;
+    END IF;
+    -- The concatenation keeps the planner from reading all the row's entries.
+    RETURN nullif(ARRAY(
+        SELECT unnest(entry.keys)
+        EXCEPT SELECT unnest(keys) FROM queue WHERE keys && entry.keys AND keys IS NOT NULL
+            AND (key || '', source + 0, build, block) = (entry.key, entry.source, entry.build, entry.block)), '{}');
+END $$;
+
 -- Flags a written row's best likely duplicate, and warns of it or refuses it. Returns the entry with its keys, by which
 -- the next row can find it.
 CREATE OR REPLACE FUNCTION pgmatch._guard_row(
@@ -87,6 +102,9 @@ BEGIN
         VALUES (entry.source, entry.key, hit.source, hit.key, likeness, 'suspected');
         EXIT;
     END LOOP;
+    IF NOT pgmatch._serializable() THEN
+        entry.keys := pgmatch._keys_not_queued(entry);
+    END IF;
     RETURN entry;
 END $$;
 

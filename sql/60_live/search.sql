@@ -30,14 +30,21 @@ BEGIN
           UNION ALL SELECT unnest(sharers)) n JOIN records r ON r.id = n.other;
     IF probe_keys IS NOT NULL THEN
         RETURN QUERY
-        SELECT q.source, q.key, q.id, q.digest, pgmatch._quick_score(in_use, probe, q.norm) FROM (
-            SELECT * FROM (
-                SELECT p.id, p.source, p.key, p.digest, p.norm, p.keys FROM queue p
+        SELECT q.source, q.key, q.first_id, version.digest, pgmatch._quick_score(in_use, probe, version.norm) FROM (
+            SELECT recent.source, recent.key, min(recent.id) AS first_id, max(recent.id) AS last_id FROM (
+                SELECT p.id, p.source, p.key, p.keys FROM queue p
                 WHERE p.keys && probe_keys AND p.keys IS NOT NULL AND p.block = probe_block
                   AND p.build = in_use.number AND p.source + 0 = ANY (targets)
                 ORDER BY p.id + 0 DESC LIMIT 300) recent
-            ORDER BY (SELECT count(*) FROM unnest(recent.keys) shared WHERE shared = ANY (probe_keys)) DESC, recent.id
-            LIMIT k) q;
+            GROUP BY recent.source, recent.key
+            ORDER BY sum((SELECT count(*) FROM unnest(recent.keys) shared WHERE shared = ANY (probe_keys))) DESC, 3
+            LIMIT k) q,
+        -- An entry has only the keys that the row's earlier ones lack, so the row is scored by its last, if guarded.
+        LATERAL (
+            SELECT digest, norm FROM (SELECT * FROM queue e WHERE (e.key, e.source) = (q.key, q.source)
+                                      ORDER BY e.id DESC LIMIT 1) last
+            WHERE (build, block) = (in_use.number, probe_block)
+            UNION ALL SELECT digest, norm FROM queue WHERE id = q.last_id LIMIT 1) version;
     END IF;
 END $$;
 

@@ -24,14 +24,31 @@ LANGUAGE sql STABLE AS $$
         || CASE WHEN bool_or(name = 'id') THEN '' ELSE ', key AS id' END FROM pgmatch._typed_key(source)
 $$;
 
--- The end of a query over the queued rows that exist and have no member yet, in the sources that pass the test.
+-- The end of a query over the queued rows that exist and have no member yet, in the sources that pass the test. Such a
+-- row has an entry that replaces nothing, so a backlog of updates is not read.
 CREATE OR REPLACE FUNCTION pgmatch._unseen_rows(source_test text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $sql$
-    SELECT format($$FROM queue q
-        WHERE %s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
-        GROUP BY q.source, q.key
+    SELECT format($$FROM (
+            SELECT DISTINCT source, key FROM queue added WHERE replaces IS NULL AND %s
+            AND NOT EXISTS (SELECT FROM members m WHERE m.source = added.source AND m.key = added.key)) unseen
+        JOIN queue q USING (source, key)
+        GROUP BY source, key
         HAVING max(q.id) FILTER (WHERE NOT superseded) = max(q.id) FILTER (WHERE NOT gone AND NOT superseded)$$,
         source_test)
+$sql$;
+
+-- The key columns and the test by which a source's unseen rows are listed. For a whole number or a uuid, they are the
+-- expression and the predicate of an index that every queue has.
+CREATE OR REPLACE FUNCTION pgmatch._typed_queue_key(source pgmatch._source, OUT list text, OUT test text)
+LANGUAGE sql STABLE AS $sql$
+    SELECT coalesce(indexed.id, pgmatch._typed_key_list(source)),
+           concat_ws(' AND ', format('source = %s', source.number), indexed.test)
+    FROM (SELECT) one LEFT JOIN (VALUES
+        ('bigint', $$CASE WHEN key !~ '^-?[0-9]{1,19}$' THEN NULL
+                     WHEN length(key) < 19 OR key::numeric BETWEEN -9223372036854775808 AND 9223372036854775807
+                     THEN key::bigint END$$, 'octet_length(key) <= 20'),
+        ('uuid', $$CASE WHEN key ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN key::uuid END$$,
+                 'octet_length(key) = 36')) indexed(type, id, test) ON source.key_types = ARRAY[indexed.type]
 $sql$;
 
 CREATE OR REPLACE FUNCTION pgmatch._views(matcher_id integer)
@@ -45,7 +62,8 @@ DECLARE
     everyone constant text := $$
         SELECT %1$s, entity AS entity_id, size AS entity_size, score AS match_score FROM members WHERE %2$s
         UNION ALL
-        SELECT %1$s, min(q.id), 1, NULL $$ || pgmatch._unseen_rows('%2$s');
+        SELECT %3$s, min(q.id), 1, NULL $$ || pgmatch._unseen_rows('%4$s');
+    member constant text := named || '[source] AS source, key AS id';
     -- The earlier source stands on the left, as it does in a link.
     edges text := format($$
         SELECT %1$s[least(a.source, b.source)] AS left_source,
@@ -57,12 +75,12 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT pgmatch._entities_view(matcher.name, s), format('The entity of each row of %s.', s.name), format(everyone,
-        pgmatch._typed_key_list(s), format('source = %s', s.number))
-    FROM pgmatch._source s WHERE s.matcher = matcher_id
+        pgmatch._typed_key_list(s), format('source = %s', s.number), queued.list, queued.test)
+    FROM pgmatch._source s, pgmatch._typed_queue_key(s) queued WHERE s.matcher = matcher_id
     UNION ALL
     SELECT matcher.name || '_' || v.suffix, v.comment, v.query FROM (VALUES
         ('members', 'The entity of each row of every source.',
-            format(everyone, named || '[source] AS source, key AS id', 'true')),
+            format(everyone, member, 'true', member, 'true')),
         ('matches', 'Scored pairs of rows. The accepted ones join the rows of each entity in a tree.',
             format(edges, 'e.accepted')),
         ('review', 'Pairs that the model is unsure of and nobody has decided, the most useful first.',
