@@ -13,7 +13,7 @@ demo: .venv/.package
 		status=$$?; $(BIN)/pgmatch db stop; exit $$status
 
 test: lint .venv/.dbt
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
