@@ -104,20 +104,22 @@ class _Training:
     def learn_columns(self, model: Model) -> bool:
         """Learn from the model's sure matches which columns are worded in two ways, and which are noise.
 
-        If any are, everything is compared anew.
+        If any are, everything is compared anew. Birth dates and the fields that make variants are never noise.
         """
         matches, profiles = self.compared[self._sure(model.mixture)], self.comparer.profiles
         anchored = matches.evidence[model.mixture.anchored(matches.evidence.levels)]
-        if (unmasked := self._matches_without_suspects()) is not None:
+        values = self.sample.records.values
+        kept = self.defining + [at for at in self.layout.of_kind("date") if variants.are_births(values[:, at])]
+        if (unmasked := self._matches_without_suspects(kept)) is not None:
             matches, anchored = unmasked, unmasked.evidence
         self.wordings = columns.wordings(profiles, matches.pairs, matches.evidence)
-        noise = [at for at in columns.noise(self.layout, anchored, self.by_chance) if at not in self.defining]
+        noise = [at for at in columns.noise(self.layout, anchored, self.by_chance) if at not in kept]
         self.layout = replace(self.layout, noise=tuple(at for at in noise if not self.wordings.has_space(at)))
         if changed := bool(self.layout.noise or len(self.wordings.keys)):
             self._compare()
         return changed
 
-    def _matches_without_suspects(self) -> ComparedPairs | None:
+    def _matches_without_suspects(self, kept: list[int]) -> ComparedPairs | None:
         """Enough columns of noise outvote the others, and leave no sure matches that could show them up.
 
         So the mixture is also fitted without the columns that may be noise. Its matches count only if they are many:
@@ -127,7 +129,7 @@ class _Training:
         most_matches = sizes.sum() - sizes.max() if self.rules.across_only else sizes.sum() / 2
         enough = ENOUGH_MATCHES * most_matches
         suspects = columns.suspects(self.layout, compared, self.by_chance, enough)
-        if not (suspects := [at for at in suspects if at not in self.defining]):
+        if not (suspects := [at for at in suspects if at not in kept]):
             return None
         masked = compared.without(suspects)
         telling = masked.telling(self.prior.mixture)

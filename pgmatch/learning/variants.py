@@ -65,7 +65,7 @@ def _comparable(column: pl.Series, sources: pl.Series) -> bool:
 def _could_vary(layout: Layout, column: pl.Series, at: int) -> bool:
     """Whether the table may show that this field makes variants."""
     field, named = layout.fields[at], layout.fields[layout.naming].kind
-    if field.kind == "date" and named != "organisation" and _births(column):
+    if field.kind == "date" and named != "organisation" and are_births(column):
         return True
     # Rows that repeat a firm, a contact or an identifier are its orders or visits, as are dated rows of an address.
     if named in ("organisation", "identifier") or layout.of_kind("email", "phone"):
@@ -78,9 +78,9 @@ def _could_vary(layout: Layout, column: pl.Series, at: int) -> bool:
     return layout.distinct[at] <= MOST_DISTINCT and lengths.sum() <= MOST_LENGTH * len(lengths)
 
 
-def _births(dates: pl.Series) -> bool:
+def are_births(dates: pl.Series) -> bool:
     """Dates that span generations tell a household apart, even where its name columns were not recognised."""
-    years = dates.str.head(4).cast(pl.Int32, strict=False)
+    years = dates.cast(pl.String).str.head(4).cast(pl.Int32, strict=False)
     return (years.quantile(0.75) or 0) - (years.quantile(0.25) or 0) >= BIRTH_YEARS
 
 

@@ -62,6 +62,15 @@ def test_noise_does_not_outvote_a_name_that_stands_alone(entity, link):
     assert noisy.f1(model) > plain.f1() - 0.02
 
 
+def test_birth_dates_are_no_noise_where_many_children_have_a_parents_name():
+    parents = generate(Shape(size=400, duplicates=0, relatives=0))
+    children = [
+        row | {"born": other["born"]} for row, other in zip(parents.rows[:100], parents.rows[300:], strict=True)
+    ]
+    model = replace(parents, rows=parents.rows + children).table.train()
+    assert model.summary["ignored"] == []
+
+
 def test_two_wordings_of_a_category_are_learnt():
     generated = generator.with_reworded_category(generate(Shape(duplicates=0.5, link=True)))
     table, truth = generated.table, np.array(generated.truth)
