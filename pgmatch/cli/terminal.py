@@ -21,7 +21,7 @@ STEPS = {
     **dict.fromkeys(["plan", "count", "freeze"], "Counting words"),
     **dict.fromkeys(["keys", "index", "prepare"], "Indexing"),
     "embed": "Embedding records",
-    "candidates": "Finding candidates",
+    **dict.fromkeys(["scan", "candidates"], "Finding candidates"),
     "train": "Training the model",
     "score": "Scoring candidates",
     "link": "Forming entities",

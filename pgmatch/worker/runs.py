@@ -1,4 +1,4 @@
-"""The steps of a run that need Python: embedding, training, scoring and linking."""
+"""The steps of a run that need Python: embedding, scanning the keys, training, scoring and linking."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct
 from pgmatch.worker.queries.reading import StoredModel
 from pgmatch.worker.queries.scheduling import Task
 from pgmatch.worker.results import ROWS_PER_CALL, relink
+from pgmatch.worker.scan import scan
 
 TRAINING_RECORDS = 1_500_000
 POPULATION_RECORDS = 200_000
@@ -43,6 +44,8 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
             embedding.prepare(matcher)
         case "embed":
             embedding.embed(matcher, matcher.ids(task.first_id, task.last_id))
+        case "scan":
+            _scan(matcher)
         case "train":
             memory.around, memory.scorer = _train(matcher)
         case "score":
@@ -50,6 +53,14 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
             memory.around, memory.scorer = scoring.around, scoring.scorer
         case "link":
             _link(matcher, scoring)
+
+
+def _scan(matcher: Matcher) -> None:
+    if ready := matcher.read.scan_plan():
+        plan, parts = ready
+        for found in scan(plan, map(matcher.read.probes, parts)):
+            matcher.write.put_candidates(*found)
+        matcher.write.finish_scan()
 
 
 def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:

@@ -1,4 +1,5 @@
 -- Finding and ranking the records that share blocks. Stored and new records go through the same query.
+-- pgmatch/worker/scan.py takes the same steps for a whole build at once, so a change here needs one there.
 
 CREATE OR REPLACE FUNCTION pgmatch._likeness(p pgmatch._plan, one text[], other text[]) RETURNS real
 LANGUAGE plpgsql STABLE AS $$
@@ -48,7 +49,7 @@ LANGUAGE sql STABLE AS $$
     OFFSET 0
 $$;
 
--- The places in the index at which the subjects look. They come in key order, so each page of the index is read once.
+-- The places in the index at which the subjects look, one for each of their keys.
 -- `everyone` promises that the whole first load is asked. Then a token seen once leads nowhere, and in a plan without
 -- token keys a pair need only be found from its earlier side.
 CREATE OR REPLACE FUNCTION pgmatch._probes(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
@@ -65,12 +66,11 @@ LANGUAGE sql STABLE AS $$
     )
     SELECT pgmatch._key_in(k.key, target), s.id, s.sketch, s.filled, s.swapped, k.weight, k.by_letters,
            least(k.min_shared, s.half_of_slots),
-           CASE WHEN k.seen > 4 * p.reach THEN p.reach / 2 ELSE p.reach END,  -- a common token is worth less reading
+           CASE WHEN everyone AND p.stride = 1 AND k.seen = 1 THEN 0
+                WHEN k.seen > 4 * p.reach THEN p.reach / 2  -- a common token is worth less reading
+                ELSE p.reach END,
            everyone AND p.width = 0 AND s.source = target
     FROM sketched s, pgmatch._reading_keys(p, s.norm, s.fresh, s.block) k
-    WHERE NOT (everyone AND p.stride = 1 AND k.seen = 1) OR k.seen IS NULL
-    ORDER BY 1
-    OFFSET 0
 $$;
 
 -- Whether two keys of one block, made from the letters of a name, also have the next two letters in common.
@@ -94,7 +94,9 @@ CREATE OR REPLACE FUNCTION pgmatch._hits(p pgmatch._plan, ids bigint[], new_norm
 RETURNS TABLE (record bigint, other bigint, sketch bigint, key bigint, weight float8, shared bigint)
 LANGUAGE sql STABLE AS $$
     SELECT probe.id, near.record, near.sketch, probe.key, probe.weight, shared
-    FROM pgmatch._probes(p, ids, new_norm, new_block, target, everyone) probe,
+    FROM (SELECT * FROM pgmatch._probes(p, ids, new_norm, new_block, target, everyone) WHERE reach > 0
+          ORDER BY key  -- so that each page of the index is read once
+          OFFSET 0) probe,
     pgmatch._window(probe.key, probe.sketch, probe.id,
                     probe.reach, CASE WHEN probe.one_way THEN 0 ELSE probe.reach END) near,
     LATERAL (SELECT

@@ -65,7 +65,7 @@ BEGIN
             pgmatch._infer_pools(matcher_row.fields, kind_list, field_roles,
                                  pgmatch._names_in(matcher_row.options -> 'trusted')));
     PERFORM pgmatch._create_tables(matcher_row.id, number,
-                                   '{records,identities,rows,covered,pairs,scored}' || pgmatch._build_tables());
+                                   '{records,identities,rows,covered,probes,pairs,scored}' || pgmatch._build_tables());
     RETURN number;
 END $$;
 

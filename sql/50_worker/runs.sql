@@ -89,5 +89,5 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._clear_work() RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM pgmatch._empty('pairs'), pgmatch._empty('scored'), pgmatch._empty('covered');
+    PERFORM pgmatch._empty('probes'), pgmatch._empty('pairs'), pgmatch._empty('scored'), pgmatch._empty('covered');
 END $$;

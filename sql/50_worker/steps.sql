@@ -16,6 +16,7 @@ LANGUAGE sql IMMUTABLE AS $$
         ('prepare',    'index', false, false, false),
         ('embed',      'embed', true,  false, true),
         ('graph',      'embed', false, true,  false),
+        ('scan',       'scan',  false, false, false),
         ('candidates', 'match', true,  true,  false),
         ('train',      'match', false, false, false),
         ('score',      'match', true,  false, true),
@@ -73,12 +74,17 @@ BEGIN
             PERFORM pgmatch._gather_aliases(build, NULL) WHERE pgmatch._has_aliases(build.matcher);
             PERFORM pgmatch._plan_build(build.kinds, pgmatch._plan_options(matcher_row.options));
             PERFORM pgmatch._add_matching(matcher_row.id, pgmatch._silent_source(matcher_row, run.model IS NULL));
+            PERFORM pgmatch._add_tasks(matcher_row.id, '{scan}', '{}') WHERE pgmatch._can_scan(matcher_row.id);
         WHEN 'count' THEN
             PERFORM pgmatch._count_tokens(ids);
         WHEN 'freeze' THEN
             PERFORM pgmatch._freeze_tokens();
         WHEN 'keys' THEN
-            PERFORM pgmatch._index_records(ids);
+            IF pgmatch._can_scan(matcher_row.id) THEN
+                PERFORM pgmatch._index_for_scan(ids);
+            ELSE
+                PERFORM pgmatch._index_records(ids);
+            END IF;
             PERFORM pgmatch._index_identities(build, ids);
         WHEN 'index' THEN
             PERFORM pgmatch._finish_index();

@@ -11,6 +11,7 @@ from pgmatch.cluster.entity_ids import Arrival
 from pgmatch.compare.records import Bools, Floats, Ints
 from pgmatch.database.calls import call, value
 from pgmatch.database.session import Connection
+from pgmatch.worker.scan import Plan
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,14 @@ class Reads:
 
     def candidates(self, ids: Ints, stored: bool) -> Candidates:
         return Candidates(*self._of_build("_work_candidates", ids, stored))
+
+    def scan_plan(self) -> tuple[Plan, list[str]] | None:
+        """The plan and the names of the parts of the probes, or None if the build cannot be scanned."""
+        rows = self._rows("_work_scan_plan", self.setup.build)
+        return (Plan(*rows[0][:-1]), rows[0][-1]) if rows else None
+
+    def probes(self, part: str) -> bytes:
+        return bytes(self._of_build("_work_probes", part)[0])
 
     def own_candidates(self, ids: Ints) -> Candidates:
         lefts, rights = self._of_build("_work_own_candidates", ids)

@@ -43,6 +43,12 @@ class Writes:
     def put_vectors(self, ids: Ints, vectors: Floats) -> None:
         self._to_build("_work_put_vectors", ids, vectors.ravel())
 
+    def put_candidates(self, records: Ints, others: Ints) -> None:
+        self._to_build("_work_put_candidates", records, others)
+
+    def finish_scan(self) -> None:
+        self._to_matcher("_work_finish_scan")
+
     def begin_training(self) -> None:
         self._to_build("_work_begin_training")
 

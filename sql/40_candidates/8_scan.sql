@@ -1,0 +1,82 @@
+-- Finding a whole build's candidates in one scan of its keys. Every key of a record is also one of its probes, so the
+-- probes in order are the index, and the worker can look along them without a search for each.
+-- pgmatch/worker/scan.py does that, and finds the same candidates as `_by_keys`.
+
+-- The scan reads no records, so it serves only the plans that rank by keys and sketches alone.
+CREATE OR REPLACE FUNCTION pgmatch._can_scan(matcher_id integer) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    p constant pgmatch._plan := pgmatch._current_plan();
+BEGIN
+    RETURN (p.channels = '{keys}' AND p.depth = 0 AND p.sole_source = ANY (pgmatch._targets(matcher_id, p.sole_source))
+            AND p.records * (jsonb_array_length(p.recipes) + p.width) <= pgmatch._limit('scanned_keys')) IS TRUE;
+END
+$$;
+
+-- Does what `_index_records` does, and keeps the probes. A row of `probes` has all those of some records.
+CREATE OR REPLACE FUNCTION pgmatch._index_for_scan(ids bigint[]) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+SET jit = off SET enable_memoize = off AS $$
+DECLARE
+    p constant pgmatch._plan := pgmatch._current_plan();
+    step constant integer := 100000 / greatest(jsonb_array_length(p.recipes) + p.width, 1);
+BEGIN
+    FOR start IN 1 .. cardinality(ids) BY step LOOP
+        WITH made AS (
+            SELECT key, sketch, id, weight, min_shared, reach, by_letters
+            FROM pgmatch._probes(p, ids[start:start + step - 1], NULL, NULL, p.sole_source, true)
+        ), indexed AS (
+            INSERT INTO keys (key, sketch, record) SELECT key, sketch, id FROM made
+        )
+        INSERT INTO probes
+        SELECT string_agg(int8send(key) || int8send(sketch) || int8send(id) || float8send(weight)
+                          || int4send((reach << 16) | (min_shared << 8) | by_letters::integer), '')
+        FROM made HAVING count(*) > 0;
+    END LOOP;
+END
+$$;
+
+-- No row if the scan must leave the work to the `candidates` step after all: a trial has added vectors to the plan,
+-- or cells with many values have made too many keys.
+CREATE OR REPLACE FUNCTION pgmatch._work_scan_plan(matcher_id integer, build integer)
+RETURNS TABLE (k integer, margin integer, crossed bigint, one_way boolean, parts text[])
+LANGUAGE plpgsql @as_owner@ AS $$
+DECLARE
+    probe_bytes constant integer := 36;
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    RETURN QUERY
+    SELECT p.k, p.margin, p.crossed, p.width = 0, ARRAY(SELECT ctid::text FROM probes) FROM plan p
+    WHERE pgmatch._can_scan(matcher_id)
+      AND (SELECT sum(length(packed)) FROM probes) / probe_bytes <= pgmatch._limit('scanned_keys');
+END
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_probes(matcher_id integer, build integer, part text) RETURNS bytea
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    RETURN (SELECT packed FROM probes WHERE ctid = part::tid);
+END
+$$;
+
+-- A record is repeated for each of its candidates, and they all come in one call.
+CREATE OR REPLACE FUNCTION pgmatch._work_put_candidates(
+    matcher_id integer, build integer, ids bigint[], others bigint[]
+) RETURNS void
+LANGUAGE plpgsql @as_owner@ SET enable_hashagg = off SET work_mem = '64MB' AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    INSERT INTO pairs SELECT id, array_agg(other) FROM (SELECT unnest(ids), unnest(others)) p(id, other) GROUP BY id;
+END
+$$;
+
+-- The scan has found every candidate, which leaves the `candidates` step nothing to do.
+CREATE OR REPLACE FUNCTION pgmatch._work_finish_scan(matcher_id integer) RETURNS void
+LANGUAGE sql @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher_id, 'admin');
+    DELETE FROM pgmatch._task WHERE matcher = matcher_id AND step = 'candidates'
+$$;

@@ -1,0 +1,62 @@
+"""The worker's scan of all keys finds exactly what a search for each key finds."""
+
+import random
+
+import pytest
+
+from pgmatch.worker.scan import Plan, scan
+from tests.sql.builds import PERSON, Build, firms, people
+
+
+def with_copies(rows, seed):
+    """Exact copies, typos, gaps, swapped fields, and cells with two values."""
+    rng, made = random.Random(seed), []
+    for row in rng.choices(rows[: len(rows) // 4], k=len(rows)):
+        copy, field = list(row), rng.randrange(len(row))
+        match rng.randrange(5):
+            case 0:
+                copy[field] = copy[field][:2] + copy[field][3:]
+            case 1:
+                copy = [value if rng.random() < 0.6 else None for value in copy]
+            case 2:
+                copy[:2] = copy[1::-1]
+            case 3:
+                copy[field] += "\n" + rng.choice(rows)[field]
+        made.append(copy)
+    return rows + made
+
+
+TABLES = {
+    "people": (PERSON, people(300), 21_000),
+    "one postcode": (PERSON, people(200, postcode="30301"), None),
+    "whole names and a fax": (
+        ["full_name", *PERSON[2:], "phone"],
+        [[f"{row[0]} {row[1]}", *row[2:], row[5]] for row in people(300)],
+        21_000,
+    ),
+    "firms": (["organisation"], firms(400), 31_000),
+}
+
+
+def scanned(build):
+    build.db.execute("TRUNCATE keys; CREATE TABLE build.probes (LIKE pgmatch._probes)")
+    for part in range(3):
+        build.one("pgmatch._index_for_scan(%s::bigint[])", list(range(1, build.size + 1))[part::3])
+    [plan] = build.rows("SELECT k, margin, crossed, width = 0 FROM plan WHERE depth = 0")
+    packed = [part for (part,) in build.rows("TABLE probes")]
+    return sorted(pair for found in scan(Plan(*plan), packed) for pair in zip(*found, strict=True))
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 2, "rank_features": False}], ids=["default", "few"])
+@pytest.mark.parametrize("table", TABLES)
+def test_a_scan_has_the_keys_and_the_candidates_of_probing(db, table, options):
+    kinds, rows, size = TABLES[table]
+    build = Build(db, kinds, with_copies(rows, seed=len(options)), planned_for=size, **options)
+    keys, probed = sorted(build.rows("TABLE keys")), [row[:2] for row in build.candidates(everyone=True)]
+    assert len(probed) > len(rows)
+    assert scanned(build) == probed
+    assert sorted(build.rows("TABLE keys")) == keys
+
+
+def test_a_scan_of_records_that_share_nothing_finds_nothing(db):
+    assert scanned(Build(db, PERSON, people(1), planned_for=21_000)) == []
