@@ -70,8 +70,10 @@ BEGIN
 END $$;
 
 -- Copies each source in one statement. Reading it in pieces could miss a row that an update moved between them.
+-- The scan settings fix the order in which rows arrive, and so their ids, on which the model's sample depends.
 CREATE OR REPLACE FUNCTION pgmatch._stage(made pgmatch._build) RETURNS void
-LANGUAGE plpgsql SET synchronize_seqscans = off SET plan_cache_mode = force_custom_plan AS $$
+LANGUAGE plpgsql SET synchronize_seqscans = off SET max_parallel_workers_per_gather = 0
+SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     id_sequence constant regclass := pgmatch._id_sequence();
     origin pgmatch._source;
