@@ -10,6 +10,7 @@ from rapidfuzz.process import cpdist
 
 from pgmatch.compare.comparisons import NAME_KINDS
 from pgmatch.compare.frequencies import UNSEEN, WORDS, TermFrequencies, checksums
+from pgmatch.compare.listening import Listener
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
 from pgmatch.compare.words import STOP_WORDS, legal_forms, spans
@@ -46,7 +47,7 @@ class Aligner:
     def __init__(self, profiles: Profiles, counts: TermFrequencies) -> None:
         self.words, self.firms, layout = profiles.words, profiles.firms, profiles.layout
         self.name, self.thing_name, vocabulary = layout.name, layout.thing_name, profiles.words.vocabulary
-        self.keys = checksums(vocabulary, WORDS)
+        self.keys, self.listener = checksums(vocabulary, WORDS), Listener(profiles)
         self.holders = counts[self.keys]
         self.entities = counts.entities + UNSEEN
         self.rarity = self.rarity_of(self.holders)
@@ -80,6 +81,7 @@ class Aligner:
         self._find_within(left, loose[0], pairs.right)
         self._find_within(right, loose[1], pairs.left)
         self._find_alike(left, right, *self._sharing_an_end(left, right, *loose))
+        self.listener.find(pairs, left, right)
         if self.firms is not None:
             self._find_initials(left, right, self.firms["letters"].gather(pairs.right))
             self._find_initials(right, left, self.firms["letters"].gather(pairs.left))

@@ -46,6 +46,12 @@ class Evidence:
             self.similarity[at, which] = other.similarity[at]
         self.closeness[which] = np.maximum(self.closeness[which], other.closeness)
 
+    def withdraw(self, comparisons: list[int], which: Bools) -> None:
+        """Make no evidence of these comparisons of some pairs, unless they agree."""
+        for at in comparisons:
+            unknown = which & (self.levels[at] < EQUIVALENT)
+            self.levels[at, unknown], self.similarity[at, unknown] = MISSING, np.nan
+
     @staticmethod
     def stack(parts: list["Evidence"]) -> "Evidence":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
@@ -92,6 +98,8 @@ class Comparer:
             if len(elsewhere := np.flatnonzero(~readings.hold_the_same(field, choice.rows, leading))):
                 evidence.adopt(own, elsewhere, self._compare_readings(choice.rows[elsewhere])[0])
             evidence.surprise[own] = np.maximum(evidence.surprise[own] - np.log(choice.tries), 0)
+            if self.layout.people:
+                evidence.withdraw(own, choice.unreadable)
         return evidence, overlap
 
     def _compare_readings(self, pairs: Pairs) -> tuple[Evidence, Overlap]:

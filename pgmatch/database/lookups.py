@@ -9,11 +9,13 @@ A constant leaves its function immutable and free to inline, and the planner mak
 
 import json
 import re
-from collections.abc import Iterable
+import string
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from psycopg import sql
 
+from pgmatch.database import spellings
 from pgmatch.domain import headings, languages, storage
 from pgmatch.domain.kinds import Kind, compared_as, kinds, with_trait
 
@@ -28,6 +30,7 @@ def fill_in(script: str) -> str:
 def _lookups() -> dict[str, str]:
     real = {name: kind for name, kind in kinds().items() if "derived" not in kind.traits}
     weights = {name: (kind.priors.agreement_weight, kind.priors.disagreement_weight) for name, kind in real.items()}
+    scripts = storage.read("scripts.toml")
     role_terms = languages.groups("roles").items()
     return {
         "version": _text(storage.version()),
@@ -46,6 +49,12 @@ def _lookups() -> dict[str, str]:
         "titles": _array(languages.group_of("titles")),
         "name_suffixes": _array(languages.name_suffixes()),
         "street_words": _json(languages.group_of("street_words")),
+        "alphabets": _json(spellings.alphabets()),
+        "ideographs": _json(spellings.ideographs()),
+        "script_starts": f"ARRAY{spellings.script_starts()}",
+        "family_spellings": _json(scripts["spelling"]["family_names"]),
+        "letter_groups": _replaced("words", scripts["spelling"]["groups"].items()),
+        "skeleton": _skeleton("words", scripts["sounds"]),
         "months": _json(languages.numbers("months")),
         "booleans": _json(dict.fromkeys(languages.words("yes"), "t") | dict.fromkeys(languages.words("no"), "f")),
     }
@@ -58,6 +67,20 @@ def _normalisers(real: dict[str, Kind]) -> str:
         names = ", ".join(_text(name) for name, kind in real.items() if kind.normaliser == function)
         branches.append(f"WHEN kind IN ({names}) THEN pgmatch.{function}(kind, style, value)")
     return "\n".join(branches)
+
+
+def _replaced(expression: str, replacements: Iterable[Sequence[str]]) -> str:
+    """The expression with each of these applied in turn."""
+    for old, new in replacements:
+        expression = f"replace({expression}, {_text(old)}, {_text(new)})"
+    return expression
+
+
+def _skeleton(expression: str, sounds: storage.Data) -> str:
+    classes = {letter: members[0].upper() for members in sounds["classes"] for letter in members}
+    dropped = "".join(letter for letter in string.ascii_lowercase if letter not in classes)
+    kept = _text("".join(classes) + dropped), _text("".join(classes.values()))
+    return f"translate({_replaced(expression, sounds['respellings'])}, {', '.join(kept)})"
 
 
 def _ranked(purpose: str) -> list[str]:

@@ -1,6 +1,6 @@
 -- Several values in one field: aliases, former names, a home and a work phone.
 --
--- A record holds them in one text, with a line feed between each two. No normalised value has a control character.
+-- A record holds them in one text, with a line feed between each two. No normalised value has one of its own.
 -- A value that is no evidence keeps its place, empty, so that the second street stays beside the second postcode.
 
 -- The values of a normalised field. A missing one is ''.
@@ -103,8 +103,11 @@ $$;
 
 -- The given or the family names in some whole names. A name of one word is taken for a given name.
 CREATE OR REPLACE FUNCTION pgmatch._name_parts(kind text, whole_names text) RETURNS text
-LANGUAGE sql STABLE STRICT PARALLEL SAFE
-RETURN pgmatch._join_values(ARRAY(
-    SELECT CASE WHEN kind = 'given_name' THEN split_part(name, ' ', 1)
-                WHEN strpos(name, ' ') > 0 THEN split_part(name, ' ', -1) END
-    FROM unnest(pgmatch._values(whole_names)) name));
+LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE AS $$
+BEGIN
+    RETURN pgmatch._add_spellings(kind, pgmatch._join_values(ARRAY(
+        SELECT CASE WHEN kind = 'given_name' THEN split_part(name, ' ', 1)
+                    WHEN strpos(name, ' ') > 0 THEN split_part(name, ' ', -1) END
+        FROM unnest(pgmatch._values(whole_names)) value, pgmatch._original(value) name)));
+END
+$$;

@@ -15,6 +15,15 @@ RETURN CASE
     @domain:normalisers@
 END;
 
+-- What a record holds for a value: its normal form, and for another script its Latin spelling too.
+CREATE OR REPLACE FUNCTION pgmatch._stored_form(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN kind = ANY (@kinds:romanised@) AND (octet_length(value) > length(value) OR pgmatch._is_several(style))
+        THEN pgmatch._add_spellings(kind, pgmatch._normalise(kind, style, value))
+    ELSE pgmatch._normalise(kind, style, value)
+END;
+
 CREATE OR REPLACE FUNCTION pgmatch._normalise_check_kind(kind text) RETURNS void
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN

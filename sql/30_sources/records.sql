@@ -9,7 +9,7 @@ DECLARE
 BEGIN
     FOR i IN 1 .. cardinality(build.kinds) LOOP
         value := left(raw[i], pgmatch._limit('value_length'));
-        norm[i] := pgmatch._normalise(build.kinds[i], build.styles -> source::text ->> (i - 1), value);
+        norm[i] := pgmatch._stored_form(build.kinds[i], build.styles -> source::text ->> (i - 1), value);
     END LOOP;
     RETURN CASE WHEN build.pools IS NULL THEN norm ELSE pgmatch._pool(build.pools, build.kinds, norm) END;
 END $$;
@@ -26,7 +26,7 @@ BEGIN
              FROM (SELECT id, pgmatch._digest(raw, block) AS digest, block, key, %s
                    FROM rows WHERE source = $1 AND id BETWEEN $2 AND $3 OFFSET 0) s',
             format(CASE WHEN build.pools IS NULL THEN 'ARRAY[%s]' ELSE 'pgmatch._pool($4, $5, ARRAY[%s])' END,
-                   string_agg(format('pgmatch._normalise(%L, %L, v%s)',
+                   string_agg(format('pgmatch._stored_form(%L, %L, v%s)',
                                      build.kinds[i], build.styles -> source::text ->> (i - 1), i), ', ' ORDER BY i)),
             string_agg(format('left(raw[%1$s], %2$s) AS v%1$s', i, pgmatch._limit('value_length')), ', '))
         FROM generate_subscripts(build.kinds, 1) i)

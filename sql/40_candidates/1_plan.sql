@@ -226,11 +226,16 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM pgmatch._profiled(profile)
 $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._is_short(profile jsonb) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(sum(filled * letters), 0) < 40 FROM pgmatch._profiled(profile)
+$$;
+
 -- Sets how many token keys and candidates a record gets. The larger the table, the fewer it can afford.
 CREATE OR REPLACE FUNCTION pgmatch._plan_effort(p pgmatch._plan, profile jsonb) RETURNS pgmatch._plan
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    is_short constant boolean := (SELECT coalesce(sum(filled * letters), 0) < 40 FROM pgmatch._profiled(profile));
+    is_short constant boolean := pgmatch._is_short(profile);
 BEGIN
     p.token_fields := p.text_fields;
     p.pieces := 'none';
@@ -266,6 +271,20 @@ BEGIN
 END
 $$;
 
+-- The fields whose words also make keys by their sound: those that mix scripts, and a person's whole name if there is
+-- little else to find it by.
+CREATE OR REPLACE FUNCTION pgmatch._sound_fields(p pgmatch._plan, profile jsonb) RETURNS integer[]
+LANGUAGE sql STABLE AS $$
+    WITH sample AS (
+        SELECT norm FROM records WHERE id = ANY (ARRAY(SELECT id FROM records ORDER BY hashint8(id), id LIMIT 3000))
+    )
+    SELECT ARRAY(
+        SELECT field FROM unnest(p.token_fields) field
+        WHERE p.kinds[field] = 'full_name' AND pgmatch._is_short(profile)
+           OR p.kinds[field] <> 'address' AND pgmatch._count_clues(profile) < 4
+              AND (SELECT avg(pgmatch._has_spelling(norm[field])::integer) BETWEEN 0.01 AND 0.99 FROM sample))
+$$;
+
 -- The migration that makes pgmatch._plan says what each of its columns means.
 CREATE OR REPLACE FUNCTION pgmatch._plan_build(kinds text[], options jsonb) RETURNS void
 LANGUAGE plpgsql SET jit = off AS $$
@@ -288,6 +307,7 @@ BEGIN
     p.recipes := pgmatch._plan_recipes(profile, p.records);
     p.text_fields := pgmatch._text_fields(profile);
     p := pgmatch._plan_effort(p, profile);
+    p.sound_fields := pgmatch._sound_fields(p, profile);
     -- Without rivals, every plausible record is wanted, and not only the best.
     p.every_copy := options @> '{"rank_features": false}';
     p.k := coalesce((options ->> 'k')::integer, p.k);

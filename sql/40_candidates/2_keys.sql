@@ -56,7 +56,8 @@ CREATE OR REPLACE FUNCTION pgmatch._shared_slots(sketch bigint, filled bigint, o
 LANGUAGE sql IMMUTABLE
 RETURN pgmatch._count_slots(filled & ~pgmatch._filled_slots(sketch # other));
 
--- The first 48 words of each field that makes token keys, each with the word after it.
+-- The first 48 words of each field that makes token keys, each with the word after it. The skeletons of the
+-- words of `sound_fields` are further words, of the kind 'sound'.
 CREATE OR REPLACE FUNCTION pgmatch._words_of(p pgmatch._plan, norm text[])
 RETURNS TABLE (word text, following text, kind text)
 LANGUAGE sql STABLE AS $$
@@ -64,6 +65,9 @@ LANGUAGE sql STABLE AS $$
     FROM (
         SELECT (string_to_array(replace(norm[field], '|', ' '), ' '))[1:48] AS words, p.kinds[field] AS kind
         FROM unnest(p.token_fields) field
+        UNION ALL
+        SELECT (array_remove(string_to_array(pgmatch._skeleton(norm[field]), ' '), ''))[1:48], 'sound'
+        FROM unnest(p.sound_fields) field
         OFFSET 0
     ) fields
 $$;
@@ -73,7 +77,7 @@ CREATE OR REPLACE FUNCTION pgmatch._piece_length(pieces text, kind text, word te
 LANGUAGE sql IMMUTABLE
 RETURN CASE
     WHEN octet_length(word) > 2 * length(word) THEN 2  -- a script that is written without spaces
-    WHEN pieces = 'trigrams' THEN 3
+    WHEN pieces = 'trigrams' OR pieces = 'all' AND kind = 'sound' THEN 3
     WHEN pieces = 'all' THEN 4
     WHEN pieces <> 'codes' OR length(word) < 5 OR kind = ANY (@kinds:fixed_format@) THEN NULL
     WHEN kind = ANY (@kinds:pieces@) OR word COLLATE "C" ~ '[0-9]' THEN 4

@@ -19,6 +19,10 @@ BEGIN
         theirs := concat(theirs, ' ', left(other[field], 80));
         EXIT WHEN length(mine) > 80;
     END LOOP;
+    IF p.sound_fields <> '{}' THEN
+        mine := mine || pgmatch._skeleton(mine);
+        theirs := theirs || pgmatch._skeleton(theirs);
+    END IF;
     RETURN pgmatch._trigram_similarity(pgmatch._for_trigrams(mine), pgmatch._for_trigrams(theirs));
 END
 $$;

@@ -14,6 +14,8 @@ BEGIN
         RETURN 1;
     ELSIF pgmatch._has_several(a || b) THEN
         RETURN pgmatch._best_agreement(kind, a, b, beside_b);
+    ELSIF pgmatch._has_spelling(a || b) THEN
+        RETURN pgmatch._agreement_across_scripts(kind, a, b, beside_b);
     ELSIF kind = ANY (@kinds:exact@) THEN
         RETURN 10;
     END IF;
@@ -42,6 +44,33 @@ BEGIN
     alike := pgmatch._trigram_similarity(pgmatch._for_trigrams(a), pgmatch._for_trigrams(b));
     RETURN CASE WHEN alike >= 0.7 THEN 7 WHEN alike >= 0.45 THEN 8 WHEN alike >= 0.2 THEN 9 ELSE 10 END;
 END $$;
+
+-- Within one script the original letters decide. Across two the Latin spellings do, or else their consonants, of which
+-- an Arabic or Hebrew word has little more.
+CREATE OR REPLACE FUNCTION pgmatch._agreement_across_scripts(kind text, a text, b text, beside_b text[]) RETURNS integer
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+DECLARE
+    two_edits constant integer := 3;
+    level integer;
+BEGIN
+    IF pgmatch._script(a) = pgmatch._script(b) THEN
+        RETURN pgmatch._agreement(kind, pgmatch._original(a), pgmatch._original(b), beside_b);
+    END IF;
+    level := pgmatch._agreement(kind, pgmatch._latin(a), pgmatch._latin(b), beside_b);
+    IF level > two_edits + 1 AND kind <> 'address' THEN
+        a := pgmatch._consonant_words(pgmatch._latin(a));
+        IF length(a) >= 2 AND a = pgmatch._consonant_words(pgmatch._latin(b)) THEN
+            RETURN two_edits;
+        END IF;
+    END IF;
+    RETURN level;
+END $$;
+
+-- The skeletons of some words, in an order that does not depend on theirs.
+CREATE OR REPLACE FUNCTION pgmatch._consonant_words(words text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT string_agg(word, '' ORDER BY word COLLATE "C") FROM string_to_table(pgmatch._skeleton(words), ' ') word
+$$;
 
 -- The level of the best pair of values. Among many pairs some are a little alike by chance, so short of a close one
 -- the first pair stands.

@@ -23,6 +23,7 @@ TRAITS = {
     "exact": "A value that is spelt nearly the same is simply another value.",
     "few_values": "Expected to have only a handful of different values.",
     "local": "It may change when a person moves.",
+    "romanised": "A value in another script also gets a Latin spelling, by which it is compared across scripts.",
     "address_part": "Where a record has several addresses, it is chosen together with the address's other parts.",
     # Inference.
     "no_separators": "A value never holds a comma or a semicolon, so a cell with one holds several values.",
