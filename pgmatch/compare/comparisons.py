@@ -34,7 +34,6 @@ class Layout:
     years: tuple[int, ...]  # the fields of numbers that are years
     ranges: tuple[tuple[int, float, float], ...]  # each field of numbers, and the bounds of nearly all its values
     unparted: tuple[int, ...] = ()  # the sources that have no given names, and so whole names as their family names
-    websites: tuple[int, ...] = ()  # the fields of short texts that are web addresses
     repeats: tuple[tuple[int, int], ...] = ()  # each field that is a copy or a part of another, and that other
     noise: tuple[int, ...] = ()  # the fields in which one entity's records agree only by chance
 
@@ -45,7 +44,7 @@ class Layout:
             for field in dumped["fields"]
         )
         tables = {key: tuple(map(tuple, dumped[key])) for key in ("ranges", "repeats")}
-        lists = {key: tuple(dumped[key]) for key in ("distinct", "years", "unparted", "websites", "noise")}
+        lists = {key: tuple(dumped[key]) for key in ("distinct", "years", "unparted", "noise")}
         settings: dict[str, Any] = dumped | tables | lists | {"fields": fields}
         return cls(**settings)
 
@@ -66,7 +65,7 @@ class Layout:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """Those of the fields come first, so a field's position is also that of its own comparison."""
-        derived = dict.fromkeys(self.years, "year") | dict.fromkeys(self.websites, "website")
+        derived = dict.fromkeys(self.years, "year")
         own = [Comparison(at, derived.get(at, field.kind)) for at, field in enumerate(self.fields)]
         if self.name is None or self.fields[self.name].similarities:
             return own
@@ -79,6 +78,11 @@ class Layout:
     @property
     def towns(self) -> list[int]:
         return [at for at, field in enumerate(self.fields) if "town" in field.roles and at != self.name]
+
+    @property
+    def positions(self) -> dict[int, int]:
+        """Each field of latitudes, with its field of longitudes."""
+        return dict(zip(self.of_kind("latitude"), self.of_kind("longitude"), strict=False))
 
     @property
     def name_parts(self) -> list[int]:

@@ -12,7 +12,7 @@ from pgmatch.compare.cores import Result, on_every_core
 from pgmatch.compare.crowds import shareable
 from pgmatch.compare.frequencies import FILLED, UNSEEN, TermFrequencies, checksums, pair_keys
 from pgmatch.compare.kinds import compare_values
-from pgmatch.compare.kinds.numbers import compare_numbers
+from pgmatch.compare.kinds.numbers import compare_numbers, compare_positions
 from pgmatch.compare.levels import DIFFERENT, EQUIVALENT, EXACT, FRAGMENT, HALF, MISSING, SHORTENED, TYPO, grade
 from pgmatch.compare.overlap import Overlap
 from pgmatch.compare.profiles import Profiles
@@ -24,6 +24,7 @@ BATCH_WORDS = 100_000  # small enough for the processor's cache
 PHRASE = 0.45  # words come in phrases, so all but the rarest shared word count only for this share
 SAME_LENGTH = 1.5  # the surprise that two names have nothing but their shared words
 OWN_WORD = 2.5  # and that they share a word which no third entity has
+NAME_FOUND = 0.85  # how surely a word of a person's name must be found in the other record
 CHOSEN_NAME = 7  # firms choose names that no other has: the odds on that, in nats
 
 
@@ -114,9 +115,12 @@ class Comparer:
             self._whole_value(evidence, overlap, at, pairs)
         if layout.thing_name is not None:
             self._thing_name(evidence, overlap, layout.thing_name, pairs)
+        if layout.people and layout.name is not None:
+            self._parts_of_long_name(evidence, overlap)
         if layout.people:
             self._generations(evidence, pairs)
             self._titles(evidence, pairs)
+            self._births(evidence)
         self._other_wordings(evidence, pairs)
         self._count_once(evidence)
         self._count_place_once(evidence, pairs)
@@ -133,14 +137,19 @@ class Comparer:
 
     def _whole_value(self, evidence: Evidence, overlap: Overlap, at: int, pairs: Pairs) -> None:
         kind, column = self.layout.comparisons[at].kind, self.profiles.columns[at]
-        if (numbers := self.profiles.numbers.get(at)) is not None:
+        if (longitude := self.layout.positions.get(at)) is not None:
+            axes = self.profiles.numbers[at], self.profiles.numbers[longitude]
+            level, similarity = compare_positions(
+                *(np.stack([axis[end] for axis in axes]) for end in (pairs.left, pairs.right))
+            )
+        elif (numbers := self.profiles.numbers.get(at)) is not None:
             level, similarity = compare_numbers(kind, numbers[pairs.left], numbers[pairs.right])
         else:
             level, similarity = compare_values(kind, column.gather(pairs.left), column.gather(pairs.right))
         surprise = np.minimum(self.surprise[at][pairs.left], self.surprise[at][pairs.right])
         if kind in (*NAME_KINDS, "identifier"):  # swapped names, or a model number inside the other's name
             cover = overlap.least if kind in NAME_KINDS else overlap.most
-            moved = (cover[at] >= 0.85) & ((level < EQUIVALENT) | (level == MISSING))
+            moved = (cover[at] >= NAME_FOUND) & ((level < EQUIVALENT) | (level == MISSING))
             if kind == "given_name":
                 moved &= ~((level <= HALF) & (similarity >= 0.85))  # no swap, but another name that is spelt alike
             level[moved], similarity[moved], surprise[moved] = EQUIVALENT, 0.9, overlap.rarest[at, moved]
@@ -170,6 +179,21 @@ class Comparer:
             found = overlap.codes(name, self.layout.of_kind("identifier"))
             evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found
 
+    def _parts_of_long_name(self, evidence: Evidence, overlap: Overlap) -> None:
+        """A whole name that is all within another has its given and family names there, wherever they stand.
+
+        So it is with one surname of two, a middle name that somebody goes by, and a few parts of a long legal name.
+        """
+        parts = [at for at in self.layout.of_kind(*NAME_KINDS) if self.layout.comparisons[at].field == self.layout.name]
+        spelt_out = (self.align.length[overlap.word] > 2) & (overlap.found >= NAME_FOUND)
+        found = overlap.total(spelt_out)[:, parts]
+        lost = overlap.total(overlap.lost)[:, [*parts, self.layout.naming]].sum(axis=1)
+        within = ((found > 0).all(axis=1) & (lost == 0)).any(axis=0)
+        for at in parts:
+            raised = within & (evidence.levels[at] < SHORTENED)
+            evidence.levels[at, raised], evidence.similarity[at, raised] = SHORTENED, 0.8
+            evidence.surprise[at, raised] = overlap.rarest[at, raised]
+
     def _generations(self, evidence: Evidence, pairs: Pairs) -> None:
         """Sr and Jr count as two given names. Beside a name with neither, they are only half alike."""
         left, right = self.profiles.generations[pairs.left], self.profiles.generations[pairs.right]
@@ -187,6 +211,12 @@ class Comparer:
         for at in self.layout.of_kind("given_name"):
             evidence.levels[at, opposite], evidence.similarity[at, opposite] = DIFFERENT, 0
             evidence.surprise[at, opposite] = 0
+
+    def _births(self, evidence: Evidence) -> None:
+        """People who were born years apart are not close, however rare the name that they share."""
+        for at, field in enumerate(self.layout.fields):
+            if "birth" in field.roles:
+                evidence.closeness[evidence.levels[at] == DIFFERENT] = 0
 
     def _other_wordings(self, evidence: Evidence, pairs: Pairs) -> None:
         """Two values that training found to say the same, such as Spurs and Tottenham, count as equal."""
@@ -210,8 +240,7 @@ class Comparer:
     def _count_once(self, evidence: Evidence) -> None:
         """Two coordinates are one place, and namesakes have similar email addresses."""
         levels, of_kind = evidence.levels, self.layout.of_kind
-        for latitude, longitude in zip(of_kind("latitude"), of_kind("longitude"), strict=False):
-            levels[latitude], levels[longitude] = np.minimum(levels[latitude], levels[longitude]), MISSING
+        levels[list(self.layout.positions.values())] = MISSING
         names = levels[of_kind(*NAME_KINDS)]
         namesakes = ((names >= HALF) & (names != MISSING)).any(axis=0)
         for email in of_kind("email"):

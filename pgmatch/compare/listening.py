@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pgmatch.compare.alignment import Side
 
 # From how alike two words sound to how surely each is found. Within the Latin script, more is asked.
-ACROSS_SCRIPTS = ((0.45, 0.6, 0.72, 0.8, 0.95), (0, 0.3, 0.7, 0.87, 0.97))
+ACROSS_SCRIPTS = ((0.5, 0.65, 0.8, 0.87, 0.95), (0, 0.3, 0.7, 0.87, 0.97))
 WITHIN_LATIN = ((0.65, 0.72, 0.8, 0.95), (0, 0.6, 0.87, 0.95))
 SURELY_FOUND = 0.9
 LEADING_WORDS = 8
@@ -33,7 +33,7 @@ class Listener:
         self.romanised = np.isin(comparisons, layout.of_kind(*with_trait("romanised")))
         self.whole_names = layout.people and layout.name is not None
         named = layout.of_kind(*NAME_KINDS) if layout.people else []
-        self.of_name = np.isin(comparisons, [*named, layout.name])
+        self.of_name = np.isin(comparisons, named + ([] if layout.name is None else [layout.name]))
 
     def find(self, pairs: Pairs, left: "Side", right: "Side") -> None:
         across = self.readings.spelt[pairs.left] | self.readings.spelt[pairs.right]

@@ -11,6 +11,9 @@ _SEXES = dict.fromkeys(_TITLES["male"], MALE) | dict.fromkeys(_TITLES["female"],
 _GENERATIONS = languages.numbers("generations")
 _ANY_TITLE = "|".join(languages.group_of("titles"))
 _ANY_SUFFIX = "|".join(languages.name_suffixes())
+_ANY_PARTICLE = "|".join(languages.words("particles"))
+_PATRONYMIC, _FAMILY = ("|".join(languages.words(key)) for key in ("patronymic_endings", "family_endings"))
+_EASTERN = r"^[\p{Han}\p{Hangul}]."
 
 
 def _bare(name: pl.Expr) -> pl.Expr:
@@ -36,12 +39,32 @@ def generation_of_suffix(suffix: pl.Expr) -> pl.Expr:
     return suffix.replace_strict(_GENERATIONS, default=None, return_dtype=pl.Int8)
 
 
+def without_particles(names: pl.Series) -> pl.Series:
+    """Without the likes of "de la" and "al". The last word always stays."""
+    return (" " + names).str.replace_all(f"(?: (?:{_ANY_PARTICLE}))+ ", " ").str.slice(1)
+
+
 def given_and_family(names: pl.Series) -> list[pl.Series]:
-    """In Chinese, Japanese and Korean the family name comes first, with or without a space after it."""
+    """The first and the last word, unless the name shows that its family name comes first.
+
+    In Chinese, Japanese and Korean it always does, with or without a space after it. In a Slavic name it does if the
+    patronymic comes last, or if only the first of two words ends as family names do.
+    """
     name = pl.first()
     closed = name.str.replace_all(" ", "", literal=True)
-    eastern = closed.str.contains(r"^[\p{Han}\p{Hangul}].")
     family_length = 1 + (closed.str.len_chars() > 3).cast(pl.Int64)
-    given = pl.when(eastern).then(closed.str.slice(family_length)).otherwise(name.str.extract(r"^(\S+) "))
-    family = pl.when(eastern).then(closed.str.head(family_length)).otherwise(name.str.extract(r"(\S+)$"))
+    first, second, last = (name.str.extract(word) for word in (r"^(\S+) ", r" (\S+)", r"(\S+)$"))
+    patronymic_last = name.str.contains(rf"^\S+ \S+ \S+(?:{_PATRONYMIC})$") & ~second.str.contains(
+        f"(?:{_PATRONYMIC})$"
+    )
+    family_first = name.str.contains(rf"^\S+(?:{_FAMILY}) \S+$") & ~last.str.contains(f"(?:{_FAMILY})$")
+    turned = patronymic_last | family_first | name.str.contains(r"^[\p{Hiragana}\p{Katakana}ー]+ ")
+    eastern = closed.str.contains(_EASTERN)
+    given = pl.when(eastern).then(closed.str.slice(family_length)).when(turned).then(second).otherwise(first)
+    family = pl.when(eastern).then(closed.str.head(family_length)).when(turned).then(first).otherwise(last)
     return names.to_frame().select(_bare(name)).select(given=given, family=family).get_columns()
+
+
+def beyond_its_parts(names: pl.Series) -> pl.Series:
+    """The whole names whose other words are still to be compared. One in Chinese or Korean letters has none."""
+    return without_particles(names.set(names.str.replace_all(" ", "").str.contains(_EASTERN).fill_null(False), None))

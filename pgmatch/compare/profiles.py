@@ -15,7 +15,6 @@ from pgmatch.compare.records import Doubles, Ints, Records
 from pgmatch.compare.words import STOP_WORDS, Words, legal_forms, split
 
 VALUE_CHARACTERS = 200
-WEB_PREFIX = r"^((https?|www\d?) )+"  # as normalisation leaves it
 STRAYS = 3  # numbers of a name that may stand for an empty field
 
 
@@ -125,8 +124,6 @@ def _columns(layout: Layout, records: Records) -> list[pl.Series]:
         columns[at] = columns[at].set(is_within(columns[at], records.values[:, whole].cast(pl.String)), None)
     for at in layout.noise:
         columns[at] = columns[at].clear(len(records))
-    for at in layout.websites:
-        columns[at] = columns[at].str.replace(WEB_PREFIX, "")
     return _with_name_parts(layout, records, columns) if layout.people else columns
 
 
@@ -147,6 +144,7 @@ def _with_name_parts(layout: Layout, records: Records, columns: list[pl.Series])
         if len(parts) == 2:
             whole = whole.fill_null(columns[parts[0]] + " " + columns[parts[1]])
         columns += person_names.given_and_family(whole)
+        columns[layout.comparisons[-1].field] = person_names.beyond_its_parts(columns[layout.comparisons[-1].field])
     elif len(parts) == 2 and (layout.unparted or "full_name" in kinds):
         given, family = (columns[at] for at in parts)
         whole = family.fill_null(columns[kinds.index("full_name")]) if "full_name" in kinds else family

@@ -25,8 +25,9 @@ ALIKE = 0.6  # among many values, some pair is less alike than this by chance, s
 COMPARED_CHARACTERS = 100
 VOWELLESS = storage.read("scripts.toml")["spelling"]["vowelless"]
 LATIN, HAN = "LATIN", "CJK"
-# A name in kana, or one in Latin letters whose every syllable is Japanese.
-JAPANESE = r"[\p{Hiragana}\p{Katakana}]|^(?:(?:[kstp]?(?:[kgnhbpmr]y|sh|ch|ts|[kgsztdnhfbpmyrwj]))?[aiueo]h?|n|m| )+$"
+# A name in kana, or one in Latin letters whose syllables are all Japanese but for a typo.
+_SYLLABLES = "(?:(?:kk?y?|ss?h?|tt?s?|t?ch|pp?y?|[gnhbmr]y?|[zdfywj])?[aiueo]h?|n|m| )"
+JAPANESE = rf"[\p{{Hiragana}}\p{{Katakana}}]|^{_SYLLABLES}*(?:[^glqvx]{{1,2}})?{_SYLLABLES}*$"
 
 
 def share_a_value(left: pl.Series, right: pl.Series) -> pl.Series:

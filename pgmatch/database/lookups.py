@@ -15,7 +15,7 @@ from functools import cache
 
 from psycopg import sql
 
-from pgmatch.database import spellings
+from pgmatch.database import places, spellings
 from pgmatch.domain import headings, languages, storage
 from pgmatch.domain.kinds import Kind, compared_as, kinds, with_trait
 
@@ -31,6 +31,8 @@ def _lookups() -> dict[str, str]:
     real = {name: kind for name, kind in kinds().items() if "derived" not in kind.traits}
     weights = {name: (kind.priors.agreement_weight, kind.priors.disagreement_weight) for name, kind in real.items()}
     scripts = storage.read("scripts.toml")
+    websites = storage.read("places.toml")["websites"]
+    joined_forms = sorted(languages.group_of("joined_legal_forms").items(), key=lambda form: -len(form[0]))
     role_terms = languages.groups("roles").items()
     return {
         "version": _text(storage.version()),
@@ -52,9 +54,16 @@ def _lookups() -> dict[str, str]:
         "alphabets": _json(spellings.alphabets()),
         "ideographs": _json(spellings.ideographs()),
         "script_starts": f"ARRAY{spellings.script_starts()}",
-        "family_spellings": _json(scripts["spelling"]["family_names"]),
+        "family_spellings": _json(spellings.family_names()),
         "letter_groups": _replaced("words", scripts["spelling"]["groups"].items()),
         "skeleton": _skeleton("words", scripts["sounds"]),
+        "country_names": _json(list(places.country_names())),
+        "region_names": _json(list(places.region_names())),
+        "public_suffixes": _json(places.public_suffixes()),
+        "shared_hosts": _array(storage.words(websites["shared_hosts"])),
+        "front_pages": _array(storage.words(websites["front_pages"])),
+        "street_openers": _json(languages.group_of("street_openers")),
+        "spaced_legal_forms": _replaced("words", [(joined, f" {form} ") for joined, form in joined_forms]),
         "months": _json(languages.numbers("months")),
         "booleans": _json(dict.fromkeys(languages.words("yes"), "t") | dict.fromkeys(languages.words("no"), "f")),
     }

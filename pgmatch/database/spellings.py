@@ -30,6 +30,10 @@ def ideographs() -> dict[str, str]:
     return {letter: _plain(letter) for letter in map(chr, range(first, last + 1))}
 
 
+def family_names() -> dict[str, str]:
+    return dict(entry.split("=") for entry in storage.words(_SPELLING["family_names"]))
+
+
 def script_starts() -> list[int]:
     """The code point at which each script starts, in order."""
     firsts = {unicodedata.name(letter).split()[0]: ord(letter) for letter in sorted(alphabets(), reverse=True)}

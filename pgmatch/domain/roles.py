@@ -10,8 +10,8 @@ ROLES = {
     "registry": "A register gives each thing one value of it, such as a VAT number or an ISBN.",
     "changing": "It changes over time or from one record of a thing to the next, as a price does.",
     "town": "It says in which town a thing is.",
-    "website": "It holds web addresses.",
     "year": "It holds years.",
     "alternative": "It holds further values of another field, as phone2, maiden_name and aliases do.",
+    "birth": "It holds birth dates. A field has this role if its heading is one of those of the topic `birth`.",
     "generation": "It holds Sr, Jr and the like.",
 }

@@ -29,7 +29,7 @@ def groups_of(layout: Layout, defining: list[int]) -> list[set[str]]:
         given = members("given_name")
         added = {"sole_given_name": given if len(given) == 1 else []}
     else:
-        place = [at for at in members("street", "postcode") or layout.towns if at != layout.name]
+        place = [at for at in members("street", "postcode", "position") or layout.towns if at != layout.name]
         if layout.name is not None:
             groups[layout.name] = {"name"}
         distinct = np.array([layout.distinct[comparison.field] for comparison in layout.comparisons])

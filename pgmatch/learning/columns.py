@@ -51,7 +51,7 @@ def wordings(profiles: Profiles, matches: Pairs, evidence: Evidence) -> Lookup:
     """The pairs of values that stand for each other in sure matches, and how much likelier than chance that is."""
     layout, keys, surprises = profiles.layout, [np.empty(0, np.int64)], [np.empty(0)]
     names = profiles.columns[layout.name_parts[-1]].gather(matches.left)
-    for at in layout.of_kind("category", "boolean", "short_text", "organisation"):
+    for at in layout.of_kind("category", "country", "region", "boolean", "short_text", "organisation"):
         compared = evidence.levels[at] != MISSING
         if at in layout.name_parts or compared.sum() < FEWEST:
             continue

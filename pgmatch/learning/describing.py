@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from pgmatch.compare.comparisons import NAME_KINDS, Layout
-from pgmatch.compare.profiles import WEB_PREFIX
 from pgmatch.compare.records import Field, Records
 from pgmatch.compare.similarities import SIMILARITIES
 from pgmatch.domain.entities import best_type
@@ -29,15 +28,14 @@ def describe(fields: list[Field], records: Records) -> Layout:
     distinct = tuple(column.drop_nulls().n_unique() / len(values) if len(values) else 1 for column in values)
     years = tuple(at for at, field in enumerate(fields) if field.kind == "number" and _years(field, values[:, at]))
     unparted = _unparted(fields, records)
-    websites = [at for at, field in enumerate(fields) if field.kind == "short_text" and _websites(field, values[:, at])]
     if _has_given_names(fields, values.filter(~np.isin(records.sources, unparted))):
         name, people = None, True
     else:
-        name, unparted = _naming_field(fields, distinct, websites), ()
+        name, unparted = _naming_field(fields, distinct), ()
         people = name is not None and fields[name].kind == "full_name"
     entity_type = best_type(people, [field.kind for field in fields])
     layout = Layout(tuple(fields), entity_type, name, distinct, years, tuple(_ranges(fields, values)), unparted)
-    return replace(layout, websites=() if people else tuple(websites), repeats=repeated_fields(layout, values))
+    return replace(layout, repeats=repeated_fields(layout, values))
 
 
 def _check_similarities(fields: list[Field]) -> None:
@@ -55,14 +53,11 @@ def _has_given_names(fields: list[Field], values: pl.DataFrame) -> bool:
     return any(field.kind == "given_name" and values[:, at].count() >= half for at, field in enumerate(fields))
 
 
-def _naming_field(fields: list[Field], distinct: tuple[float, ...], websites: list[int]) -> int | None:
+def _naming_field(fields: list[Field], distinct: tuple[float, ...]) -> int | None:
     """The first field that is nearly the fittest: by its kind, its role and its share of different values."""
     fitness = [
-        share
-        * kinds()[field.kind].priors.name_fitness
-        * math.prod(ROLE_FITNESS.get(role, 1) for role in field.roles)
-        * (at not in websites)
-        for at, (field, share) in enumerate(zip(fields, distinct, strict=True))
+        share * kinds()[field.kind].priors.name_fitness * math.prod(ROLE_FITNESS.get(role, 1) for role in field.roles)
+        for field, share in zip(fields, distinct, strict=True)
     ]
     bar = max(NEARLY * max(fitness), TOO_ALIKE * max(distinct))
     return next((at for at, fit in enumerate(fitness) if fit >= bar > 0), None)
@@ -83,10 +78,6 @@ def _years(field: Field, values: pl.Series) -> bool:
     if not values.count():
         return "year" in field.roles
     return bool(values.str.contains(r"^(1[5-9]|20)\d\d(\.0+)?$").sum() >= 0.9 * values.count())
-
-
-def _websites(field: Field, values: pl.Series) -> bool:
-    return "website" in field.roles or values.cast(pl.String).str.contains(WEB_PREFIX).sum() > MOSTLY * values.count()
 
 
 def _ranges(fields: list[Field], values: pl.DataFrame) -> Iterator[tuple[int, float, float]]:

@@ -91,6 +91,23 @@ RETURN CASE
     ELSE pgmatch._normalise_words(value COLLATE "C")
 END;
 
+-- A legal form in a script without spaces becomes a word of its own, in Latin letters.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_organisation(value text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    words constant text := pgmatch._normalise_case(value);
+BEGIN
+    RETURN pgmatch._normalise_words(@domain:spaced_legal_forms@);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._normalise_as_organisation(kind text, style text, value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN octet_length(value) > length(value) + 3 THEN pgmatch._normalise_organisation(value COLLATE "C")
+    ELSE pgmatch._normalise_as_text(kind, style, value)
+END;
+
 -- A title goes only when a spelled-out given name follows it: Mr J Roth is not Mrs J Roth.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_has_title(name text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -143,12 +160,18 @@ DECLARE
     address text := '';
     previous text;
 BEGIN
-    FOREACH word IN ARRAY string_to_array(words, ' ') LOOP
+    -- Chinese and Japanese put no spaces around numbers, and may count them with words in place of dashes.
+    IF octet_length(words) > length(words) + 1 AND words ~ $re$[\u4e00-\u9fff]$re$ THEN
+        words := btrim(regexp_replace(
+            words, ' ?([0-9]+)(?:' || array_to_string(@words:address_counters@, '|') || ')? ?', E' \\1 ', 'g'));
+    END IF;
+    FOREACH word IN ARRAY array_remove(string_to_array(words, ' '), '') LOOP
         -- Apt 2D, Unit 2D and #2D are one door. Flat Rock Road keeps its name.
         IF previous = ANY (@words:unit_words@) AND (length(word) = 1 OR word ~ '[0-9]') THEN
             address := left(address, -1 - length(previous));
         END IF;
-        previous := pgmatch._normalise_street_word(word);
+        previous := coalesce(CASE WHEN previous IS NULL AND word <> words THEN @domain:street_openers@ ->> word END,
+                             pgmatch._normalise_street_word(word));
         address := address || previous || ' ';
     END LOOP;
     -- German joins the street word to the name.

@@ -68,6 +68,23 @@ BEGIN
 END
 $$;
 
+-- YYYY or YYYY-MM for a value that gives no day, or that has zeros in its place.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_part_of_date(value text) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT CASE
+        WHEN cardinality(years) <> 1 OR cardinality(others) > 1 THEN NULL
+        WHEN others = '{}' THEN years[1]
+        WHEN others[1] ~ '^(?:0?[1-9]|1[0-2])$' THEN years[1] || '-' || lpad(others[1], 2, '0')
+    END
+    FROM (
+        SELECT coalesce(array_agg(part) FILTER (WHERE is_year), '{}') AS years,
+               coalesce(array_agg(part) FILTER (WHERE NOT is_year AND ltrim(part, '0') <> ''), '{}') AS others
+        FROM regexp_matches(pgmatch._normalise_whole(pgmatch._normalise_case(value)), '[0-9]+|[a-z]+', 'g') found,
+             LATERAL (SELECT CASE WHEN found[1] COLLATE "C" < 'a' THEN found[1]
+                                  ELSE pgmatch._normalise_month(found[1]) END) p(part),
+             LATERAL (SELECT length(part) = 4 AND part COLLATE "C" BETWEEN '1000' AND '2199') y(is_year)) parts
+$$;
+
 -- The first and last days of spreadsheets, SQL Server and programming languages.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_is_no_date(day text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -79,7 +96,8 @@ RETURN day COLLATE "C" IN (
 CREATE OR REPLACE FUNCTION pgmatch._normalise_date(style text, value text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
-    day text := coalesce(pgmatch._normalise_day(style, value), pgmatch._normalise_code('date', value));
+    day text := coalesce(pgmatch._normalise_day(style, value), pgmatch._normalise_part_of_date(value),
+                         pgmatch._normalise_code('date', value));
 BEGIN
     RETURN CASE WHEN NOT pgmatch._normalise_is_no_date(day) THEN day END;
 END

@@ -53,16 +53,34 @@ BEGIN
 END
 $$;
 
--- A Chinese or Korean name starts with a family name of one character. Its Latin spelling has the given name first.
+CREATE OR REPLACE FUNCTION pgmatch._family_spelling(name text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+BEGIN
+    RETURN @domain:family_spellings@ ->> name;
+END
+$$;
+
+-- A Chinese, Japanese or Korean whole name starts with the family name, which is one character unless a space or a
+-- known name says otherwise. Its Latin spelling has the given name first.
 CREATE OR REPLACE FUNCTION pgmatch._romanise_as(kind text, value text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
-    closed constant text := replace(value, ' ', '');
+    family text;
 BEGIN
-    IF kind = 'full_name' AND closed COLLATE "C" ~ $re$^[\u4e00-\u9fff\uac00-\ud7a3]{2,3}\Z$re$ THEN
-        RETURN pgmatch._romanise(substr(closed, 2)) || ' ' || pgmatch._romanise_as('family_name', left(closed, 1));
+    IF kind = 'family_name' THEN
+        RETURN coalesce(pgmatch._family_spelling(value), pgmatch._romanise(value));
+    ELSIF kind = 'full_name' AND ascii(value) >= 0x3041 THEN
+        family := CASE
+            WHEN strpos(value, ' ') > 0 THEN split_part(value, ' ', 1)
+            WHEN pgmatch._family_spelling(left(value, 3)) IS NOT NULL THEN left(value, 3)
+            WHEN pgmatch._family_spelling(left(value, 2)) IS NOT NULL THEN left(value, 2)
+            WHEN ascii(value) >= 0x4E00 THEN left(value, 1) END;
     END IF;
-    RETURN coalesce(CASE kind WHEN 'family_name' THEN @domain:family_spellings@ ->> value END, pgmatch._romanise(value));
+    RETURN CASE
+        WHEN family IS NULL THEN pgmatch._romanise(value)
+        ELSE ltrim(pgmatch._romanise(substr(value, length(family) + 1)) || ' '
+                   || pgmatch._romanise_as('family_name', family))
+    END;
 END
 $$;
 

@@ -77,6 +77,7 @@ CREATE TYPE pgmatch._infer_shapes AS (
     separated float8, digits float8, whole float8, serial float8, number float8, date float8, boolean float8,
     url float8, uuid float8, secret float8, file float8, phone float8, postcode float8, code float8,
     address float8, organisation float8, given float8, family float8, name_like float8, arrays float8, objects float8,
+    year float8, host float8, country float8, inverted float8,
     patterns jsonb,  -- the same for each kind that has a pattern
     -- How many values speak for each reading of dates and numbers.
     day_first bigint, month_first bigint, year_last bigint, dotted bigint, comma bigint, point bigint, marked bigint
@@ -102,7 +103,8 @@ BEGIN RETURN (
     ), shaped AS MATERIALIZED (
         SELECT *,
             ARRAY(
-                SELECT coalesce(classes ->> word, classes ->> pgmatch._normalise_street_word(word), '')
+                SELECT coalesce(classes ->> word, classes ->> pgmatch._normalise_street_word(word),
+                    CASE WHEN octet_length(word) > length(word) THEN classes ->> pgmatch._romanise(word) END, '')
                 FROM unnest(words[:8]) AS word, (SELECT @domain:word_classes@) AS vocabulary (classes)
             ) AS classes,
             CASE WHEN is_short THEN regexp_match(text, '^([0-3]?[0-9])[ .]([0-3]?[0-9])[ .][0-9]{2}')::int[] END
@@ -126,7 +128,7 @@ BEGIN RETURN (
             max(whole) AS highest,
             avg((whole IS NOT NULL AND (length(value) >= 7 OR value LIKE '0__%'))::int) AS serial,
             avg(is_number::int) AS number,
-            avg((is_date IS TRUE)::int) AS date,
+            avg((is_date IS TRUE AND 'street' <> ALL (classes[:1]))::int) AS date,  -- Calle Mayor 9, 3 is not in May
             avg((pgmatch._normalise('boolean', NULL, text) IS NOT NULL)::int) AS boolean,
             avg((value LIKE 'http%://%' OR value LIKE 'www.%')::int) AS url,
             avg((value LIKE '________-____-____-____-____________')::int) AS uuid,
@@ -146,7 +148,14 @@ BEGIN RETURN (
             avg(('organisation' = ANY (classes))::int) AS organisation,
             avg((NOT has_digit AND cardinality(words) <= 4 AND 'given' = ANY (classes))::int) AS given,
             avg((NOT has_digit AND cardinality(words) <= 4 AND 'family' = ANY (classes))::int) AS family,
-            avg((NOT has_digit AND cardinality(words) BETWEEN 2 AND 3)::int) AS name_like,
+            avg((NOT has_digit AND (cardinality(words) BETWEEN 2 AND 3
+                                    OR 'given' = classes[1] AND cardinality(words) <= 6
+                                    OR text ~ $re$^[\u4e00-\u9fff\uac00-\ud7a3]{2,5}\Z$re$))::int) AS name_like,
+            avg((NOT has_digit AND value ~ '^[^a-z,]{2,},[^,]+$' AND value <> upper(value))::int) AS inverted,
+            avg((is_short AND (pgmatch._normalise_part_of_date(value) >= '1800') IS TRUE)::int) AS year,
+            avg((strpos(value, '.') > 0 AND strpos(value, '@') = 0 AND NOT is_number
+                 AND pgmatch._normalise('website', NULL, first_item) IS NOT NULL)::int) AS host,
+            avg((pgmatch._country_code(text) IS NOT NULL)::int) AS country,
             avg((value LIKE ANY (ARRAY['[%]', '["%', '{%}']) AND value NOT LIKE '%{"%":%')::int) AS arrays,
             avg((value LIKE ANY (ARRAY['{"%":%', '[{"%":%']))::int) AS objects,
             (SELECT jsonb_object_agg(kind, (SELECT avg((s.first_item ~ pattern)::int) FROM split s))

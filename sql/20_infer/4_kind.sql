@@ -15,6 +15,7 @@ RETURN CASE
         THEN ARRAY['given_name', 'values look like given names']
     WHEN p.words < 1.3 AND p.family >= 0.12 THEN ARRAY['family_name', 'values look like family names']
     WHEN p.name_like >= 0.6 AND greatest(p.given, p.family) >= 0.25 THEN ARRAY['full_name', 'values look like people']
+    WHEN p.inverted >= 0.6 THEN ARRAY['full_name', 'values are written "FAMILY, Given"']
     WHEN hint IS NULL OR p.words > 6 THEN NULL
     WHEN hint IN ('person', 'full_name') THEN ARRAY['full_name', 'column name']
     WHEN neighbours && '{birth,gender}' OR neighbours @> '{given_name,family_name}'
@@ -48,7 +49,7 @@ BEGIN
             WHEN type IN ('boolean', 'date', 'list', 'category', 'identifier') THEN ARRAY[type, 'column type']
             WHEN p.arrays >= 0.8 THEN ARRAY['list', 'values are arrays']
             WHEN patterned IS NOT NULL THEN ARRAY[patterned, 'values look like ' || (@domain:plurals@ ->> patterned)]
-            WHEN p.url >= 0.6 THEN ARRAY['short_text', 'values look like web addresses']
+            WHEN p.url >= 0.6 AND p.host >= 0.6 THEN ARRAY['website', 'values look like web addresses']
             WHEN p.boolean >= 0.98 AND (
                 coalesce(hint, 'category') = 'category' AND p.different > 1
                 OR p.digits = 0 AND p.filled >= 20 AND hint <> 'gender'
@@ -59,7 +60,14 @@ BEGIN
                 THEN ARRAY[hint, 'column name']
             WHEN hint IN ('latitude', 'longitude') AND (p.digits >= 0.8 AND (p.whole < 1 OR p.highest = 0)) IS NOT FALSE
                 THEN ARRAY[hint, 'column name']
-            WHEN hint IN ('date', 'birth') AND (p.date >= 0.3) IS NOT FALSE THEN ARRAY['date', 'column name']
+            WHEN hint IN ('date', 'birth') AND (p.date >= 0.3) IS NOT FALSE
+                OR hint IN ('date', 'birth') AND p.date + p.year >= 0.6 AND (hint = 'birth' OR p.whole < 1)
+                THEN ARRAY['date', 'column name']
+            WHEN hint = 'website' AND (p.host >= 0.5) IS NOT FALSE
+                OR hint = 'country' AND (p.country >= 0.5) IS NOT FALSE
+                OR hint = 'region' AND (p.words <= 3 AND p.digits < 0.5) IS NOT FALSE THEN ARRAY[hint, 'column name']
+            WHEN hint IS NULL AND p.country >= 0.9 AND p.length > 3.5 AND p.different < p.filled
+                THEN ARRAY['country', 'values look like countries']
             WHEN hint = 'house' THEN ARRAY['address', 'column name']
             WHEN hint IN ('identifier', 'organisation_id', 'product_id', 'key')
                     -- A VAT amount is no VAT number.
@@ -72,12 +80,13 @@ BEGIN
                 ELSE ARRAY['identifier', 'column name']
             END
 
-            WHEN p.date >= 0.8 THEN ARRAY['date', 'values look like dates']
+            WHEN p.date >= 0.8 AND (hint = 'address' AND p.address > 0) IS NOT TRUE
+                THEN ARRAY['date', 'values look like dates']
             WHEN hint IN ('number', 'price') AND (p.number >= 0.5) IS NOT FALSE THEN ARRAY['number', 'column name']
             WHEN type = 'text' AND p.phone >= 0.6 THEN ARRAY['phone', 'values look like phone numbers']
             WHEN type = 'text' AND p.postcode >= 0.9 AND (p.whole < 1 OR neighbours && '{address}')
                 THEN ARRAY['postcode', 'values look like postcodes']
-            WHEN hint IN ('category', 'gender', 'industry') AND (p.words <= 2) IS NOT FALSE
+            WHEN hint IN ('category', 'gender', 'industry', 'country', 'region') AND (p.words <= 2) IS NOT FALSE
                 THEN ARRAY['category', 'column name']
             WHEN p.serial >= 0.5 THEN ARRAY['identifier', 'values are long or zero-padded numbers']
             WHEN type = 'number' THEN ARRAY['number', 'column type']

@@ -56,8 +56,20 @@ CREATE OR REPLACE FUNCTION pgmatch._shared_slots(sketch bigint, filled bigint, o
 LANGUAGE sql IMMUTABLE
 RETURN pgmatch._count_slots(filled & ~pgmatch._filled_slots(sketch # other));
 
+-- A square that holds a position, of about 300 m for turns 0 to 2 and 3 km for 3 to 5. The three grids of a size are
+-- shifted against each other, so two positions within a third of it always share a square.
+CREATE OR REPLACE FUNCTION pgmatch._square(latitude text, longitude text, turn integer) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    side constant numeric := CASE WHEN turn < 3 THEN 0.003 ELSE 0.03 END;
+BEGIN
+    RETURN concat_ws(',', turn, floor(latitude::numeric / side + turn / 3.0),
+                     floor(longitude::numeric / side + turn / 3.0));
+END
+$$;
+
 -- The first 48 words of each field that makes token keys, each with the word after it. The skeletons of the
--- words of `sound_fields` are further words, of the kind 'sound'.
+-- words of `sound_fields` are further words, and so are the squares around a position.
 CREATE OR REPLACE FUNCTION pgmatch._words_of(p pgmatch._plan, norm text[])
 RETURNS TABLE (word text, following text, kind text)
 LANGUAGE sql STABLE AS $$
@@ -68,6 +80,10 @@ LANGUAGE sql STABLE AS $$
         UNION ALL
         SELECT (array_remove(string_to_array(pgmatch._skeleton(norm[field]), ' '), ''))[1:48], 'sound'
         FROM unnest(p.sound_fields) field
+        UNION ALL
+        SELECT ARRAY[pgmatch._square(norm[array_position(p.kinds, 'latitude')],
+                                     norm[array_position(p.kinds, 'longitude')], turn)], 'square'
+        FROM generate_series(0, 5) turn WHERE p.kinds @> '{latitude, longitude}'
         OFFSET 0
     ) fields
 $$;
@@ -76,6 +92,7 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._piece_length(pieces text, kind text, word text) RETURNS integer
 LANGUAGE sql IMMUTABLE
 RETURN CASE
+    WHEN kind = 'square' THEN NULL
     WHEN octet_length(word) > 2 * length(word) THEN 2  -- a script that is written without spaces
     WHEN pieces = 'trigrams' OR pieces = 'all' AND kind = 'sound' THEN 3
     WHEN pieces = 'all' THEN 4

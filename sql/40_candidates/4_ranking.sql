@@ -10,7 +10,7 @@ DECLARE
 BEGIN
     IF NOT pgmatch._is_plain(one || other) THEN
         RETURN (SELECT max(pgmatch._likeness(p, a.norm, b.norm))
-                FROM (SELECT norm FROM pgmatch._readings(one) LIMIT 8) a, pgmatch._readings(other) b);
+                FROM (SELECT norm FROM pgmatch._split_readings(one) LIMIT 8) a, pgmatch._split_readings(other) b);
     END IF;
     -- Only the fields that the first record has count, so that a partial record is not held against a full one.
     FOREACH field IN ARRAY p.text_fields LOOP

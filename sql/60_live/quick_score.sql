@@ -16,6 +16,14 @@ BEGIN
         RETURN pgmatch._best_agreement(kind, a, b, beside_b);
     ELSIF pgmatch._has_spelling(a || b) THEN
         RETURN pgmatch._agreement_across_scripts(kind, a, b, beside_b);
+    ELSIF kind IN ('latitude', 'longitude') THEN
+        -- Within about 50 m, 1 km and 10 km.
+        RETURN (ARRAY[2, 7, 8, 10])[1 + width_bucket(abs(a::numeric - b::numeric), '{0.0005, 0.01, 0.1}'::numeric[])];
+    ELSIF kind = 'website' THEN
+        RETURN CASE WHEN starts_with(a, b || ' /') OR starts_with(b, a || ' /') THEN 5
+                    WHEN split_part(a, ' ', 1) = split_part(b, ' ', 1) THEN 7 ELSE 10 END;
+    ELSIF kind = 'date' AND least(length(a), length(b)) = 4 THEN
+        RETURN CASE WHEN left(a, 4) = left(b, 4) THEN 6 ELSE 10 END;
     ELSIF kind = ANY (@kinds:exact@) THEN
         RETURN 10;
     END IF;

@@ -145,11 +145,11 @@ def test_birth_dates_tell_a_household_apart_when_its_name_columns_are_not_known(
     assert Table(kinds, rows + rows[:50]).groups().tolist() == [*range(500), *range(50)]
 
 
-SHOPS = {"name": "organisation", "street": "address", "city": "short_text", "phone": "phone", "website": "short_text"}
+SHOPS = {"name": "organisation", "street": "address", "city": "short_text", "phone": "phone", "website": "website"}
 
 
 def test_two_shops_of_a_chain_stay_apart_though_they_share_its_phone_and_website():
-    rows = [("quickmart", street, "akron", "8005550109", "www quickmart test") for street in ("8 elm st", "1 hay rd")]
+    rows = [("quickmart", street, "akron", "8005550109", "quickmart.test") for street in ("8 elm st", "1 hay rd")]
     assert Table(SHOPS, rows).groups().tolist() == [0, 1]
 
 
@@ -166,8 +166,8 @@ def test_the_number_of_a_volume_is_not_found_in_another_field():
 
 
 def test_like_names_with_websites_of_their_own_stay_apart():
-    rows = [("tohoku university", "jp", "http www tohoku ac jp"), ("toho university", "jp", "http www toho u ac jp")]
-    kinds = {"name": "organisation", "country": "category", "website": "short_text"}
+    rows = [("tohoku university", "jp", "tohoku.ac.jp"), ("toho university", "jp", "toho-u.ac.jp")]
+    kinds = {"name": "organisation", "country": "country", "website": "website"}
     assert Table(kinds, rows).groups().tolist() == [0, 1]
 
 

@@ -185,12 +185,12 @@ def test_any_text_gives_a_form_of_its_kind(db, values):
         elif kind == "phone":
             assert re.fullmatch("[1-9][0-9]+", form)
         elif kind == "date" and "-" in form:
-            assert date.fromisoformat(form).isoformat() == form
+            assert date.fromisoformat(f"{form}-01"[:10]).isoformat().startswith(form)  # a month has no day
 
 
 def test_long_values_do_not_raise(db):
     values = [(unit * 2000)[:2000] for unit in ["9", "1:11", "1,000", "0.", "é", "ﷺ", '{"\\', "mr ", "1 jan "]]
-    assert len(every_form(db, values)) == 18 * len(STYLES) * len(values)
+    assert len(every_form(db, values)) == 21 * len(STYLES) * len(values)
 
 
 @seeded

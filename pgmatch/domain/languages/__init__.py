@@ -12,6 +12,9 @@ from pgmatch.domain.roles import ROLES
 LISTS = {
     "suffixes": "What may follow a person's name and is no part of it, such as a degree.",
     "feminine_endings": "Endings that turn a man's given name into a woman's.",
+    "particles": "Small words before a family name, which a clerk may leave out.",
+    "patronymic_endings": "Endings of a name that is made from the father's. If it is last, the family name is first.",
+    "family_endings": "Endings of a family name, in a language that may put it first.",
     "given_names": "Common ones, by which inference knows a column of names. They need only cover a fair share.",
     "family_names": "The same for family names.",
     "placeholders": "What people type in place of a value.",
@@ -26,12 +29,16 @@ LISTS = {
     "organisation_words": "Other words by which inference knows a column of organisations.",
     "street_types": "Words, as abbreviated, by which inference knows a column of addresses.",
     "street_endings": "The same, where the word is joined to the street's name.",
+    "address_counters": "What follows each number of an address in a script without spaces, where others put a dash.",
     "unit_words": "Words, as abbreviated, that may stand before the number of a flat.",
 }
 TABLES = {
     "titles": 'Honorifics, under "male", "female" or "either".',
     "generations": "Suffixes that tell a father from his son, each with the number of its generation.",
     "street_words": "Each abbreviation, with the words that become it.",
+    "street_openers": "The same for words that count only at the start of an address: a later C is a door.",
+    "nicknames": "Each given name, with its nicknames and abbreviations. English ones come from the nicknames library.",
+    "joined_legal_forms": "Each legal form, with those of scripts without spaces that become it, as they are written.",
     "months": "The first three letters of a month's name, or four where three are ambiguous, with its number.",
     "spellings": "Each word, with the other spellings that become it.",
     "choices": "Words that exclude each other: a name with one is about another thing than a name with another.",

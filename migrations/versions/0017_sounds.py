@@ -4,8 +4,8 @@ from alembic import op
 
 from pgmatch.database import templates
 
-revision = "0013"
-down_revision = "0012"
+revision = "0017"
+down_revision = "0016"
 
 
 def upgrade() -> None:
