@@ -235,7 +235,7 @@ def test_unusual_shapes(file, text, columns, rows):
         (b"PAR1 cut short PAR1", "damaged or incomplete"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "image/png"),
     ],
-    ids=lambda value: repr(value)[:30],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else repr(value)[:30],  # gzip stamps the time
 )
 def test_a_broken_file_is_refused_with_its_fault(file, content, message):
     with pytest.raises(PgmatchError, match=message):
