@@ -21,10 +21,11 @@ STEPS = {
     **dict.fromkeys(["plan", "count", "freeze"], "Counting words"),
     **dict.fromkeys(["keys", "index", "prepare"], "Indexing"),
     "embed": "Embedding records",
-    **dict.fromkeys(["scan", "candidates"], "Finding candidates"),
+    **dict.fromkeys(["probes", "scan", "candidates"], "Finding candidates"),
     "train": "Training the model",
     "score": "Scoring candidates",
     "link": "Forming entities",
+    **dict.fromkeys(["golden", "finish"], "Writing golden records"),
     "changes": "Absorbing changes",
 }
 

@@ -46,6 +46,8 @@ def relink(matcher: Matcher, scoring: Scoring, edges: Edges, scope: Ints | None,
     _store_members(matcher, ids, linked, naming.entities)
     if len(naming.events.olds) and matcher.setup.loaded:
         matcher.write.put_history(naming.events)
+        if scope is None:  # the end of the run writes those that are missing
+            matcher.write.drop_golden(np.union1d(naming.events.olds, naming.events.news))
 
 
 def _constraints(matcher: Matcher, members: Members, whole_build: bool) -> linkage.Constraints:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmatch.cluster.implied import with_implied
-from pgmatch.compare.records import Floats, Labels, Pairs, Records
+from pgmatch.compare.records import Floats, Ints, Labels, Pairs, Records
 from pgmatch.learning import quick
 from pgmatch.learning.contradictions import contradicted
 from pgmatch.learning.sources import SameSourcePairs
@@ -73,7 +73,7 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
 
     silent = matcher.setup.silent
     seeking = ids if silent is None else matcher.ids(seeking=True)
-    centre = distinct(seeking[:TRAINING_RECORDS], ids[answered.left], ids[answered.right])
+    centre = distinct(_some(seeking, TRAINING_RECORDS), ids[answered.left], ids[answered.right])
     around = Neighbourhood.load(matcher, centre, rivals=len(matcher.setup.sources) > 1)
     records = around.records
     labels = Labels(
@@ -93,6 +93,11 @@ def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
     scorer = around.scorer(matcher, model)
     _store_model(matcher, model, _quick_weights(matcher, around, model, scorer))
     return around, scorer
+
+
+def _some(ids: Ints, most: int) -> Ints:
+    """A random choice, the same each time. The first rows of a table are often unlike the rest."""
+    return ids if len(ids) <= most else np.random.default_rng(0).choice(ids, most, replace=False)
 
 
 def _control(matcher: Matcher, records: Records) -> SameSourcePairs:

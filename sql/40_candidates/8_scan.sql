@@ -13,8 +13,17 @@ BEGIN
 END
 $$;
 
--- Does what `_index_records` does, and keeps the probes. A row of `probes` has all those of some records.
-CREATE OR REPLACE FUNCTION pgmatch._index_for_scan(ids bigint[]) RETURNS void
+-- Whether the records are still all of the plan's sole source and of one block, whatever has changed since.
+CREATE OR REPLACE FUNCTION pgmatch._keeps_to_one_source() RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT min(block) = max(block) AND bool_and(source = (SELECT sole_source FROM plan)) FROM records) IS TRUE;
+END
+$$;
+
+-- A row of `probes` has all those of some records. `with_keys` also does the work of `_index_records`, which saves
+-- a new build from making its keys twice.
+CREATE OR REPLACE FUNCTION pgmatch._store_probes(ids bigint[], everyone boolean, with_keys boolean) RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET jit = off SET enable_memoize = off AS $$
 DECLARE
@@ -24,9 +33,9 @@ BEGIN
     FOR start IN 1 .. cardinality(ids) BY step LOOP
         WITH made AS (
             SELECT key, sketch, id, weight, min_shared, reach, by_letters
-            FROM pgmatch._probes(p, ids[start:start + step - 1], NULL, NULL, p.sole_source, true)
+            FROM pgmatch._probes(p, ids[start:start + step - 1], NULL, NULL, p.sole_source, everyone)
         ), indexed AS (
-            INSERT INTO keys (key, sketch, record) SELECT key, sketch, id FROM made
+            INSERT INTO keys (key, sketch, record) SELECT key, sketch, id FROM made WHERE with_keys
         )
         INSERT INTO probes
         SELECT string_agg(int8send(key) || int8send(sketch) || int8send(id) || float8send(weight)
@@ -43,11 +52,12 @@ RETURNS TABLE (k integer, margin integer, crossed bigint, one_way boolean, parts
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     probe_bytes constant integer := 36;
+    everyone constant boolean := (pgmatch._build_numbered(matcher_id, build)).changes = 0;
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     RETURN QUERY
-    SELECT p.k, p.margin, p.crossed, p.width = 0, ARRAY(SELECT ctid::text FROM probes) FROM plan p
+    SELECT p.k, p.margin, p.crossed, everyone AND p.width = 0, ARRAY(SELECT ctid::text FROM probes) FROM plan p
     WHERE pgmatch._can_scan(matcher_id)
       AND (SELECT sum(length(packed)) FROM probes) / probe_bytes <= pgmatch._limit('scanned_keys');
 END

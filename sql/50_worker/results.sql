@@ -78,6 +78,36 @@ BEGIN
         VALUES (n.id, n.entity, n.size, n.score, n.source, n.root, n.key);
 END $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._work_drop_golden(matcher_id integer, entities bigint[]) RETURNS void
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id);
+    DELETE FROM golden WHERE entity = ANY (entities);
+END $$;
+
+-- Gives each entity of a run's result its golden record. A large first load has no earlier ones to replace at a
+-- stroke, so it leaves them to a further run, whose tasks workers can share. A temporary matcher has none.
+CREATE OR REPLACE FUNCTION pgmatch._complete_golden(ended pgmatch._run) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    matcher_row constant pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = ended.matcher);
+BEGIN
+    IF matcher_row.options @> '{"temporary": true}' THEN
+        RETURN;
+    END IF;
+    PERFORM pgmatch._drop_outdated_golden(ended.matcher, ended.build);
+    IF matcher_row.model IS NULL AND (pgmatch._build_numbered(ended.matcher, ended.build)).records
+                                     > coalesce((matcher_row.options -> 'range_size')::integer, 10000) THEN
+        INSERT INTO pgmatch._run (matcher, action, build, model)
+        VALUES (ended.matcher, 'golden', ended.build, ended.model);
+        PERFORM pgmatch._add_tasks(ended.matcher, pgmatch._steps_of('golden'),
+                                   ARRAY(SELECT entity FROM members WHERE root ORDER BY entity));
+    ELSE
+        PERFORM pgmatch._add_missing_golden(ended.matcher, ended.build);
+    END IF;
+END $$;
+
 -- Ends a run: from this commit on, searches and live changes use its build and its model.
 CREATE OR REPLACE FUNCTION pgmatch._work_finish_run(matcher_id integer) RETURNS void
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET maintenance_work_mem = '256MB' AS $$
@@ -95,7 +125,7 @@ BEGIN
     PERFORM pgmatch._clear_work();
     PERFORM pgmatch._reshape_golden(matcher_id);
     PERFORM pgmatch._create_views(matcher_id, only_missing => true);
-    PERFORM pgmatch._refresh_golden(matcher_id, run.build, NULL);
+    PERFORM pgmatch._complete_golden(run);
     UPDATE pgmatch._build b SET weights = m.weights FROM pgmatch._model m
     WHERE (b.matcher, b.number, m.matcher, m.version) = (matcher_id, run.build, matcher_id, run.model);
     UPDATE pgmatch._matcher SET build = run.build, model = run.model WHERE id = matcher_id;

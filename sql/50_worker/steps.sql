@@ -6,21 +6,24 @@ CREATE OR REPLACE FUNCTION pgmatch._steps()
 RETURNS TABLE (number bigint, name text, phase text, ranged boolean, in_sql boolean, heavy boolean)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT row_number() OVER (), * FROM (VALUES
-        ('read',       'read',  false, true,  false),
-        ('normalise',  'index', true,  true,  false),
-        ('plan',       'index', false, true,  false),
-        ('count',      'index', true,  true,  false),
-        ('freeze',     'index', false, true,  false),
-        ('keys',       'index', true,  true,  false),
-        ('index',      'index', false, true,  false),
-        ('prepare',    'index', false, false, false),
-        ('embed',      'embed', true,  false, true),
-        ('graph',      'embed', false, true,  false),
-        ('scan',       'scan',  false, false, false),
-        ('candidates', 'match', true,  true,  false),
-        ('train',      'match', false, false, false),
-        ('score',      'match', true,  false, true),
-        ('link',       'match', false, false, false)) s
+        ('read',       'read',   false, true,  false),
+        ('normalise',  'index',  true,  true,  false),
+        ('plan',       'index',  false, true,  false),
+        ('count',      'index',  true,  true,  false),
+        ('freeze',     'index',  false, true,  false),
+        ('keys',       'index',  true,  true,  false),
+        ('index',      'index',  false, true,  false),
+        ('prepare',    'index',  false, false, false),
+        ('embed',      'embed',  true,  false, true),
+        ('graph',      'embed',  false, true,  false),
+        ('probes',     'scan',   true,  true,  false),
+        ('scan',       'scan',   false, false, false),
+        ('candidates', 'match',  true,  true,  false),
+        ('train',      'match',  false, false, false),
+        ('score',      'match',  true,  false, true),
+        ('link',       'match',  false, false, false),
+        ('golden',     'golden', true,  true,  false),
+        ('finish',     'golden', false, true,  false)) s
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._steps_of(wanted_phase text) RETURNS text[]
@@ -61,7 +64,7 @@ DECLARE
     ids bigint[];
 BEGIN
     PERFORM pgmatch._enter(build.matcher, build.number);
-    IF task.step IN ('count', 'keys', 'candidates') THEN
+    IF task.step IN ('count', 'keys', 'probes', 'candidates') THEN
         ids := pgmatch._ids_between(task.first_id, task.last_id, CASE task.step WHEN 'candidates' THEN run.silent END);
     END IF;
     CASE task.step
@@ -81,7 +84,7 @@ BEGIN
             PERFORM pgmatch._freeze_tokens();
         WHEN 'keys' THEN
             IF pgmatch._can_scan(matcher_row.id) THEN
-                PERFORM pgmatch._index_for_scan(ids);
+                PERFORM pgmatch._store_probes(ids, everyone => true, with_keys => true);
             ELSE
                 PERFORM pgmatch._index_records(ids);
             END IF;
@@ -92,11 +95,17 @@ BEGIN
             UPDATE pgmatch._matcher m SET build = build.number WHERE id = matcher_row.id AND model IS NULL;
         WHEN 'graph' THEN
             PERFORM pgmatch._finish_vectors();
+        WHEN 'probes' THEN
+            PERFORM pgmatch._store_probes(ids, everyone => build.changes = 0, with_keys => false);
         WHEN 'candidates' THEN
             -- The shortcuts of a first load rest on counts that cover every record.
             INSERT INTO pairs
             SELECT record, array_agg(other) FROM pgmatch._candidates_of(matcher_row.id, ids, build.changes = 0)
             GROUP BY record;
+        WHEN 'golden' THEN
+            PERFORM pgmatch._add_missing_golden(build.matcher, build.number, task.first_id, task.last_id);
+        WHEN 'finish' THEN
+            DELETE FROM pgmatch._run WHERE matcher = task.matcher;
     END CASE;
     UPDATE pgmatch._task SET done = true WHERE id = task.id;
 END $$;

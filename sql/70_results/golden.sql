@@ -194,18 +194,53 @@ LANGUAGE sql STABLE AS $$
                 ELSE pgmatch._normalise('date', NULL, value) || value END
 $$;
 
--- `scope` NULL: all of them, some tens of thousands of records at a time.
-CREATE OR REPLACE FUNCTION pgmatch._refresh_golden(matcher_id integer, build_number integer, scope bigint[]) RETURNS void
+-- All that golden records depend on, apart from the entities and the build's rows.
+CREATE OR REPLACE FUNCTION pgmatch._golden_rules(matcher_row pgmatch._matcher) RETURNS jsonb
+LANGUAGE sql STABLE
+RETURN jsonb_build_array(matcher_row.golden, matcher_row.options -> 'golden', matcher_row.options -> 'recency');
+
+-- Writes anew the golden records of these records, which make up whole entities.
+CREATE OR REPLACE FUNCTION pgmatch._refresh_golden(matcher_id integer, build_number integer, scope bigint[])
+RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    matcher_row pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
-    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_id, build_number));
+    matcher_row constant pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = matcher_id);
 BEGIN
-    DELETE FROM golden WHERE scope IS NULL OR record = ANY (scope);
-    IF scope IS NOT NULL THEN
-        PERFORM pgmatch._merge_records(matcher_row, build, scope);
-    ELSIF NOT matcher_row.options @> '{"temporary": true}' THEN
-        PERFORM pgmatch._merge_records(matcher_row, build, array_agg(record))
-        FROM (SELECT record, rank() OVER (ORDER BY entity) / 50000 AS part FROM members) m GROUP BY part;
+    -- Once they follow two sets of rules, the next run must write them all, even if the first set is back by then.
+    UPDATE pgmatch._build SET golden_rules = NULL
+    WHERE (matcher, number) = (matcher_id, build_number) AND golden_rules <> pgmatch._golden_rules(matcher_row);
+    DELETE FROM golden WHERE record = ANY (scope);
+    PERFORM pgmatch._merge_records(matcher_row, pgmatch._build_numbered(matcher_id, build_number), scope);
+END $$;
+
+-- Deletes every golden record, unless they were made from this build by today's rules.
+CREATE OR REPLACE FUNCTION pgmatch._drop_outdated_golden(matcher_id integer, build_number integer) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    rules constant jsonb := (SELECT pgmatch._golden_rules(m) FROM pgmatch._matcher m WHERE id = matcher_id);
+BEGIN
+    UPDATE pgmatch._build SET golden_rules = rules
+    WHERE (matcher, number) = (matcher_id, build_number) AND golden_rules IS DISTINCT FROM rules;
+    IF FOUND THEN
+        DELETE FROM golden;
     END IF;
+END $$;
+
+-- Writes the golden records that the entities in a range of ids lack, some tens of thousands of records at a time.
+CREATE OR REPLACE FUNCTION pgmatch._add_missing_golden(
+    matcher_id integer, build_number integer, first_id bigint DEFAULT 0, last_id bigint DEFAULT 9223372036854775807
+) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    ids bigint[];
+BEGIN
+    FOR ids IN
+        SELECT array_agg(record) FROM (
+            SELECT record, rank() OVER (ORDER BY entity) / 50000 AS part FROM members m
+            WHERE entity BETWEEN first_id AND last_id
+              AND NOT EXISTS (SELECT FROM golden g WHERE g.entity = m.entity AND g.entity BETWEEN first_id AND last_id)
+        ) lacking GROUP BY part
+    LOOP
+        PERFORM pgmatch._refresh_golden(matcher_id, build_number, ids);
+    END LOOP;
 END $$;

@@ -62,7 +62,8 @@ SELECT m.name,
        CASE WHEN m.paused OR trouble.problem IS NOT NULL THEN 'paused'
             WHEN m.problem IS NOT NULL THEN 'failed'
             WHEN pgmatch._figure(m.name, 'misses_writes')::boolean THEN 'stale'
-            WHEN m.model IS NULL THEN 'loading'
+            WHEN m.model IS NULL
+                OR EXISTS (SELECT FROM pgmatch._run WHERE (matcher, action) = (m.id, 'golden')) THEN 'loading'
             WHEN pgmatch._figure(m.name, 'rebuilding')::boolean THEN 'rebuilding'
             ELSE 'ready' END AS state,
        pgmatch._figure(m.name, 'records')::bigint AS records,

@@ -38,23 +38,23 @@ TABLES = {
 }
 
 
-def scanned(build):
+def scanned(build, everyone=True):
     build.db.execute("TRUNCATE keys; CREATE TABLE build.probes (LIKE pgmatch._probes)")
     for part in range(3):
-        build.one("pgmatch._index_for_scan(%s::bigint[])", list(range(1, build.size + 1))[part::3])
-    [plan] = build.rows("SELECT k, margin, crossed, width = 0 FROM plan WHERE depth = 0")
+        build.one("pgmatch._store_probes(%s::bigint[], %s, true)", list(range(1, build.size + 1))[part::3], everyone)
+    [plan] = build.rows("SELECT k, margin, crossed, %s AND width = 0 FROM plan WHERE depth = 0", everyone)
     packed = [part for (part,) in build.rows("TABLE probes")]
     return sorted(pair for found in scan(Plan(*plan), packed) for pair in zip(*found, strict=True))
 
 
-@pytest.mark.parametrize("options", [{}, {"k": 2, "rank_features": False}], ids=["default", "few"])
+@pytest.mark.parametrize(("options", "everyone"), [({}, True), ({"k": 3, "rank_features": False}, False)])
 @pytest.mark.parametrize("table", TABLES)
-def test_a_scan_has_the_keys_and_the_candidates_of_probing(db, table, options):
+def test_a_scan_has_the_keys_and_the_candidates_of_probing(db, table, options, everyone):
     kinds, rows, size = TABLES[table]
     build = Build(db, kinds, with_copies(rows, seed=len(options)), planned_for=size, **options)
-    keys, probed = sorted(build.rows("TABLE keys")), [row[:2] for row in build.candidates(everyone=True)]
+    keys, probed = sorted(build.rows("TABLE keys")), [row[:2] for row in build.candidates(everyone=everyone)]
     assert len(probed) > len(rows)
-    assert scanned(build) == probed
+    assert scanned(build, everyone) == probed
     assert sorted(build.rows("TABLE keys")) == keys
 
 

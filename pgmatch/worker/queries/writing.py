@@ -87,5 +87,8 @@ class Writes:
     def put_history(self, events: Events) -> None:
         self._to_matcher("_work_put_history", events.merges, events.olds, events.news, events.sizes, events.records)
 
+    def drop_golden(self, entities: Ints) -> None:
+        self._to_matcher("_work_drop_golden", entities)
+
     def finish_run(self) -> None:
         self._to_matcher("_work_finish_run")

@@ -1,0 +1,86 @@
+"""What a run shares out, and what it leaves as it is."""
+
+import numpy as np
+import pytest
+from psycopg.types.json import Jsonb
+
+from pgmatch.worker import runs
+from pgmatch.worker.service import run_once
+from tests.customers import misspelt, person
+
+GOLDEN = "SELECT * FROM pgmatch.people_golden ORDER BY entity_id"
+
+
+def steps_of_work(customers, observe=lambda step: None):
+    steps = []
+
+    def progress(name, step, done, total):
+        steps.append(step)
+        observe(step)
+
+    run_once(customers.database, progress=progress)
+    return steps
+
+
+def set_options(customers, **options):
+    customers.db.execute("SELECT pgmatch.set_options('people', %s)", [Jsonb(options)])
+
+
+def written_afresh(customers):
+    customers.db.execute("UPDATE pgmatch._build SET golden_rules = NULL; SELECT pgmatch._ask(1, 'relink')")
+    return customers.work().rows(GOLDEN)
+
+
+def test_a_first_load_shares_out_its_golden_records(customers, db):
+    customers.create(count=100, copies=20).copy([(n, *person(n)) for n in range(200, 350)])
+    db.execute("SELECT pgmatch.create_matcher('people', 'customer', options => '{\"range_size\": 100}')")
+    states = set()
+    steps = steps_of_work(customers, lambda step: states.add(customers.status("state")))
+    assert (steps.count("golden"), states) == (3, {"loading"})
+    customers.assert_current()
+    golden = customers.rows(GOLDEN)
+    assert len(golden) == customers.status("entities") == 250
+    assert golden == written_afresh(customers)
+
+
+def test_a_run_writes_the_golden_records_of_changed_entities_only(matched, db):
+    versions = f"SELECT entity, xmin::text FROM {matched.private('golden')}"
+    for threshold, groups in ((1 - 1e-7, 0), (0.5, 3)):
+        before = set(matched.rows(versions))
+        set_options(matched, threshold=threshold)
+        assert len(matched.work().groups()) == groups
+        assert len(before & set(matched.rows(versions))) == 27
+        assert matched.rows(GOLDEN) == written_afresh(matched)
+    before = set(matched.rows(versions))
+    db.execute("SELECT pgmatch.retrain('people')")
+    assert set(matched.work().rows(versions)) == before
+
+
+def test_a_retraining_heeds_golden_rules_that_changed_with_it(matched, db):
+    set_options(matched, golden={"last_name": "most_recent"})
+    db.execute("SELECT pgmatch.retrain('people')")
+    names = matched.work().rows("SELECT last_name FROM pgmatch.people_golden WHERE entity_size = 2")
+    assert sorted(names) == sorted((misspelt(n)[1],) for n in (1, 2, 3))
+
+
+@pytest.mark.parametrize(("region", "step"), [("north", "scan"), ("south", "candidates")])
+def test_a_retraining_scans_the_keys_while_the_rows_are_of_one_block(customers, db, region, step):
+    customers.create()
+    db.execute("ALTER TABLE customer ADD region text DEFAULT 'north'")
+    customers.match(block_by="region")
+    db.execute("INSERT INTO customer VALUES (104, %s, %s, %s, %s, %s, NULL, %s)", [*misspelt(4), region])
+    groups = customers.work().groups()
+    db.execute("SELECT pgmatch.retrain('people')")
+    assert {"scan", "candidates"}.intersection(steps_of_work(customers)) == {step}
+    assert customers.groups() == groups
+    assert ([4, 104] in groups) == (region == "north")
+
+
+def test_training_draws_its_records_from_the_whole_table(customers, monkeypatch):
+    load, centres = runs.Neighbourhood.load, []
+    monkeypatch.setattr(runs, "TRAINING_RECORDS", 60)
+    monkeypatch.setattr(runs.Neighbourhood, "load", lambda *a, **k: centres.append(a[1]) or load(*a, **k))
+    customers.create(count=100, copies=20).match()
+    assert len(centres[0]) == 60
+    assert 20 < np.sum(centres[0] > 60) < 40
+    assert len(customers.groups()) == 20
