@@ -23,6 +23,7 @@ STEPS = {
     "embed": "Embedding records",
     **dict.fromkeys(["probes", "scan", "candidates"], "Finding candidates"),
     "train": "Training the model",
+    "catch_up": "Taking in new changes",
     "score": "Scoring candidates",
     "link": "Forming entities",
     **dict.fromkeys(["golden", "finish"], "Writing golden records"),

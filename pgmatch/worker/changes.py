@@ -28,6 +28,14 @@ def absorb(matcher: Matcher, entries: Ints) -> None:
     matcher.write.finish_batch(entries, scope)
 
 
+def catch_up(matcher: Matcher) -> None:
+    """Bring the build that a run is making up to date with the batches that went on meanwhile."""
+    replaced = matcher.write.catch_up()
+    if len(replaced.stale) or len(replaced.fresh):
+        embed(matcher, np.sort(replaced.fresh))
+        matcher.write.mend_candidates(replaced)
+
+
 def _suitors(matcher: Matcher, scoring: Scoring, edges: Edges, changed: Ints) -> Ints:
     """The records that may fit a changed record of a duplicate-free source: it is a rival of their other candidates."""
     records = scoring.covering(changed)[0].records

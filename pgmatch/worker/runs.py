@@ -12,7 +12,7 @@ from pgmatch.learning.sources import SameSourcePairs
 from pgmatch.learning.training import train
 from pgmatch.model.fitted import Model
 from pgmatch.model.methods import AnyScorer, Method
-from pgmatch.worker import embedding
+from pgmatch.worker import changes, embedding
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct
 from pgmatch.worker.queries.reading import StoredModel
@@ -48,6 +48,9 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
             _scan(matcher)
         case "train":
             memory.around, memory.scorer = _train(matcher)
+        case "catch_up":
+            changes.catch_up(matcher)  # which gives the run a new id, if what is remembered no longer holds
+            memory.around, memory.scorer = scoring.around, scoring.scorer
         case "score":
             _store_scored(matcher, scoring.candidates_of(matcher.ids(task.first_id, task.last_id, seeking=True)))
             memory.around, memory.scorer = scoring.around, scoring.scorer

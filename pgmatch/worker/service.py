@@ -56,11 +56,13 @@ class Worker:
         return matchers, absorbed
 
     def turn(self, due: Due, sweep: bool, connection: Connection) -> int | None:
-        """Upkeep, then a batch. Returns the number of entries absorbed, or None if either could not be done."""
+        """Upkeep, then a batch. Returns the number of entries absorbed, or None if the turn came to nothing."""
         schedule = Schedule(connection, due.id)
-        if not self._upkeep(schedule, due, sweep):
+        # During a run, upkeep seldom gets the matcher to itself, and a batch need not.
+        if (sweep or due.requested or not due.running) and self._upkeep(schedule, due, sweep):
+            self.followed.add(due.id)
+        elif not due.running:
             return None
-        self.followed.add(due.id)
         return self._batch(schedule, due) if due.queued else 0
 
     def sweep_is_due(self) -> bool:
@@ -89,7 +91,7 @@ class Worker:
     def _batch(self, schedule: Schedule, due: Due) -> int | None:
         connection, batch, started = schedule.connection, None, time.monotonic()
         try:
-            batch = schedule.begin_batch(BATCH)
+            batch = schedule.begin_batch(BATCH, due.running)
             if not len(batch.entries):
                 return 0
             if batch.was_cut_short:
@@ -113,7 +115,7 @@ class Worker:
 
 
 def _wants_turn(due: Due) -> bool:
-    return (due.requested or (due.queued and not due.running)) and not due.halted
+    return (due.requested or due.queued) and not due.halted
 
 
 def run_once(

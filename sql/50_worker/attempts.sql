@@ -88,42 +88,65 @@ LANGUAGE sql @as_owner@ AS $$
     FROM failed WHERE m.id = failed.matcher AND failed.attempts >= pgmatch._limit('task_attempts')
 $$;
 
--- Takes the matcher for a batch, and gives its build. NULL unless it can absorb changes now.
-CREATE OR REPLACE FUNCTION pgmatch._take_for_batch(matcher_id integer) RETURNS pgmatch._build
+-- Takes the matcher for a batch, and gives its build, which is NULL unless it can absorb changes now. The batch must
+-- leave alone any row that has an entry up to `after_entry`.
+CREATE OR REPLACE FUNCTION pgmatch._take_for_batch(
+    matcher_id integer, OUT in_use pgmatch._build, OUT after_entry bigint
+)
 LANGUAGE plpgsql AS $$
 DECLARE
-    taken pgmatch._matcher := pgmatch._take(matcher_id);
-    in_use pgmatch._build := pgmatch._build_in_use(matcher_id);
+    taken pgmatch._matcher;
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
-    IF taken.model IS NULL OR pgmatch._halted(taken) IS NOT NULL OR in_use.layout IS DISTINCT FROM taken.layout
-       OR pgmatch._outdated(matcher_id, taken.build, taken.model)
-       OR EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id) THEN
-        RETURN NULL;
+    -- A run can begin or end before the lock is taken, so each branch looks again.
+    IF EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id) THEN
+        taken := pgmatch._take_beside_run(matcher_id);
+        after_entry := pgmatch._live_after(matcher_id);
+    ELSE
+        taken := pgmatch._take(matcher_id);
+        after_entry := (SELECT 0 WHERE NOT EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id));
     END IF;
-    RETURN in_use;
+    in_use := pgmatch._build_in_use(matcher_id);
+    IF after_entry IS NULL OR taken.model IS NULL OR pgmatch._halted(taken) IS NOT NULL
+       OR in_use.layout IS DISTINCT FROM taken.layout OR pgmatch._outdated(matcher_id, taken.build, taken.model) THEN
+        in_use := NULL;
+    END IF;
+END $$;
+
+-- Whether a row is left to the rebuild, since it has an entry up to this one.
+CREATE OR REPLACE FUNCTION pgmatch._left_to_rebuild(of_source smallint, of_key text, last_entry bigint) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM queue WHERE (key, source) = (of_key, of_source) AND id + 0 <= last_entry);
 END $$;
 
 -- Counts an attempt at the oldest entries. Entries that failed before go in ever smaller batches, until the row at
--- fault is alone and can be parked.
+-- fault is alone and can be parked. Only a batch `beside_run` may go without upkeep first.
 CREATE OR REPLACE FUNCTION pgmatch._work_begin_batch(
-    matcher_id integer, size integer, OUT entries bigint[], OUT was_cut_short boolean
+    matcher_id integer, size integer, beside_run boolean, OUT entries bigint[], OUT was_cut_short boolean
 )
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 DECLARE
+    taken record;
     oldest record;
 BEGIN
     was_cut_short := false;
-    IF (pgmatch._take_for_batch(matcher_id)).number IS NULL THEN
+    taken := pgmatch._take_for_batch(matcher_id);
+    IF (taken.in_use).number IS NULL OR beside_run AND pgmatch._live_after(matcher_id) IS NULL THEN
         RETURN;
     END IF;
-    SELECT attempts, attempted_at INTO oldest FROM queue WHERE attempts < pgmatch._limit('attempts') ORDER BY id LIMIT 1;
+    SELECT attempts, attempted_at INTO oldest FROM queue
+    WHERE attempts < pgmatch._limit('attempts') AND id > taken.after_entry
+      AND (taken.after_entry = 0 OR NOT pgmatch._left_to_rebuild(source, key, taken.after_entry))
+    ORDER BY id LIMIT 1;
     IF pgmatch._just_begun(oldest.attempted_at) THEN
         RETURN;
     END IF;
     was_cut_short := oldest.attempted_at IS NOT NULL;
-    entries := ARRAY(SELECT id FROM queue WHERE attempts = oldest.attempts ORDER BY id
-                     LIMIT greatest(size >> 3 * oldest.attempts, 1) FOR UPDATE SKIP LOCKED);
+    entries := ARRAY(
+        SELECT id FROM queue WHERE attempts = oldest.attempts AND id > taken.after_entry
+          AND (taken.after_entry = 0 OR NOT pgmatch._left_to_rebuild(source, key, taken.after_entry))
+        ORDER BY id LIMIT greatest(size >> 3 * oldest.attempts, 1) FOR UPDATE SKIP LOCKED);
     UPDATE queue SET attempts = attempts + 1, attempted_at = clock_timestamp(), error = pgmatch._cut_short()
     WHERE id = ANY (entries);
     -- The count need not outlive a crash of the server, so the batch need not wait for the disk twice.
@@ -135,7 +158,8 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_hold_batch(matcher_id integer, begun bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 DECLARE
-    in_use pgmatch._build := pgmatch._take_for_batch(matcher_id);
+    taken constant record := pgmatch._take_for_batch(matcher_id);
+    in_use constant pgmatch._build := taken.in_use;
     entries bigint[];
     illegible boolean;
 BEGIN
@@ -148,7 +172,8 @@ BEGIN
         PERFORM pgmatch._ask(matcher_id, 'reconcile');
         RETURN '{}';
     END IF;
-    RETURN entries;
+    -- A rebuild may have read these rows since the batch began.
+    RETURN CASE WHEN taken.after_entry < ALL (entries) THEN entries END;
 END $$;
 
 -- Ends an attempt that did not finish its batch. With no cause it was no failure, and does not count.

@@ -65,7 +65,7 @@ BEGIN
             pgmatch._infer_pools(matcher_row.fields, kind_list, field_roles,
                                  pgmatch._names_in(matcher_row.options -> 'trusted')));
     PERFORM pgmatch._create_tables(matcher_row.id, number,
-                                   '{records,identities,rows,covered,probes,pairs,scored}' || pgmatch._build_tables());
+        '{records,identities,rows,covered,absorbed,probes,pairs,scored}' || pgmatch._build_tables());
     RETURN number;
 END $$;
 
@@ -78,9 +78,11 @@ DECLARE
     id_sequence constant regclass := pgmatch._id_sequence();
     origin pgmatch._source;
     ids bigint[];
+    missed_writes boolean;
 BEGIN
     PERFORM pgmatch._hold_sources(made.matcher);
     DELETE FROM pgmatch._request WHERE matcher = made.matcher AND action = 'reconcile';
+    missed_writes := FOUND;
     INSERT INTO covered SELECT id FROM queue;
     FOR origin IN SELECT * FROM pgmatch._source WHERE matcher = made.matcher ORDER BY number LOOP
         PERFORM pgmatch._copy_related(origin);
@@ -100,6 +102,7 @@ BEGIN
     UPDATE pgmatch._build SET records = cardinality(ids), files = pgmatch._files(matcher)
     WHERE (matcher, number) = (made.matcher, made.number);
     PERFORM pgmatch._add_tasks(made.matcher, pgmatch._steps_of('index'), ids);
+    PERFORM pgmatch._let_changes_go_on(made, missed_writes);
 END $$;
 
 -- A rebuild takes the place of the batches for its covered entries, and of a reconciliation. So the decided rows that

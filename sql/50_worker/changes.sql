@@ -53,6 +53,33 @@ BEGIN
     first_changes := first_changes + (SELECT count(*) FROM rows WHERE id = ANY (changes.added));
 END $$;
 
+-- Removes the stale records from the build and its index, and makes records of the fresh rows. Both hold whole listings
+-- of aliases. Returns other records whose trusted identifiers may now force more.
+CREATE OR REPLACE FUNCTION pgmatch._replace_records(build pgmatch._build, stale bigint[], fresh bigint[])
+RETURNS bigint[]
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    embedded jsonb;
+    sharers bigint[] := '{}';
+BEGIN
+    IF stale <> '{}' THEN
+        embedded := CASE WHEN build.vectors = 'semantic' THEN pgmatch._vectors_with_values(stale) END;
+        IF build.forcing <> '{}' THEN
+            sharers := pgmatch._unindex_identities(stale);
+        END IF;
+        PERFORM pgmatch._unindex_records(stale);
+        DELETE FROM records WHERE id = ANY (stale);
+    END IF;
+    INSERT INTO records (id, digest, block, source, key, norm)
+    SELECT id, pgmatch._digest(raw, block), block, source, key, pgmatch._normalise_record(build, source, raw)
+    FROM rows WHERE id = ANY (fresh);
+    PERFORM pgmatch._gather_aliases(build, stale || fresh) WHERE pgmatch._has_aliases(build.matcher);
+    PERFORM pgmatch._index_records(fresh);
+    PERFORM pgmatch._index_identities(build, fresh);
+    PERFORM pgmatch._restore_vectors(embedded) WHERE embedded IS NOT NULL;
+    RETURN sharers;
+END $$;
+
 -- Replaces the records of these entries by their rows as they are now.
 -- Returns the new records, and the other records that lost an edge: both need candidates again.
 CREATE OR REPLACE FUNCTION pgmatch._work_absorb(
@@ -63,16 +90,15 @@ DECLARE
     in_use pgmatch._build := pgmatch._build_in_use(matcher_id);
     old bigint[];
     first_changes bigint;
-    embedded jsonb;
-    aliased constant boolean := pgmatch._has_aliases(matcher_id);
     fellows bigint[];
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, in_use.number);
+    PERFORM pgmatch._note_absorbed(matcher_id, entries);
     PERFORM pgmatch._complete_entries(in_use, entries);
     PERFORM pgmatch._look_back(in_use, entries);
     SELECT * INTO old, changed, first_changes FROM pgmatch._copy_changes(in_use, entries);
-    IF aliased THEN
+    IF pgmatch._has_aliases(matcher_id) THEN
         fellows := pgmatch._fellow_aliases(in_use, old || changed);
         old := old || fellows;
         changed := changed || fellows;
@@ -80,27 +106,13 @@ BEGIN
     WITH cut AS (DELETE FROM edges WHERE left_record = ANY (old) OR right_record = ANY (old) RETURNING *)
     SELECT ARRAY(SELECT left_record FROM cut UNION SELECT right_record FROM cut EXCEPT SELECT unnest(old))
     INTO neighbours;
-    IF old <> '{}' THEN
-        embedded := CASE WHEN in_use.vectors = 'semantic' THEN pgmatch._vectors_with_values(old) END;
-        IF in_use.forcing <> '{}' THEN
-            neighbours := neighbours || pgmatch._unindex_identities(old);
-        END IF;
-        PERFORM pgmatch._unindex_records(old);
-        DELETE FROM records WHERE id = ANY (old);
-        DELETE FROM golden WHERE record = ANY (old);
-    END IF;
-    WITH stored AS (
-        INSERT INTO records (id, digest, block, source, key, norm)
-        SELECT id, pgmatch._digest(raw, block), block, source, key, pgmatch._normalise_record(in_use, source, raw)
-        FROM rows WHERE id = ANY (changed) RETURNING id, source, key
-    ), back AS (DELETE FROM departed WHERE record = ANY (changed) RETURNING record, entity)
+    neighbours := neighbours || pgmatch._replace_records(in_use, old, changed);
+    DELETE FROM golden WHERE record = ANY (old);
+    WITH back AS (DELETE FROM departed WHERE record = ANY (changed) RETURNING record, entity)
     INSERT INTO members (record, entity, size, source, root, key)
-    SELECT id, pgmatch._first_entity(id, back.entity), 1, source, true, key FROM stored LEFT JOIN back ON record = id
+    SELECT id, pgmatch._first_entity(id, back.entity), 1, source, true, key FROM records LEFT JOIN back ON record = id
+    WHERE id = ANY (changed)
     ON CONFLICT DO NOTHING;
-    PERFORM pgmatch._gather_aliases(in_use, old || changed) WHERE aliased;
-    PERFORM pgmatch._index_records(changed);
-    PERFORM pgmatch._index_identities(in_use, changed);
-    PERFORM pgmatch._restore_vectors(embedded) WHERE embedded IS NOT NULL;
     PERFORM pgmatch._count_changes(in_use, first_changes);
 END $$;
 

@@ -73,9 +73,10 @@ BEGIN
     END IF;
 END $$;
 
--- A rebuild that could not read a source would stop the matcher.
+-- A rebuild that could not read a source would stop the matcher, and a second one would undo the first one's work.
 CREATE OR REPLACE FUNCTION pgmatch._may_rebuild_unasked(matcher_row pgmatch._matcher) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT NOT matcher_row.options @> '{"auto_retrain": false}'
+       AND NOT EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_row.id)
        AND NOT EXISTS (SELECT FROM pgmatch._table WHERE matcher = matcher_row.id AND pgmatch._route(relation) IS NULL)
 $$;

@@ -20,6 +20,7 @@ LANGUAGE sql IMMUTABLE AS $$
         ('scan',       'scan',   false, false, false),
         ('candidates', 'match',  true,  true,  false),
         ('train',      'match',  false, false, false),
+        ('catch_up',   'live',   false, false, false),
         ('score',      'match',  true,  false, true),
         ('link',       'match',  false, false, false),
         ('golden',     'golden', true,  true,  false),

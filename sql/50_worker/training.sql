@@ -8,8 +8,9 @@ BEGIN
     PERFORM pgmatch._enter(matcher_id, build);
     DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'retrain' AND NOT EXISTS (
         SELECT FROM decisions d, LATERAL (VALUES (left_source, left_key), (right_source, right_key)) e(source, key)
-        JOIN queue q USING (source, key)
-        WHERE d.origin = 'label' AND NOT EXISTS (SELECT FROM covered WHERE entry = q.id));
+        WHERE d.origin = 'label' AND (source, key) IN (
+            SELECT source, key FROM queue q WHERE NOT EXISTS (SELECT FROM covered WHERE entry = q.id)
+            UNION ALL SELECT source, key FROM absorbed));
 END $$;
 
 -- Training found duplicates in the silent source, so the run goes back to have it seek candidates too.

@@ -58,7 +58,7 @@ def test_every_function_that_runs_as_the_owner_checks_its_caller(company):
     company.run("rival", "GRANT USAGE ON SCHEMA hr TO {manager}")
     by_name = {"name": "staff", "matcher_id": 2, "task_id": task, "role": company.roles["manager"], "access": "read"}
     by_type = {"jsonb": "{}", "regclass": "hr.customer", "bigint": 1, "integer": 1, "text": "1"}
-    by_type["double precision"] = 0
+    by_type |= {"double precision": 0, "boolean": "f"}
 
     answered = {}
     for function, _, names, types in company.run("manager", DEFINERS):

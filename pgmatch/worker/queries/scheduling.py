@@ -107,8 +107,8 @@ class Schedule:
         """With no cause, the attempt does not count."""
         call(self.connection, "_work_fail_task", self.matcher_id, task.id, cause)
 
-    def begin_batch(self, size: int) -> Batch:
-        return Batch(*call(self.connection, "_work_begin_batch", self.matcher_id, size)[0])
+    def begin_batch(self, size: int, beside_run: bool) -> Batch:
+        return Batch(*call(self.connection, "_work_begin_batch", self.matcher_id, size, beside_run)[0])
 
     def hold_batch(self, batch: Batch) -> Ints:
         entries: Ints = value(self.connection, "_work_hold_batch", self.matcher_id, batch.entries)

@@ -17,6 +17,11 @@ class Absorbed(NamedTuple):
     neighbours: Ints  # the other records that lost an edge
 
 
+class Replaced(NamedTuple):
+    stale: Ints
+    fresh: Ints
+
+
 @dataclass(frozen=True)
 class Writes:
     connection: Connection
@@ -33,6 +38,12 @@ class Writes:
 
     def finish_batch(self, entries: Ints, scope: Ints) -> None:
         self._to_build("_work_finish_batch", entries, scope)
+
+    def catch_up(self) -> Replaced:
+        return Replaced(*self._to_build("_work_catch_up"))
+
+    def mend_candidates(self, replaced: Replaced) -> None:
+        self._to_build("_work_mend_candidates", *replaced)
 
     def judge_vectors(self, lefts: Ints, rights: Ints) -> bool:
         return bool(self._to_build("_work_judge_vectors", lefts, rights)[0])
