@@ -147,8 +147,8 @@ class Bench:
 
 
 @contextmanager
-def running_worker() -> Iterator[None]:
-    process = subprocess.Popen([PGMATCH, "worker"], stderr=subprocess.DEVNULL)
+def running_worker(*arguments: str) -> Iterator[None]:
+    process = subprocess.Popen([PGMATCH, "worker", *arguments], stderr=subprocess.DEVNULL)
     try:
         yield
     finally:

@@ -9,8 +9,8 @@ down_revision = "0018"
 
 CATALOG = """
 ALTER TABLE pgmatch._build
-    ADD settings text,       -- a checksum of the matcher's settings at the build's last run
-    ADD live_after bigint;   -- of a build being made: until it catches up, the one in use takes the entries after this
+    ADD settings_checksum text,   -- of the matcher's settings at the build's last run
+    ADD live_after bigint;        -- until this build catches up, the one in use takes the entries after this
 """
 
 BUILD_TABLES = """

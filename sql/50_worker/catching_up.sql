@@ -19,9 +19,10 @@ LANGUAGE plpgsql AS $$
 DECLARE
     matcher_row constant pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = made.matcher);
 BEGIN
-    UPDATE pgmatch._build SET settings = NULL
+    UPDATE pgmatch._build SET settings_checksum = NULL
     WHERE (matcher, number) = (made.matcher, matcher_row.build) AND missed_writes;
-    IF matcher_row.model IS NOT NULL AND (pgmatch._build_in_use(made.matcher)).settings = made.settings
+    IF matcher_row.model IS NOT NULL
+       AND (pgmatch._build_in_use(made.matcher)).settings_checksum = made.settings_checksum
        AND NOT EXISTS (SELECT FROM pgmatch._source s WHERE matcher = made.matcher AND pgmatch._needs_looks(s)) THEN
         UPDATE pgmatch._build SET live_after = (SELECT coalesce(max(entry), 0) FROM covered)
         WHERE (matcher, number) = (made.matcher, made.number);

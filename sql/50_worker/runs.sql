@@ -29,7 +29,7 @@ BEGIN
         RETURN;
     END IF;
     UPDATE pgmatch._matcher SET horizon = NULL WHERE id = matcher_id AND horizon IS NOT NULL;
-    UPDATE pgmatch._build SET settings = pgmatch._settings_checksum(matcher_id)
+    UPDATE pgmatch._build SET settings_checksum = pgmatch._settings_checksum(matcher_id)
     WHERE (matcher, number) = (matcher_id, build);
     DELETE FROM pgmatch._run WHERE matcher = matcher_id;
     INSERT INTO pgmatch._run (matcher, action, build, model)
