@@ -2,13 +2,16 @@
 
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import count
 
 import pytest
 
 from pgmatch.worker import runs
-from tests.customers import COLUMNS, PLANTED, misspelt, person
-from tests.worker.processes import wait_until
+from tests.customers import COLUMNS, DEFINITION, PLANTED, misspelt, person
+from tests.worker.processes import events, wait_until, worker
+from tests.worker.test_chaos import write
 
 REWRITE = f"UPDATE customer SET ({COLUMNS}) = (%s, %s, %s, %s, %s) WHERE id = %s"
 
@@ -19,14 +22,14 @@ def rebuilding(customers, monkeypatch, start="SELECT pgmatch.rebuild('people')")
     held, release, train = threading.Event(), threading.Event(), runs.train
     monkeypatch.setattr(runs, "train", lambda *arguments: (train(*arguments), held.set(), release.wait())[0])
     customers.db.execute(start)
-    worker = threading.Thread(target=customers.work)
-    worker.start()
+    thread = threading.Thread(target=customers.work)
+    thread.start()
     try:
         wait_until(held.is_set)
         yield
     finally:
         release.set()
-        worker.join()
+        thread.join()
 
 
 def settle(customers, left=0):
@@ -77,7 +80,7 @@ def test_changes_wait_if_the_build_in_use_is_out_of_date(matched, db, monkeypatc
 def test_random_writes_during_a_rebuild_give_the_entities_of_a_first_load(matched, db, monkeypatch):
     rng, people = random.Random(5), {key: key % 100 for key in matched.entities()}
     with rebuilding(matched, monkeypatch):
-        for write in range(60):
+        for turn in range(60):
             key, number = rng.choice([*range(1, 20), *range(200, 210)]), rng.randrange(1, 60)
             if rng.random() < 0.3:
                 db.execute("DELETE FROM customer WHERE id = %s", [key])
@@ -85,8 +88,46 @@ def test_random_writes_during_a_rebuild_give_the_entities_of_a_first_load(matche
             else:
                 db.execute(REWRITE, [*person(number), key]) if key in people else matched.insert(key, person(number))
                 people[key] = number
-            if write in (15, 30, 45):
+            if turn in (15, 30, 45):
                 settle(matched)
     groups = [sorted(key for key in people if people[key] == number) for number in set(people.values())]
     assert matched.groups() == sorted(group for group in groups if len(group) > 1)
     matched.assert_current()
+
+
+def test_a_reference_with_aliases_catches_up(customers, db, monkeypatch):
+    customers.create(copies=0)
+    db.execute(f"CREATE TABLE listed (id int PRIMARY KEY, {DEFINITION}, listing int)")
+    customers.copy([(n, *person(n)) for n in range(10, 60)], "listed")
+    db.execute("UPDATE listed SET listing = id / 2")
+    db.execute("SELECT pgmatch.create_matcher('people', 'customer')")
+    db.execute(
+        """SELECT pgmatch.add_source('people', 'listed', options => '{"reference": true, "alias_of": "listing"}')"""
+    )
+    matches = "SELECT * FROM pgmatch.people_members WHERE entity_size > 1 ORDER BY source, id"
+    before = customers.work().rows(matches)
+    with rebuilding(customers, monkeypatch):
+        db.execute("DELETE FROM listed WHERE id = 10")
+        db.execute("INSERT INTO listed VALUES (1, %s, %s, %s, %s, %s, 20)", person(1))
+        settle(customers)
+        served = [row[:4] for row in customers.rows(matches)]
+    assert [row[:4] for row in customers.rows(matches)] == served != [row[:4] for row in before]
+    assert customers.status("model") == 2
+
+
+def test_no_write_is_lost_among_rebuilds(customers, db, database, url, tmp_path):
+    customers.create(0, copies=0).copy([(key, *person(key % 500)) for key in range(600)])
+    customers.match(auto_retrain=False, guard="off")
+    log, rounds = tmp_path / "log", count()
+    with worker(url, log), ThreadPoolExecutor(2) as pool:
+        for model in (2, 3):
+            db.execute("SELECT pgmatch.rebuild('people')")
+            while customers.status("model") < model:
+                list(pool.map(write, [database] * 2, range(2), [next(rounds)] * 2))
+        wait_until(lambda: customers.status("pending") == 0)
+    customers.assert_current()
+    assert not [event for event in events(log) if event["message"].endswith("failed")]
+    copy = f"SELECT key::int, raw[1], raw[2], nullif(raw[4], '') FROM {customers.private('rows')} ORDER BY 1"
+    assert customers.rows(copy) == customers.rows("SELECT id, first_name, last_name, phone FROM customer ORDER BY 1")
+    members = f"SELECT record, key FROM {customers.private('members')} ORDER BY 1"
+    assert customers.rows(members) == customers.rows(f"SELECT id, key FROM {customers.private('records')} ORDER BY 1")
