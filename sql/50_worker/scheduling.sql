@@ -108,7 +108,7 @@ BEGIN
         DELETE FROM pgmatch._request WHERE matcher = matcher_id AND action = 'reconcile';
         RETURN true;
     END IF;
-    PERFORM pgmatch._define_untouched(matcher_id);
+    PERFORM pgmatch._define_row_functions(matcher_id);
     asked := ARRAY(SELECT DISTINCT action FROM pgmatch._request WHERE matcher = matcher_id);
     IF matcher_row.problem IS NOT NULL AND asked <> '{}' THEN
         UPDATE pgmatch._matcher SET problem = NULL WHERE id = matcher_id;

@@ -156,30 +156,39 @@ DECLARE
     novel_keys text[];
     places tid[];
     entry pgmatch._queue;
+    one_row boolean := false;
     before record;
     after record;
     used jsonb;
+    shape text;
     path text;
 BEGIN
-    IF TG_OP = 'UPDATE' THEN
-        BEGIN
-            IF by_row THEN
-                before := OLD;
-                after := NEW;
-            ELSE
-                SELECT * INTO STRICT before FROM old_rows;
-                SELECT * INTO STRICT after FROM new_rows;
-            END IF;
+    BEGIN
+        IF by_row THEN
+            before := OLD;
+            after := NEW;
+        ELSIF TG_OP = 'INSERT' THEN
+            SELECT * INTO STRICT after FROM new_rows;
+            before := after;
+        ELSIF TG_OP = 'DELETE' THEN
+            SELECT * INTO STRICT before FROM old_rows;
+            after := before;
+        ELSIF TG_OP = 'UPDATE' THEN
+            SELECT * INTO STRICT before FROM old_rows;
+            SELECT * INTO STRICT after FROM new_rows;
+        END IF;
+        one_row := true;
+        IF TG_OP = 'UPDATE' THEN
             path := pgmatch._enter(matcher_id);  -- an assignment costs less than PERFORM
             SELECT attnums INTO STRICT used FROM pgmatch._table
             WHERE matcher = matcher_id AND number = TG_ARGV[1]::smallint;
             IF untouched(used, before, after) THEN
                 RETURN NULL;
             END IF;
-        EXCEPTION WHEN OTHERS THEN
-            NULL;  -- it was not one row, or the function is behind the table
-        END;
-    END IF;
+        END IF;
+    EXCEPTION WHEN OTHERS THEN
+        NULL;  -- it was not one row, or the function is behind the table
+    END;
     FOR attempt IN 1 .. 3 LOOP
         BEGIN
             IF attempt = 3 OR TG_OP = 'TRUNCATE' THEN
@@ -203,15 +212,15 @@ BEGIN
                                                OR current_setting('session_replication_role') = 'replica') THEN
                 RETURN NULL;
             END IF;
-            PERFORM pgmatch._enter(matcher_id, (setup.b).number);
+            path := pgmatch._enter(matcher_id, (setup.b).number);
             IF NOT by_row AND TG_OP = 'UPDATE' AND pg_partition_root(TG_RELID) IS NOT NULL THEN
                 EXECUTE pgmatch._note_lost_keys_sql(setup.s);
             ELSIF TG_OP = 'INSERT' AND NOT by_row AND pgmatch._statement_lost_keys() THEN
                 PERFORM pgmatch._ask(matcher_id, 'reconcile') FROM new_rows LIMIT 1;
             END IF;
-            IF NOT by_row AND TG_OP = 'DELETE' THEN
+            IF NOT one_row AND TG_OP = 'DELETE' THEN
                 rows_written := (SELECT count(*) FROM (SELECT FROM old_rows LIMIT 2) r);
-            ELSIF NOT by_row THEN
+            ELSIF NOT one_row THEN
                 rows_written := (SELECT count(*)
                     FROM (SELECT FROM new_rows LIMIT pgmatch._limit('guarded_rows') + 1) r);
             END IF;
@@ -220,11 +229,25 @@ BEGIN
             IF mode = 'flag' AND rows_written > pgmatch._limit('guarded_rows') THEN
                 mode := 'off';
             END IF;
-            changes := pgmatch._changes_sql(setup.m, setup.s,
-                pgmatch._with_virtual_columns(TG_RELID,
-                    CASE WHEN TG_OP = 'INSERT' THEN NULL WHEN by_row THEN '(SELECT ($2).*)' ELSE 'old_rows' END),
-                pgmatch._with_virtual_columns(TG_RELID,
-                    CASE WHEN TG_OP = 'DELETE' THEN NULL WHEN by_row THEN '(SELECT ($3).*)' ELSE 'new_rows' END));
+
+            -- One row makes one change, or none, or two if its key changed.
+            found_changes := NULL;
+            IF one_row AND NOT (setup.is_related OR setup.has_related) THEN
+                BEGIN
+                    shape := pgmatch._row_shape(setup.m, setup.s);
+                    SELECT *, count(*) OVER () AS of_all INTO change FROM row_changes(shape, TG_OP, before, after);
+                    found_changes := coalesce(change.of_all, 0);
+                EXCEPTION WHEN OTHERS THEN
+                    NULL;  -- the function is behind the table
+                END;
+            END IF;
+            IF coalesce(found_changes > 1, true) THEN
+                changes := pgmatch._changes_sql(setup.m, setup.s,
+                    pgmatch._with_virtual_columns(TG_RELID,
+                        CASE WHEN TG_OP = 'INSERT' THEN NULL WHEN by_row THEN '(SELECT ($2).*)' ELSE 'old_rows' END),
+                    pgmatch._with_virtual_columns(TG_RELID,
+                        CASE WHEN TG_OP = 'DELETE' THEN NULL WHEN by_row THEN '(SELECT ($3).*)' ELSE 'new_rows' END));
+            END IF;
 
             IF setup.is_related OR setup.has_related THEN
                 EXECUTE pgmatch._enqueue_for_commit_sql(setup.s, changes) INTO novel_keys, places
@@ -235,26 +258,25 @@ BEGIN
                 RETURN NULL;
             END IF;
 
-            -- One row makes one change, or none, or two if its key changed.
-            IF rows_written <= 1 THEN
+            IF rows_written <= 1 AND found_changes IS NULL THEN
                 found_changes := 0;
                 FOR change IN EXECUTE changes USING setup.number, OLD, NEW LOOP
                     found_changes := found_changes + 1;
                 END LOOP;
-                IF found_changes = 0 THEN
-                    RETURN NULL;
-                ELSIF found_changes = 1 THEN
-                    entry := pgmatch._entry(setup.number, setup.layout, change.key, change.block, change.raw,
-                        change.replaces);
-                    IF mode <> 'off' AND NOT (by_row AND pgmatch._just_moved(entry)) AND change.novel THEN
-                        entry := pgmatch._guard_row(setup.m, setup.b, mode, entry);
-                    END IF;
-                    -- An index can refuse a long key, and a SERIALIZABLE transaction any insertion.
-                    EXIT WHEN current_setting(queue_proven, true) = 'on' AND octet_length(entry.key) < 1000
-                        AND NOT pgmatch._serializable();
-                    PERFORM pgmatch._enqueue(entry), set_config(queue_proven, 'on', true);
-                    RETURN NULL;
+            END IF;
+            IF found_changes = 0 THEN
+                RETURN NULL;
+            ELSIF found_changes = 1 THEN
+                entry := pgmatch._entry(setup.number, setup.layout, change.key, change.block, change.raw,
+                    change.replaces);
+                IF mode <> 'off' AND NOT (by_row AND pgmatch._just_moved(entry)) AND change.novel THEN
+                    entry := pgmatch._guard_row(setup.m, setup.b, mode, entry);
                 END IF;
+                -- An index can refuse a long key, and a SERIALIZABLE transaction any insertion.
+                EXIT WHEN current_setting(queue_proven, true) = 'on' AND octet_length(entry.key) < 1000
+                    AND NOT pgmatch._serializable();
+                PERFORM pgmatch._enqueue(entry), set_config(queue_proven, 'on', true);
+                RETURN NULL;
             END IF;
 
             IF mode = 'off' OR TG_OP = 'DELETE' THEN

@@ -18,7 +18,7 @@ BEGIN
     END LOOP;
 END $$;
 
-SELECT pgmatch._create_views(id) FROM pgmatch._matcher;
+SELECT pgmatch._create_views(id), pgmatch._define_row_functions(id) FROM pgmatch._matcher;
 
 -- What is of another format is served as it is, until a worker has made it anew. That replaces any run in progress.
 SELECT pgmatch._ask(m.id, 'rebuild') FROM pgmatch._matcher m LEFT JOIN pgmatch._run r ON r.matcher = m.id

@@ -21,13 +21,16 @@ def queue_rows_read(customers, query, *parameters):
         return customers.one(QUEUE_ROWS_READ, queue, queue) - before
 
 
-def goes_the_long_way(admin, statement):
-    calls = "SELECT coalesce(pg_stat_get_xact_function_calls('pgmatch._changes_sql'::regproc), 0)"
+def way_of(admin, statement):
+    """`long` if the trigger wrote a query, `short` if a row function had it, and `untouched` if none was needed."""
+    calls = "SELECT coalesce(pg_stat_get_xact_function_calls(%s::regproc), 0)"
+    ways = {"long": "pgmatch._changes_sql", "short": "pgmatch_m1.row_changes"}
     with admin.transaction():
         admin.execute("SET LOCAL track_functions = 'pl'")
-        before = admin.execute(calls).fetchone()
+        before = {way: admin.execute(calls, [name]).fetchone() for way, name in ways.items()}
         admin.execute(statement)
-        return admin.execute(calls).fetchone() != before
+        taken = [way for way, name in ways.items() if admin.execute(calls, [name]).fetchone() != before[way]]
+    return taken[0] if taken else "untouched"
 
 
 @pytest.mark.parametrize(
@@ -62,20 +65,32 @@ def test_a_row_that_is_written_often_is_guarded_as_cheaply_and_found_as_it_is_no
     matched.insert(201, misspelt(501))
 
 
-def test_only_an_update_of_unused_columns_takes_the_short_way(matched, db, admin):
-    touch = "UPDATE customer SET seen_at = clock_timestamp() WHERE id = 20"
-    assert not goes_the_long_way(admin, touch) and matched.status("pending") == 0
-    for change in ("id = 220", "phone = NULL", "first_name = upper(first_name)"):
-        assert goes_the_long_way(admin, f"UPDATE customer SET {change} WHERE id IN (20, 220)")
-    touch = touch.replace("20", "21")
+def test_a_write_of_one_row_needs_no_new_query(matched, db, admin):
+    touch = "UPDATE customer SET seen_at = clock_timestamp() WHERE id = 21"
+    assert way_of(admin, touch) == "untouched" and matched.status("pending") == 0
+    for write in (
+        "UPDATE customer SET first_name = upper(first_name) WHERE id = 20",
+        "DELETE FROM customer WHERE id = 19",
+        "INSERT INTO customer (id, last_name) VALUES (300, 'Okoye')",
+    ):
+        assert way_of(admin, write) == "short"
+    assert way_of(admin, "UPDATE customer SET id = 220 WHERE id = 20") == "long"
+    assert matched.status("pending") == 5
     for change in ('RENAME phone TO "loop"', "ALTER email TYPE varchar(99)", "RENAME first_name TO to_json"):
         db.execute(f"ALTER TABLE customer {change}")
-        assert goes_the_long_way(admin, touch)
+        assert way_of(admin, touch) == "long"
         matched.work()
-        assert not goes_the_long_way(admin, touch)
+        assert way_of(admin, touch) == "untouched"
+        assert way_of(admin, "UPDATE customer SET birth_date = birth_date + 1 WHERE id = 22") == "short"
     assert matched.status("problem") is None
     db.execute("SELECT pgmatch.set_options('people', %s)", [Jsonb({"carry": ["seen_at"]})])
-    assert goes_the_long_way(admin, touch)
+    assert way_of(admin, touch) == "long"
+
+
+def test_the_short_way_follows_a_new_filter_at_once(matched, db):
+    db.execute("""SELECT pgmatch.set_filter('people', '{"last_name": "Okoye"}')""")
+    db.execute("INSERT INTO customer (id, last_name) VALUES (300, 'Okoye'); INSERT INTO customer VALUES (301, 'Ada')")
+    assert matched.rows(f"SELECT key FROM {matched.private('queue')}") == [("300",)]
 
 
 def test_training_drops_old_models_but_not_the_one_in_use(matched, db):

@@ -104,15 +104,15 @@ def test_a_reference_with_aliases_catches_up(customers, db, monkeypatch):
     db.execute(
         """SELECT pgmatch.add_source('people', 'listed', options => '{"reference": true, "alias_of": "listing"}')"""
     )
-    matches = "SELECT * FROM pgmatch.people_members WHERE entity_size > 1 ORDER BY source, id"
-    before = customers.work().rows(matches)
-    with rebuilding(customers, monkeypatch):
+    best = "SELECT * FROM pgmatch.people_best ORDER BY id"
+    with rebuilding(customers.work(), monkeypatch):
         db.execute("DELETE FROM listed WHERE id = 10")
         db.execute("INSERT INTO listed VALUES (1, %s, %s, %s, %s, %s, 20)", person(1))
         settle(customers)
-        served = [row[:4] for row in customers.rows(matches)]
-    assert [row[:4] for row in customers.rows(matches)] == served != [row[:4] for row in before]
-    assert customers.status("model") == 2
+    caught_up = [row[:4] for row in customers.rows(best)]
+    assert {row[1]: row[3] for row in caught_up if row[1] in ("1", "10", "11")} == {"1": "20", "10": None, "11": "5"}
+    db.execute("SELECT pgmatch.use_model('people', 2)")  # which finds every candidate afresh
+    assert [row[:4] for row in customers.work().rows(best)] == caught_up
 
 
 def test_no_write_is_lost_among_rebuilds(customers, db, database, url, tmp_path):
