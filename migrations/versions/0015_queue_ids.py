@@ -10,7 +10,7 @@ down_revision = "0014"
 # Every queue has both, since adding one later would stall the writers. No key may make an expression raise an error.
 # pgmatch._typed_queue_key has the same expressions.
 MATCHER_TABLES = """
-CREATE INDEX ON @queue ((CASE WHEN key !~ '^-?[0-9]{1,19}$' THEN NULL
+CREATE INDEX ON @queue ((CASE WHEN key !~ '^-?[0-9]+$' THEN NULL
     WHEN length(key) < 19 OR key::numeric BETWEEN -9223372036854775808 AND 9223372036854775807 THEN key::bigint END))
 WHERE replaces IS NULL AND octet_length(key) <= 20;
 

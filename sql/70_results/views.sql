@@ -44,7 +44,7 @@ LANGUAGE sql STABLE AS $sql$
     SELECT coalesce(indexed.id, pgmatch._typed_key_list(source)),
            concat_ws(' AND ', format('source = %s', source.number), indexed.test)
     FROM (SELECT) one LEFT JOIN (VALUES
-        ('bigint', $$CASE WHEN key !~ '^-?[0-9]{1,19}$' THEN NULL
+        ('bigint', $$CASE WHEN key !~ '^-?[0-9]+$' THEN NULL
                      WHEN length(key) < 19 OR key::numeric BETWEEN -9223372036854775808 AND 9223372036854775807
                      THEN key::bigint END$$, 'octet_length(key) <= 20'),
         ('uuid', $$CASE WHEN key ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN key::uuid END$$,
