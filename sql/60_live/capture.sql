@@ -164,6 +164,8 @@ DECLARE
     path text;
 BEGIN
     BEGIN
+        -- First, so that no temporary view can stand in for a transition table. An assignment is quicker than PERFORM.
+        path := pgmatch._enter(matcher_id);
         IF by_row THEN
             before := OLD;
             after := NEW;
@@ -179,7 +181,6 @@ BEGIN
         END IF;
         one_row := true;
         IF TG_OP = 'UPDATE' THEN
-            path := pgmatch._enter(matcher_id);  -- an assignment costs less than PERFORM
             SELECT attnums INTO STRICT used FROM pgmatch._table
             WHERE matcher = matcher_id AND number = TG_ARGV[1]::smallint;
             IF untouched(used, before, after) THEN
