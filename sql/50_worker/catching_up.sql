@@ -14,6 +14,7 @@ END $$;
 
 -- For a rebuild that has just read the sources: lets changes go on, if the build in use can still take them. It cannot
 -- if the settings have changed, if it `missed_writes`, or if a source needs the looks that wait for the end of a run.
+-- Nor can it with aliases, whose table the two builds share.
 CREATE OR REPLACE FUNCTION pgmatch._let_changes_go_on(made pgmatch._build, missed_writes boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -21,7 +22,7 @@ DECLARE
 BEGIN
     UPDATE pgmatch._build SET settings_checksum = NULL
     WHERE (matcher, number) = (made.matcher, matcher_row.build) AND missed_writes;
-    IF matcher_row.model IS NOT NULL
+    IF matcher_row.model IS NOT NULL AND NOT pgmatch._has_aliases(made.matcher)
        AND (pgmatch._build_in_use(made.matcher)).settings_checksum = made.settings_checksum
        AND NOT EXISTS (SELECT FROM pgmatch._source s WHERE matcher = made.matcher AND pgmatch._needs_looks(s)) THEN
         UPDATE pgmatch._build SET live_after = (SELECT coalesce(max(entry), 0) FROM covered)
@@ -81,7 +82,6 @@ CREATE OR REPLACE FUNCTION pgmatch._work_catch_up(
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
 DECLARE
     made constant pgmatch._build := pgmatch._build_numbered(matcher_id, build);
-    fellows bigint[];
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
@@ -102,9 +102,6 @@ BEGIN
     INTO fresh;
     PERFORM pgmatch._empty('absorbed');
     UPDATE pgmatch._build SET changes = changes + cardinality(fresh) WHERE (matcher, number) = (matcher_id, build);
-    fellows := pgmatch._fellow_aliases(made, stale || fresh);
-    stale := stale || fellows;
-    fresh := fresh || fellows;
     PERFORM pgmatch._replace_records(made, stale, fresh);
     -- What a worker remembers of the run's records goes by this id.
     UPDATE pgmatch._run SET id = DEFAULT WHERE matcher = matcher_id;

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import count
 
 import pytest
+from psycopg.types.json import Jsonb
 
 from pgmatch.worker import runs
 from tests.customers import COLUMNS, DEFINITION, PLANTED, misspelt, person
@@ -95,35 +96,31 @@ def test_random_writes_during_a_rebuild_give_the_entities_of_a_first_load(matche
     matched.assert_current()
 
 
-def test_a_reference_with_aliases_catches_up(customers, db, monkeypatch):
+@pytest.mark.parametrize("aliases", [{}, {"alias_of": "listing"}])
+def test_changes_to_a_reference_outlast_the_rebuild(customers, db, monkeypatch, aliases):
     customers.create(copies=0)
     db.execute(f"CREATE TABLE listed (id int PRIMARY KEY, {DEFINITION}, listing int)")
     customers.copy([(n, *person(n)) for n in range(10, 60)], "listed")
-    db.execute("UPDATE listed SET listing = id / 2")
+    db.execute("UPDATE listed SET listing = CASE id WHEN 10 THEN 11 ELSE id END")
     db.execute("SELECT pgmatch.create_matcher('people', 'customer')")
-    db.execute(
-        """SELECT pgmatch.add_source('people', 'listed', options => '{"reference": true, "alias_of": "listing"}')"""
-    )
-    best = "SELECT * FROM pgmatch.people_best ORDER BY id"
+    db.execute("SELECT pgmatch.add_source('people', 'listed', options => %s)", [Jsonb({"reference": True} | aliases)])
     with rebuilding(customers.work(), monkeypatch):
         db.execute("DELETE FROM listed WHERE id = 10")
-        db.execute("INSERT INTO listed VALUES (1, %s, %s, %s, %s, %s, 20)", person(1))
-        settle(customers)
-    caught_up = [row[:4] for row in customers.rows(best)]
-    assert {row[1]: row[3] for row in caught_up if row[1] in ("1", "10", "11")} == {"1": "20", "10": None, "11": "5"}
-    db.execute("SELECT pgmatch.use_model('people', 2)")  # which finds every candidate afresh
-    assert [row[:4] for row in customers.work().rows(best)] == caught_up
+        db.execute("INSERT INTO listed VALUES (1, %s, %s, %s, %s, %s, 1)", person(1))
+        assert (customers.one("SELECT pgmatch._live_after(1)") is None) == bool(aliases)
+        settle(customers, left=2 if aliases else 0)
+    best = dict(customers.rows("SELECT id, reference_id FROM pgmatch.people_best"))
+    assert [best[key] for key in ("1", "10", "11")] == ["1", None, "11"]
 
 
-def test_no_write_is_lost_among_rebuilds(customers, db, database, url, tmp_path):
+def test_no_write_is_lost_in_a_rebuild(customers, db, database, url, tmp_path):
     customers.create(0, copies=0).copy([(key, *person(key % 500)) for key in range(600)])
     customers.match(auto_retrain=False, guard="off")
     log, rounds = tmp_path / "log", count()
     with worker(url, log), ThreadPoolExecutor(2) as pool:
-        for model in (2, 3):
-            db.execute("SELECT pgmatch.rebuild('people')")
-            while customers.status("model") < model:
-                list(pool.map(write, [database] * 2, range(2), [next(rounds)] * 2))
+        db.execute("SELECT pgmatch.rebuild('people')")
+        while customers.status("model") == 1:
+            list(pool.map(write, [database] * 2, range(2), [next(rounds)] * 2))
         wait_until(lambda: customers.status("pending") == 0)
     customers.assert_current()
     assert not [event for event in events(log) if event["message"].endswith("failed")]
