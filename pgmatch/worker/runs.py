@@ -61,7 +61,7 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
 def _scan(matcher: Matcher) -> None:
     if ready := matcher.read.scan_plan():
         plan, parts = ready
-        for found in scan(plan, map(matcher.read.probes, parts)):
+        for found in scan(plan, matcher.read.origins(), map(matcher.read.probes, parts)):
             matcher.write.put_candidates(*found)
         matcher.write.finish_scan()
 

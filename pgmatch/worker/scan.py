@@ -5,16 +5,18 @@ on whole arrays, and a test holds the two to the same candidates.
 """
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pgmatch.compare.cores import CORES, on_every_core
+from pgmatch.compare.cores import CORES
 from pgmatch.compare.records import Bools, Doubles, Ints
+from pgmatch.compare.words import spans
 
-# As pgmatch._index_for_scan packs them.
+# As pgmatch._store_probes packs them.
 PROBE = np.dtype(
     {
         "names": ["key", "sketch", "record", "weight", "reach", "min_shared", "by_letters"],
@@ -23,24 +25,53 @@ PROBE = np.dtype(
 )
 SLOT_TOPS, SLOT_RESTS = 0x888888888888800, 0x777777777777700  # the top bit of each slot of a sketch, and the others
 GAIN, COST = 5, 2  # as in pgmatch._sketches_agree
-FIVE_LETTERS = 0x10000
+PLACE, TWO_MORE_LETTERS = 0xFFFFFFFF, 0xFFFF0000  # the low half of a key, and the start of that
+NONE_FOUND = pl.DataFrame(schema={"record": pl.Int64, "other": pl.Int64})
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The part of a build's plan that a scan needs. With `one_way`, a pair is only found from its earlier side."""
+    """The part of a build's plan that a scan needs."""
 
     k: int
     margin: int
     crossed: int
-    one_way: bool
+    one_way: bool  # a pair within a source is only found from its earlier side
+    targets: dict[int, list[int]]  # the sources that each source looks in
+
+
+class Origins:
+    """Each record's source, and the hash of its value in `block_by`."""
+
+    def __init__(self, ids: Ints, sources: Ints, blocks: Ints) -> None:
+        order = np.argsort(ids, kind="stable")
+        self.ids, self.sources, self.blocks = ids[order], sources[order], blocks[order]
+        self.all_alike = (sources == sources[0]).all() and (blocks == blocks[0]).all()
+
+    def source_of(self, record: int) -> int:
+        return int(self.sources[np.searchsorted(self.ids, record)])
+
+    def rightly_in(self, target: int, contenders: pl.DataFrame) -> pl.DataFrame:
+        """Hashes can collide, so a key may lead to another source or block."""
+        if self.all_alike and self.sources[0] == target:
+            return contenders
+        own, other = (np.searchsorted(self.ids, contenders[side].to_numpy()) for side in ("record", "other"))
+        return contenders.filter((self.sources[other] == target) & (self.blocks[other] == self.blocks[own]))
 
 
 class Found(NamedTuple):
-    """Records in ascending order, each once for every candidate that it has."""
+    """Records, each once for every candidate that it has."""
 
     records: Ints
     others: Ints
+
+
+class _Windows(NamedTuple):
+    """Places in the index: each probe, and the stretch of entries that are within its block and its reach."""
+
+    probes: Ints
+    starts: Ints
+    stops: Ints
 
 
 class _Hits(NamedTuple):
@@ -51,15 +82,27 @@ class _Hits(NamedTuple):
     shared: Ints
 
 
-def scan(plan: Plan, packed: Iterable[bytes]) -> Iterator[Found]:
-    """Each of `packed` holds all the probes of some records."""
+def scan(plan: Plan, origins: Origins, packed: Iterable[bytes]) -> Iterator[Found]:
+    """Each of `packed` holds all the probes of some records of one source."""
     index = _Index(packed)
 
     def candidates(probes: Ints) -> Found:
-        return _best(plan.k, index.contenders(index.hits(plan, np.sort(probes))))
+        source = origins.source_of(index.records[probes[0]])
+        found = [candidates_in(target, source, probes) for target in plan.targets.get(source, [])]
+        both = pl.concat([NONE_FOUND, *found])
+        return Found(both["record"].to_numpy(), both["other"].to_numpy())
 
-    for start in range(0, len(index.parts), 2 * CORES):
-        yield from on_every_core(candidates, index.parts[start : start + 2 * CORES])
+    def candidates_in(target: int, source: int, probes: Ints) -> pl.DataFrame:
+        if target == source:
+            windows = index.own_windows(np.sort(probes), plan.one_way)
+        else:
+            windows = index.windows_in(probes, source ^ target)
+        contenders = _best_sketches(plan.k, index.sketches_found(index.hits(plan, windows)))
+        return _leaders(origins.rightly_in(target, contenders), plan.k).select(NONE_FOUND.columns)
+
+    # The caller stores one part while the next are worked out.
+    with ThreadPoolExecutor(CORES) as pool:
+        yield from pool.map(candidates, index.parts)
 
 
 class _Index:
@@ -81,9 +124,10 @@ class _Index:
         # A record makes one key twice if, say, its phone is also its fax. A window begins beyond both entries.
         self.repeats = _Runs(_starts(self.keys, self.sketches, self.records))
 
-    def hits(self, plan: Plan, probes: Ints) -> _Hits:
+    def hits(self, plan: Plan, windows: _Windows) -> _Hits:
         """In the order of the probes."""
-        probes, entries = self._windows(probes, plan.one_way)
+        entries, window = spans(windows.starts, windows.stops - windows.starts)
+        probes = windows.probes[window]
         own, near, min_shared = self.sketches[probes], self.sketches[entries], self.min_shared[probes]
         filled = _filled_slots(own)
         shared = _shared_slots(own, filled, near)
@@ -91,21 +135,40 @@ class _Index:
             crosswise = _shared_slots(_swap_names(own, plan.crossed), filled, near) - 1
             np.maximum(shared, crosswise, out=shared, where=min_shared > 0)
         lettered = np.flatnonzero(self.by_letters[probes])
-        shared[lettered] += self.keys[probes[lettered]] ^ self.keys[entries[lettered]] < FIVE_LETTERS
+        shared[lettered] += (self.keys[probes[lettered]] ^ self.keys[entries[lettered]]) & TWO_MORE_LETTERS == 0
         both_filled = _count_slots(filled & _filled_slots(near))
         agree = (shared >= min_shared) & (GAIN * shared > plan.margin + COST * both_filled)
         kept = np.flatnonzero(agree | (min_shared == 0))
         kept = kept[self.records[probes[kept]] != self.records[entries[kept]]]
         return _Hits(probes[kept], entries[kept], shared[kept])
 
-    def _windows(self, probes: Ints, one_way: bool) -> tuple[Ints, Ints]:
-        """Each probe, repeated for every entry of its block that is within its reach."""
+    def own_windows(self, probes: Ints, one_way: bool) -> _Windows:
+        """What ascending probes see in their own source, where each stands on its own entry."""
         reach, block, own = self.reach[probes], self.blocks.around(probes), self.repeats.around(probes)
         starts = own.stop if one_way else np.maximum(own.start - reach, block.start)
-        sizes = np.minimum(own.stop + reach, block.stop) - starts
-        return np.repeat(probes, sizes), np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+        return _Windows(probes, starts, np.minimum(own.stop + reach, block.stop))
 
-    def contenders(self, hits: _Hits) -> pl.DataFrame:
+    def windows_in(self, probes: Ints, sources: int) -> _Windows:
+        """What probes see in another source. `sources` is the XOR of the two numbers: see pgmatch._key_in."""
+        probes = probes[self.reach[probes] > 0]
+        keys = self.keys[probes] ^ (sources << 32)
+        order = np.argsort(keys)
+        probes, keys = probes[order], keys[order]
+        places, reach = self._bisect(keys, self.sketches[probes], self.records[probes]), self.reach[probes]
+        starts = np.maximum(places - reach, np.searchsorted(self.keys, keys & ~PLACE))
+        return _Windows(probes, starts, np.minimum(places + reach, np.searchsorted(self.keys, keys | PLACE, "right")))
+
+    def _bisect(self, keys: Ints, sketches: Ints, records: Ints) -> Ints:
+        """Where such entries would stand."""
+        low, high = np.searchsorted(self.keys, keys), np.searchsorted(self.keys, keys, "right")
+        while len(at := np.flatnonzero(low < high)):
+            middle = (low[at] + high[at]) // 2
+            sketch = self.sketches[middle]
+            before = (sketch < sketches[at]) | (sketch == sketches[at]) & (self.records[middle] < records[at])
+            low[at[before]], high[at[~before]] = middle[before] + 1, middle[~before]
+        return low
+
+    def sketches_found(self, hits: _Hits) -> pl.DataFrame:
         """A row for each record and each sketch that it found, with the first and last record of that sketch."""
         found = pl.DataFrame({"record": self.records[hits.probes], "sketch": self.sketches[hits.entries]})
         order = found.select(pl.arg_sort_by("record", "sketch", pl.int_range(pl.len()))).to_series().to_numpy()
@@ -143,13 +206,12 @@ class _Runs:
         return _Span(self._bounds[numbers - 1].astype(np.int64), self._bounds[numbers].astype(np.int64))
 
 
-def _best(k: int, contenders: pl.DataFrame) -> Found:
+def _best_sketches(k: int, found: pl.DataFrame) -> pl.DataFrame:
+    """Identical records take one of the k ranks, and only the first and the last of them go on."""
     # Each reading of a record has a sketch of its own. It is enough to merge those among the leaders.
-    merged = _leaders(contenders, 3 * k).unique(["record", "other"], keep="first", maintain_order=True)
+    merged = _leaders(found, 3 * k).unique(["record", "other"], keep="first", maintain_order=True)
     ranked = merged.filter(_ranks(merged) < k)
-    copies = ranked.filter(pl.col("last") != pl.col("other")).with_columns(other="last")
-    best = _leaders(pl.concat([ranked, copies]), k)
-    return Found(best["record"].to_numpy(), best["other"].to_numpy())
+    return pl.concat([ranked, ranked.filter(pl.col("last") != pl.col("other")).with_columns(other="last")])
 
 
 def _leaders(contenders: pl.DataFrame, count: int) -> pl.DataFrame:

@@ -2,38 +2,59 @@
 -- probes in order are the index, and the worker can look along them without a search for each.
 -- pgmatch/worker/scan.py does that, and finds the same candidates as `_by_keys`.
 
--- The scan reads no records, so it serves only the plans that rank by keys and sketches alone.
+-- The scan reads no values, so it serves only the plans that rank by keys and sketches alone. With a silent source,
+-- few records seek candidates, and the index serves them sooner.
 CREATE OR REPLACE FUNCTION pgmatch._can_scan(matcher_id integer) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
 BEGIN
-    RETURN (p.channels = '{keys}' AND p.depth = 0 AND p.sole_source = ANY (pgmatch._targets(matcher_id, p.sole_source))
-            AND p.records * (jsonb_array_length(p.recipes) + p.width) <= pgmatch._limit('scanned_keys')) IS TRUE;
+    RETURN p.channels = '{keys}' AND p.depth = 0
+       AND p.records * (jsonb_array_length(p.recipes) + p.width) <= pgmatch._limit('scanned_keys')
+       AND EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id AND silent IS NULL);
 END
 $$;
 
--- Whether the records are still all of the plan's sole source and of one block, whatever has changed since.
-CREATE OR REPLACE FUNCTION pgmatch._keeps_to_one_source() RETURNS boolean
+-- Whether the stored probes can be scanned after all. A trial may have added vectors to the plan, and cells with many
+-- values may have made too many keys.
+CREATE OR REPLACE FUNCTION pgmatch._will_scan(matcher_id integer) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    probe_bytes constant integer := 36;
+BEGIN
+    RETURN pgmatch._can_scan(matcher_id)
+       AND ((SELECT sum(length(packed)) FROM probes) / probe_bytes <= pgmatch._limit('scanned_keys')) IS TRUE;
+END
+$$;
+
+-- Whether nothing but the scan would look at the build's keys: a temporary matcher gets no searches and no changes.
+-- A link's training looks at them, as do a trial of vectors and the labels of a table that was indexed at once.
+CREATE OR REPLACE FUNCTION pgmatch._needs_no_keys(matcher_row pgmatch._matcher) RETURNS boolean
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT min(block) = max(block) AND bool_and(source = (SELECT sole_source FROM plan)) FROM records) IS TRUE;
+    RETURN matcher_row.options @> '{"temporary": true}' AND pgmatch._can_scan(matcher_row.id)
+       AND (SELECT count(*) FROM pgmatch._source WHERE matcher = matcher_row.id) = 1
+       AND pgmatch._vector_channel() IS NULL AND (pgmatch._current_plan()).records > pgmatch._limit('indexed_at_once');
 END
 $$;
 
--- A row of `probes` has all those of some records. `with_keys` also does the work of `_index_records`, which saves
--- a new build from making its keys twice.
+-- A row of `probes` has all those of some records of one source, as they look in that source. `with_keys` also does
+-- the work of `_index_records`, which saves a new build from making its keys twice.
 CREATE OR REPLACE FUNCTION pgmatch._store_probes(ids bigint[], everyone boolean, with_keys boolean) RETURNS void
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
 SET jit = off SET enable_memoize = off AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
     step constant integer := 100000 / greatest(jsonb_array_length(p.recipes) + p.width, 1);
+    part record;
 BEGIN
-    FOR start IN 1 .. cardinality(ids) BY step LOOP
+    FOR part IN
+        SELECT s.source, s.ids[start:start + step - 1] AS ids
+        FROM pgmatch._by_source(_store_probes.ids) s, generate_series(1, cardinality(s.ids), step) start
+    LOOP
         WITH made AS (
             SELECT key, sketch, id, weight, min_shared, reach, by_letters
-            FROM pgmatch._probes(p, ids[start:start + step - 1], NULL, NULL, p.sole_source, everyone)
+            FROM pgmatch._probes(p, part.ids, NULL, NULL, part.source, everyone)
         ), indexed AS (
             INSERT INTO keys (key, sketch, record) SELECT key, sketch, id FROM made WHERE with_keys
         )
@@ -45,21 +66,32 @@ BEGIN
 END
 $$;
 
--- No row if the scan must leave the work to the `candidates` step after all: a trial has added vectors to the plan,
--- or cells with many values have made too many keys.
+-- No row if the scan must leave the work to the `candidates` step. `targets` is {source: [sources that it looks in]}.
 CREATE OR REPLACE FUNCTION pgmatch._work_scan_plan(matcher_id integer, build integer)
-RETURNS TABLE (k integer, margin integer, crossed bigint, one_way boolean, parts text[])
+RETURNS TABLE (k integer, margin integer, crossed bigint, one_way boolean, targets jsonb, parts text[])
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
-    probe_bytes constant integer := 36;
     everyone constant boolean := (pgmatch._build_numbered(matcher_id, build)).changes = 0;
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     RETURN QUERY
-    SELECT p.k, p.margin, p.crossed, everyone AND p.width = 0, ARRAY(SELECT ctid::text FROM probes) FROM plan p
-    WHERE pgmatch._can_scan(matcher_id)
-      AND (SELECT sum(length(packed)) FROM probes) / probe_bytes <= pgmatch._limit('scanned_keys');
+    SELECT p.k, p.margin, p.crossed, everyone AND p.width = 0,
+           (SELECT jsonb_object_agg(number, pgmatch._targets(matcher_id, number))
+            FROM pgmatch._source WHERE matcher = matcher_id),
+           ARRAY(SELECT ctid::text FROM probes)
+    FROM plan p WHERE pgmatch._will_scan(matcher_id);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_origins(
+    matcher_id integer, build integer, OUT ids bigint[], OUT sources bigint[], OUT blocks bigint[]
+)
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    SELECT array_agg(id), array_agg(source::bigint), array_agg(block) INTO ids, sources, blocks FROM records;
 END
 $$;
 

@@ -45,7 +45,7 @@ BEGIN
             -- A source that came through the queue may have outgrown exact search.
             PERFORM pgmatch._add_tasks(matcher_id, '{graph}', '{}') WHERE EXISTS (SELECT FROM vectors);
             PERFORM pgmatch._add_matching(matcher_id, pgmatch._silent_source(matcher_row, action <> 'rescore'));
-            IF pgmatch._can_scan(matcher_id) AND pgmatch._keeps_to_one_source() THEN
+            IF pgmatch._can_scan(matcher_id) THEN
                 PERFORM pgmatch._add_tasks(matcher_id, pgmatch._steps_of('scan'),
                                            pgmatch._ids_between(0, 9223372036854775807, NULL));
             END IF;

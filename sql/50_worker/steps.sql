@@ -85,12 +85,15 @@ BEGIN
             PERFORM pgmatch._freeze_tokens();
         WHEN 'keys' THEN
             IF pgmatch._can_scan(matcher_row.id) THEN
-                PERFORM pgmatch._store_probes(ids, everyone => true, with_keys => true);
+                PERFORM pgmatch._store_probes(ids, everyone => true, with_keys => NOT pgmatch._needs_no_keys(matcher_row));
             ELSE
                 PERFORM pgmatch._index_records(ids);
             END IF;
             PERFORM pgmatch._index_identities(build, ids);
         WHEN 'index' THEN
+            IF pgmatch._needs_no_keys(matcher_row) AND NOT pgmatch._will_scan(matcher_row.id) THEN
+                PERFORM pgmatch._index_records(pgmatch._ids_between(task.first_id, task.last_id, NULL));
+            END IF;
             PERFORM pgmatch._finish_index();
             -- With no earlier result to keep serving, searches need not wait for the model.
             UPDATE pgmatch._matcher m SET build = build.number WHERE id = matcher_row.id AND model IS NULL;

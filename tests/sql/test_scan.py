@@ -1,10 +1,13 @@
 """The worker's scan of all keys finds exactly what a search for each key finds."""
 
 import random
+from itertools import product
 
+import numpy as np
+import polars as pl
 import pytest
 
-from pgmatch.worker.scan import Plan, scan
+from pgmatch.worker.scan import Origins, Plan, scan
 from tests.sql.builds import PERSON, Build, firms, people
 
 
@@ -38,13 +41,14 @@ TABLES = {
 }
 
 
-def scanned(build, everyone=True):
+def scanned(build, everyone=True, targets=(1,)):
     build.db.execute("TRUNCATE keys; CREATE TABLE build.probes (LIKE pgmatch._probes)")
     for part in range(3):
         build.one("pgmatch._store_probes(%s::bigint[], %s, true)", list(range(1, build.size + 1))[part::3], everyone)
     [plan] = build.rows("SELECT k, margin, crossed, %s AND width = 0 FROM plan WHERE depth = 0", everyone)
-    packed = [part for (part,) in build.rows("TABLE probes")]
-    return sorted(pair for found in scan(Plan(*plan), packed) for pair in zip(*found, strict=True))
+    origins = Origins(*np.array(build.rows("SELECT id, source, block FROM records")).T)
+    parts = scan(Plan(*plan, dict.fromkeys(targets, targets)), origins, [row[0] for row in build.rows("TABLE probes")])
+    return sorted(pair for found in parts for pair in zip(*found, strict=True))
 
 
 @pytest.mark.parametrize(("options", "everyone"), [({}, True), ({"k": 3, "rank_features": False}, False)])
@@ -60,3 +64,19 @@ def test_a_scan_has_the_keys_and_the_candidates_of_probing(db, table, options, e
 
 def test_a_scan_of_records_that_share_nothing_finds_nothing(db):
     assert scanned(Build(db, PERSON, people(1), planned_for=21_000)) == []
+
+
+@pytest.mark.parametrize("table", ["people", "firms"])
+def test_a_scan_keeps_to_sources_and_blocks_as_probing_does(db, table):
+    (kinds, rows, size), rng, targets = TABLES[table], random.Random(0), (1, 2, 3)
+    rows = with_copies(rows, seed=2)
+    sources, blocks = rng.choices(targets, k=len(rows)), rng.choices([5, 6], [9, 1], k=len(rows))
+    build = Build(db, kinds, rows, sources, blocks, planned_for=size, k=2)
+    probed = [row[:2] for row in build.candidates(targets=targets, everyone=True)]
+    assert {(sources[one - 1], sources[other - 1]) for one, other in probed} == set(product(targets, targets))
+    assert scanned(build, targets=targets) == probed
+
+
+def test_a_key_that_leads_to_another_source_or_block_makes_no_candidate():
+    origins = Origins(ids=np.array([4, 3, 2, 1]), sources=np.array([2, 2, 1, 1]), blocks=np.array([7, 0, 0, 0]))
+    assert origins.rightly_in(2, pl.DataFrame({"record": 1, "other": [2, 3, 4]})).rows() == [(1, 3)]

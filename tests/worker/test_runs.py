@@ -6,7 +6,7 @@ from psycopg.types.json import Jsonb
 
 from pgmatch.worker import runs
 from pgmatch.worker.service import run_once
-from tests.customers import misspelt, person
+from tests.customers import PLANTED, misspelt, person
 
 GOLDEN = "SELECT * FROM pgmatch.people_golden ORDER BY entity_id"
 
@@ -63,17 +63,25 @@ def test_a_retraining_heeds_golden_rules_that_changed_with_it(matched, db):
     assert sorted(names) == sorted((misspelt(n)[1],) for n in (1, 2, 3))
 
 
-@pytest.mark.parametrize(("region", "step"), [("north", "scan"), ("south", "candidates")])
-def test_a_retraining_scans_the_keys_while_the_rows_are_of_one_block(customers, db, region, step):
+def test_a_retraining_scans_the_keys_of_changed_rows_within_their_blocks(customers, db):
     customers.create()
     db.execute("ALTER TABLE customer ADD region text DEFAULT 'north'")
     customers.match(block_by="region")
-    db.execute("INSERT INTO customer VALUES (104, %s, %s, %s, %s, %s, NULL, %s)", [*misspelt(4), region])
-    groups = customers.work().groups()
+    for n, region in ((4, "north"), (5, "south")):
+        db.execute("INSERT INTO customer VALUES (%s, %s, %s, %s, %s, %s, NULL, %s)", [100 + n, *misspelt(n), region])
     db.execute("SELECT pgmatch.retrain('people')")
-    assert {"scan", "candidates"}.intersection(steps_of_work(customers)) == {step}
-    assert customers.groups() == groups
-    assert ([4, 104] in groups) == (region == "north")
+    assert {"scan", "candidates"}.intersection(steps_of_work(customers)) == {"scan"}
+    assert customers.groups() == [*PLANTED, [4, 104]]
+
+
+@pytest.mark.parametrize("fits", [True, False])
+def test_a_temporary_matcher_has_keys_only_if_it_cannot_scan_them(customers, db, fits):
+    customers.create().copy([(n, *person(n)) for n in range(200, 2200)])
+    if not fits:
+        db.execute("CREATE OR REPLACE FUNCTION pgmatch._will_scan(matcher_id integer) RETURNS boolean RETURN false")
+    customers.match(temporary=True, channels=["keys"])
+    assert all(pair in customers.groups() for pair in PLANTED)
+    assert customers.one(f"SELECT NOT EXISTS (TABLE {customers.private('keys')})") == fits
 
 
 def test_training_draws_its_records_from_the_whole_table(customers, monkeypatch):

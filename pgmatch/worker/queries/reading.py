@@ -11,7 +11,7 @@ from pgmatch.cluster.entity_ids import Arrival
 from pgmatch.compare.records import Bools, Floats, Ints
 from pgmatch.database.calls import call, value
 from pgmatch.database.session import Connection
-from pgmatch.worker.scan import Plan
+from pgmatch.worker.scan import Origins, Plan
 
 
 @dataclass(frozen=True)
@@ -152,8 +152,12 @@ class Reads:
 
     def scan_plan(self) -> tuple[Plan, list[str]] | None:
         """The plan and the names of the parts of the probes, or None if the build cannot be scanned."""
-        rows = self._rows("_work_scan_plan", self.setup.build)
-        return (Plan(*rows[0][:-1]), rows[0][-1]) if rows else None
+        for k, margin, crossed, one_way, targets, parts in self._rows("_work_scan_plan", self.setup.build):
+            return Plan(k, margin, crossed, one_way, {int(source): own for source, own in targets.items()}), parts
+        return None
+
+    def origins(self) -> Origins:
+        return Origins(*self._of_build("_work_origins"))
 
     def probes(self, part: str) -> bytes:
         return bytes(self._of_build("_work_probes", part)[0])
