@@ -85,7 +85,8 @@ BEGIN
             PERFORM pgmatch._freeze_tokens();
         WHEN 'keys' THEN
             IF pgmatch._can_scan(matcher_row.id) THEN
-                PERFORM pgmatch._store_probes(ids, everyone => true, with_keys => NOT pgmatch._needs_no_keys(matcher_row));
+                PERFORM pgmatch._store_probes(
+                    ids, everyone => true, with_keys => NOT pgmatch._needs_no_keys(matcher_row));
             ELSE
                 PERFORM pgmatch._index_records(ids);
             END IF;
