@@ -46,14 +46,17 @@ class UnderLoad(Bench):
 
     def backlog(self) -> None:
         def lookup() -> float:
-            return float(np.median(milliseconds(self.one, [(LOOKUP, n) for n in range(1, 300)])))
+            return float(np.median(milliseconds(self.one, [(LOOKUP, n) for n in range(1, 60)])))
 
         before = lookup()
         with self.db.transaction(force_rollback=True):
             self.db.execute("UPDATE customer SET phone = NULL, zip = 'x'")
             self.db.execute("INSERT INTO customer SELECT -id, first_name FROM plain")
             queued = self.one("SELECT pending FROM pgmatch.status")
+            stale = lookup()
+            self.db.execute("ANALYZE pgmatch_m1.queue")  # as autovacuum does, which drops prepared plans
             show(f"one row's entity with {queued:,} queued", f"{lookup():.2f} ms, {before:.2f} ms without")
+            show("  by a plan prepared while the queue was empty", f"{stale:.2f} ms, until the queue is analysed")
         self.db.execute("VACUUM")
 
     def rewritten_row(self) -> None:

@@ -12,10 +12,10 @@ down_revision = "0014"
 MATCHER_TABLES = """
 CREATE INDEX ON @queue ((CASE WHEN key !~ '^-?[0-9]+$' THEN NULL
     WHEN length(key) < 19 OR key::numeric BETWEEN -9223372036854775808 AND 9223372036854775807 THEN key::bigint END))
-WHERE replaces IS NULL AND octet_length(key) <= 20;
+WHERE octet_length(key) <= 20;
 
 CREATE INDEX ON @queue ((CASE WHEN key ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN key::uuid END))
-WHERE replaces IS NULL AND octet_length(key) = 36;
+WHERE octet_length(key) = 36;
 """
 
 

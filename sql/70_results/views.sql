@@ -24,15 +24,13 @@ LANGUAGE sql STABLE AS $$
         || CASE WHEN bool_or(name = 'id') THEN '' ELSE ', key AS id' END FROM pgmatch._typed_key(source)
 $$;
 
--- The end of a query over the queued rows that exist and have no member yet, in the sources that pass the test. Such a
--- row has an entry that replaces nothing, so a backlog of updates is not read.
+-- The end of a query over the queued rows that exist and have no member yet, in the sources that pass the test.
+-- It reads the queue once: a plan that was cached while that was empty would make a second read quadratic.
 CREATE OR REPLACE FUNCTION pgmatch._unseen_rows(source_test text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $sql$
-    SELECT format($$FROM (
-            SELECT DISTINCT source, key FROM queue added WHERE replaces IS NULL AND %s
-            AND NOT EXISTS (SELECT FROM members m WHERE m.source = added.source AND m.key = added.key)) unseen
-        JOIN queue q USING (source, key)
-        GROUP BY source, key
+    SELECT format($$FROM queue q
+        WHERE %s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
+        GROUP BY q.source, q.key
         HAVING max(q.id) FILTER (WHERE NOT superseded) = max(q.id) FILTER (WHERE NOT gone AND NOT superseded)$$,
         source_test)
 $sql$;
