@@ -26,7 +26,7 @@ from pgmatch.worker.turns import Turns
 
 BATCH = 5000
 POLL_SECONDS = 0.025
-WAIT_SECONDS = 5.0  # of one wait in the server, and between checksums of the matchers' tables
+WAIT_SECONDS = 10.0  # of one wait in the server, and between checksums of the matchers' tables
 HEARTBEAT_SECONDS = 10.0
 RECONNECT_SECONDS = 1.0
 
