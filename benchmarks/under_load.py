@@ -14,7 +14,6 @@ from live import CHANGED, COMMITS, INSERT, SINGLES, TABLE, Bench, running_worker
 from psycopg.conninfo import make_conninfo
 
 from pgmatch.database.embedded.server import Server
-from pgmatch.worker.pace import QUIET_AFTER_SECONDS
 
 TRANSACTIONS, REWRITES, MATCHERS, IDLE_SECONDS = 5000, 20_000, 50, 20
 UPDATE_SCRIPT = "\\set id random(1, :rows)\nUPDATE {} SET visits = visits + 1 WHERE id = :id;"
@@ -117,7 +116,7 @@ class UnderLoad(Bench):
         counts = """SELECT xact_commit + xact_rollback FROM pg_stat_database
                     WHERE datname IN ('many', current_database()) ORDER BY datname = 'many'"""
         with running_worker("--db", many):
-            time.sleep(QUIET_AFTER_SECONDS + 12)  # a session reports its counts up to 10 seconds late
+            time.sleep(60)
             before = np.array(self.db.execute(counts).fetchall())
             time.sleep(IDLE_SECONDS)
             (one,), (fifty,) = (np.array(self.db.execute(counts).fetchall()) - before) / IDLE_SECONDS
