@@ -7,12 +7,12 @@ in excess of decoys are partners. This is the target-decoy estimate of false dis
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 
 from pgmatch.compare.records import Doubles, Floats, Ints
 from pgmatch.learning.compared import ComparedPairs
 from pgmatch.model.mixture import Mixture
-from pgmatch.model.rivals import FLOOR, HOPELESS, PartnerOdds, Rivals, claims
+from pgmatch.model.rivals import FLOOR, HOPELESS, LEAD_NATS, MOST_LEAD, PartnerOdds, Rivals, claims
 
 # The mean and the standard deviation of each parameter's Gaussian prior, and its bounds.
 SLOPE = (0.6, 0.2, 0.4, 2)
@@ -55,6 +55,8 @@ def fit_partner_odds(targets: Floats, decoys: Floats, reference: int) -> tuple[P
         prior = IMAGINED_LONERS * log_loners - np.square((parameters[:-1] - means) / deviations).sum() / 2
         return float(-likelihood - prior)
 
-    bounds = [*zip(lowest, highest, strict=True), (-9, 9)]
+    # Where the reference has many near copies, decoys outdo partners. But what matches without its lead has a partner.
+    plain_partners = np.mean(targets > LEAD_NATS * MOST_LEAD)
+    bounds = [*zip(lowest, highest, strict=True), (np.clip(logit(plain_partners), -9, 0), 9)]
     fitted = minimize(loss, [*means, 0], method="L-BFGS-B", bounds=bounds).x
     return odds_of(fitted), float(expit(fitted[3]))

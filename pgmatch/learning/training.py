@@ -181,6 +181,8 @@ class _Training:
         if free != assumed:
             mixture = fit(free)
         partner_odds, covered = self._partner_odds(mixture, decoys)
+        if self.layout.people and self.layout.of_kind("address", "postcode", "phone"):
+            partner_odds = ()  # a relative stands out as a partner does, and a list of one per household has no decoys
         coverage = covered if rules.context else None
         model = Model(self.layout, self.counts, mixture, free, coverage, Calibration(), xgboost.Booster(), {})
         return replace(model, partner_odds=partner_odds)

@@ -128,5 +128,6 @@ def test_contact_details_that_a_crowd_shares_prove_nothing(entity):
 
 @pytest.mark.parametrize("seed", range(1, 5))
 def test_relatives_are_not_linked_where_two_lists_do_not_overlap(seed):
-    table = generate(Shape("people", 500, duplicates=0, link=True, seed=seed)).table
-    assert len(set(table.groups())) == 500
+    generated = generate(Shape("people", 500, duplicates=0, link=True, seed=seed))
+    given = [row["given"] for row in generated.rows]
+    assert [given[first] for first in generated.table.groups()] == given
