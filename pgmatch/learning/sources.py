@@ -33,7 +33,7 @@ class SameSourcePairs:
         """
         sources, sizes = self.records.sources, np.maximum(sizes, 1)
         seen = 1 - (1 - np.bincount(sources[self.asked], minlength=len(sizes)) / sizes) ** 2
-        across = np.minimum(2 * (sizes.sum() - sizes) / sizes, MOST_ACROSS) / len(np.unique(sources))
+        across = np.minimum(2 * (sizes.sum() - sizes) / sizes, MOST_ACROSS) / max(len(np.unique(sources)), 1)
         source = sources[self.candidates.left]
         decoys = ComparedPairs.of(comparer, self.candidates, across[source] / seen[source])
         asking = np.where(self.asked[self.candidates.left], self.candidates.left, self.candidates.right)

@@ -5,7 +5,10 @@ CATALOG = r"""
     objects(name, definition, acl) AS (
         SELECT nspname::text, '', coalesce(nspacl, acldefault('n', nspowner)) FROM ours
         UNION ALL
-        SELECT p.oid::regprocedure::text, pg_get_functiondef(p.oid), coalesce(proacl, acldefault('f', proowner))
+        -- Two bodies hold the numbers of a source's columns, which a restore may change.
+        SELECT p.oid::regprocedure::text,
+            CASE WHEN proname NOT IN ('untouched', 'row_changes') THEN pg_get_functiondef(p.oid) END,
+            coalesce(proacl, acldefault('f', proowner))
         FROM pg_proc p JOIN ours ON ours.oid = pronamespace
         UNION ALL
         SELECT c.oid::regclass::text, concat(relkind, relpersistence, reloptions, pg_get_viewdef(c.oid),
