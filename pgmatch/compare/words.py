@@ -39,8 +39,6 @@ def split(value: pl.Expr, kind: str) -> pl.Expr:
     """A value's words. An item of a list is one word, as is each character of a script that has no spaces."""
     if kind == "list":
         return value.str.replace_all(" ", "", literal=True).str.split("|")
-    if kind == "organisation":  # dotted initials, as in "b v" or "i b m"
-        value = value.str.replace_all(r"\b([a-z]) ([a-z])(?: ([a-z]))?(?: ([a-z]))?\b", "$1$2$3$4")
     if kind in FREE_TEXT_KINDS:
         value = value.str.replace_all(r"\b([\d.]+)([a-z]{1,3})\b", "$1 $2")
         value = value.str.replace_all(r"[\p{Han}\p{Thai}]", " $0 ")

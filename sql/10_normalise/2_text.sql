@@ -101,12 +101,23 @@ BEGIN
 END
 $$;
 
+-- I.B.M. and I-B-M are IBM.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_initials(words text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+BEGIN
+    RETURN CASE
+        WHEN ' ' || words || ' ' NOT LIKE '% _ _ %' THEN words
+        ELSE btrim(regexp_replace(' ' || words || ' ', '(?<= [a-z]) (?=[a-z] )', '', 'g'))
+    END;
+END
+$$;
+
 CREATE OR REPLACE FUNCTION pgmatch._normalise_as_organisation(kind text, style text, value text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE
+RETURN pgmatch._normalise_initials(CASE
     WHEN octet_length(value) > length(value) + 3 THEN pgmatch._normalise_organisation(value COLLATE "C")
     ELSE pgmatch._normalise_as_text(kind, style, value)
-END;
+END COLLATE "C");
 
 -- A title goes only when a spelled-out given name follows it: Mr J Roth is not Mrs J Roth.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_has_title(name text) RETURNS boolean

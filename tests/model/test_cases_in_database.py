@@ -49,6 +49,7 @@ CASES = {
         [[1, 2]],
     ),
     "more copies than candidates": ("name city", [("Larch Ltd", "Leeds")] * 60, [list(range(60))]),
+    "separated initials": ("company", [("Q-R-T Company",), ("QRT Company",), *Maker(1).firms(200)], [[0, 1]]),
     "numbers in names": ("name", FUNDS, [[0, 2]]),
     "numbers in names, planted": ("name", FUNDS + Maker(1).firms(200), [[0, 2]]),
     "a shared address": ("name zip", [("Ria Holt", "30301-1122"), ("Sam Okoye", "30301-1122")], []),
