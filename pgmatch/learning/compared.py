@@ -33,6 +33,10 @@ class ComparedPairs:
         weights, known = np.concatenate([(self.weights, self.known), (other.weights, other.known)], axis=1)
         return ComparedPairs(self.pairs + other.pairs, Evidence.stack([self.evidence, other.evidence]), weights, known)
 
+    def matching(self, mixture: Mixture, least_log_odds: float) -> Bools:
+        """Which pairs are matches, by their labels or else by the mixture."""
+        return np.where(np.isnan(self.known), mixture(self.evidence) > least_log_odds, self.known == 1)
+
     def without(self, comparisons: list[int]) -> "ComparedPairs":
         """As if these were missing in every pair."""
         levels = self.evidence.levels.copy()

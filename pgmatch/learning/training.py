@@ -12,7 +12,7 @@ from pgmatch.cluster.linkage import Constraints, components, link
 from pgmatch.compare.evidence import Comparer
 from pgmatch.compare.frequencies import Lookup, TermFrequencies
 from pgmatch.compare.profiles import Profiles
-from pgmatch.compare.records import Bools, Field, Floats, Ints, Labels, Pairs, Records
+from pgmatch.compare.records import Field, Floats, Ints, Labels, Pairs, Records
 from pgmatch.learning import anchors, boosting, columns, expectations, fitting, priors, sampling, sources, variants
 from pgmatch.learning.compared import ComparedPairs
 from pgmatch.learning.decoys import best_claims, fit_partner_odds
@@ -93,11 +93,6 @@ class _Training:
         self.counts = replace(counts, wordings=self.wordings)
         self.comparer = Comparer(profiles, self.counts)
 
-    def _sure(self, mixture: Mixture) -> Bools:
-        """Which of the compared pairs are matches, by their labels or beyond much doubt."""
-        known = self.compared.known
-        return np.where(np.isnan(known), mixture(self.compared.evidence) > CONFIDENT, known == 1)
-
     def fit(self) -> Model:
         return self._fit_rivals() if self.has_rivals else self._fit_groups()
 
@@ -106,7 +101,7 @@ class _Training:
 
         If any are, everything is compared anew. Birth dates and the fields that make variants are never noise.
         """
-        matches, profiles = self.compared[self._sure(model.mixture)], self.comparer.profiles
+        matches, profiles = self.compared[self.compared.matching(model.mixture, CONFIDENT)], self.comparer.profiles
         anchored = matches.evidence[model.mixture.anchored(matches.evidence.levels)]
         values = self.sample.records.values
         kept = self.defining + [at for at in self.layout.of_kind("date") if variants.are_births(values[:, at])]
@@ -136,7 +131,7 @@ class _Training:
         mixture = fitting.fit(self.prior, telling)
         if not self.has_rivals:
             mixture = anchors.bounded(mixture, telling, sizes.sum())
-        matches = compared[np.where(np.isnan(compared.known), mixture(masked.evidence) > 0, compared.known == 1)]
+        matches = compared[masked.matching(mixture, 0)]
         return matches if matches.weights.sum() >= enough else None
 
     def _fit_groups(self) -> Model:
@@ -148,7 +143,7 @@ class _Training:
 
         compared, sample = self.compared, self.sample
         mixture = fit(self.prior.mixture)
-        groups = components(len(sample.records), compared.pairs[self._sure(mixture)])
+        groups = components(len(sample.records), compared.pairs[compared.matching(mixture, CONFIDENT)])
         inner, weight = sampling.pairs_within(groups, INNER_PAIRS, self.rng)
         inner = inner[~inner.among(compared.pairs)]
         if sample.weight < 2 and len(inner) > len(compared.pairs) / 10:
