@@ -86,10 +86,12 @@ def _replaced(expression: str, replacements: Iterable[Sequence[str]]) -> str:
 
 
 def _skeleton(expression: str, sounds: storage.Data) -> str:
+    """translate() and a pattern with a back reference would be shorter, and take three times as long."""
     classes = {letter: members[0].upper() for members in sounds["classes"] for letter in members}
-    dropped = "".join(letter for letter in string.ascii_lowercase if letter not in classes)
-    kept = _text("".join(classes) + dropped), _text("".join(classes.values()))
-    return f"translate({_replaced(expression, sounds['respellings'])}, {', '.join(kept)})"
+    letters = [(letter, classes.get(letter, "")) for letter in string.ascii_lowercase]
+    repeats = "|".join(f"{capital}(?={capital})" for capital in dict.fromkeys(classes.values()))
+    consonants = _replaced(expression, [*sounds["respellings"], *letters])
+    return f"regexp_replace({consonants} COLLATE \"C\", {_text(repeats)}, '', 'g')"
 
 
 def _ranked(purpose: str) -> list[str]:

@@ -105,6 +105,6 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._skeleton(words text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 BEGIN
-    RETURN regexp_replace(@domain:skeleton@ COLLATE "C", $re$([A-Z])\1+$re$, E'\\1', 'g');
+    RETURN @domain:skeleton@;
 END
 $$;

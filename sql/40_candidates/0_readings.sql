@@ -50,11 +50,13 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._readings(record_norm text[]) RETURNS TABLE (norm text[], fresh text[])
+-- A caller with many records says which are `plain`, which saves finding that out twice.
+CREATE OR REPLACE FUNCTION pgmatch._readings(record_norm text[], plain boolean DEFAULT NULL)
+RETURNS TABLE (norm text[], fresh text[])
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT record_norm, record_norm WHERE pgmatch._is_plain(record_norm)
+    SELECT record_norm, record_norm WHERE coalesce(plain, pgmatch._is_plain(record_norm))
     UNION ALL
-    SELECT * FROM pgmatch._split_readings(record_norm) WHERE NOT pgmatch._is_plain(record_norm)
+    SELECT * FROM pgmatch._split_readings(record_norm) WHERE NOT coalesce(plain, pgmatch._is_plain(record_norm))
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._first_reading(record_norm text[]) RETURNS text[]

@@ -2,10 +2,10 @@
 -- The functions that return tables are inlined into their callers: keep them plain SQL, with no SET and not STRICT.
 -- OFFSET 0 keeps the planner from copying a subquery's expressions to every place that reads them.
 
--- Letters that sound alike, folded together: john and jon, smyth and smith.
+-- Letters that sound alike, folded together: john and jon, smyth and smith. translate() would be slower.
 CREATE OR REPLACE FUNCTION pgmatch._fold(value text) RETURNS text
 LANGUAGE sql IMMUTABLE
-RETURN translate(value, 'yzch ', 'isk');
+RETURN replace(replace(replace(replace(replace(value, 'y', 'i'), 'z', 's'), 'c', 'k'), 'h', ''), ' ', '');
 
 -- The first letters of a value as a 32-bit number.
 CREATE OR REPLACE FUNCTION pgmatch._place(value text) RETURNS bigint
@@ -27,14 +27,28 @@ LANGUAGE sql IMMUTABLE
 RETURN (hashtextextended(CASE WHEN size > 0 THEN left(value, size) ELSE right(value, -size) END, size) & 0xFFFFFF)
     % 15 + 1;
 
--- 13 slots of four bits, 0 for a missing value, above 8 bits that hash the whole record, or that tell its copies
--- apart if the plan wants every one.
+-- One slot in its place in the sketch. It is 0 for a missing value.
+CREATE OR REPLACE FUNCTION pgmatch._slot(value text, size integer, shift integer, folded boolean) RETURNS bigint
+LANGUAGE sql IMMUTABLE
+RETURN coalesce(pgmatch._slot_hash(CASE WHEN folded THEN pgmatch._fold(value) ELSE value END, size) << shift, 0);
+
+-- The 8 bits below the slots hash the whole record, or tell its copies apart if the plan wants every one.
+CREATE OR REPLACE FUNCTION pgmatch._sketch_tail(p pgmatch._plan, norm text[], id bigint) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (hash_array(norm) + CASE WHEN p.every_copy THEN id ELSE 0 END) & 0xFF
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._slots(p pgmatch._plan)
+RETURNS TABLE (field integer, size integer, shift integer, folded boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM jsonb_to_recordset(p.slots) AS slot(field integer, size integer, shift integer, folded boolean)
+$$;
+
+-- 13 slots of four bits, and the tail.
 CREATE OR REPLACE FUNCTION pgmatch._sketch(p pgmatch._plan, norm text[], id bigint) RETURNS TABLE (sketch bigint)
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(bit_or(pgmatch._slot_hash(value, size) << shift), 0)
-        | ((hash_array(norm) + CASE WHEN p.every_copy THEN id ELSE 0 END) & 0xFF)
-    FROM jsonb_to_recordset(p.slots) AS slot(field integer, size integer, shift integer, folded boolean),
-         LATERAL (SELECT CASE WHEN folded THEN pgmatch._fold(norm[field]) ELSE norm[field] END) v(value)
+    SELECT coalesce(bit_or(pgmatch._slot(norm[field], size, shift, folded)), 0) | pgmatch._sketch_tail(p, norm, id)
+    FROM pgmatch._slots(p)
 $$;
 
 -- The sketch that the record would have with its given and family names swapped.
@@ -110,39 +124,34 @@ RETURN CASE
 END;
 
 -- Words, and the derived tokens that survive other spellings: two words run together, and pieces of words.
--- Each word is repeated once for each of its tokens. Step 0 is the word, step 1 the pair, and the rest are pieces.
 CREATE OR REPLACE FUNCTION pgmatch._tokens_of(p pgmatch._plan, norm text[])
-RETURNS TABLE (token bigint, word text, form text)
+RETURNS TABLE (token bigint, word text, is_word boolean, is_piece boolean)
 LANGUAGE sql STABLE AS $$
-    WITH words AS (
-        SELECT word, CASE WHEN p.pieces <> 'none' THEN following END AS following,
-               pgmatch._piece_source(p.pieces, kind, word) AS whole, pgmatch._piece_length(p.pieces, kind, word) AS size
-        FROM pgmatch._words_of(p, norm)
-        OFFSET 0
-    ), counted AS (
-        SELECT *, length(whole) - size + 2 AS last_piece, (following IS NOT NULL)::int AS last_pair FROM words
-    ), steps AS (
-        SELECT word, following, whole, size, generate_series(0, least(greatest(last_piece, last_pair), 40)) AS step
-        FROM counted
+    WITH words AS MATERIALIZED (
+        SELECT *, pgmatch._piece_length(p.pieces, kind, word) AS size FROM pgmatch._words_of(p, norm)
+        WHERE word IS NOT NULL
+    ), cut AS (
+        SELECT pgmatch._piece_source(p.pieces, kind, word) AS whole, size FROM words WHERE size IS NOT NULL
     ), derived AS (
-        SELECT step,
-               CASE step WHEN 0 THEN word WHEN 1 THEN word || following ELSE substr(whole, step - 1, size) END AS word
-        FROM steps
+        SELECT word, true AS is_word, false AS is_piece FROM words
+        UNION ALL
+        SELECT word || following, false, false FROM words WHERE following IS NOT NULL AND p.pieces <> 'none'
+        UNION ALL
+        SELECT substr(whole, generate_series(1, least(length(whole) - size + 1, 39)), size), false, true FROM cut
         OFFSET 0
     )
-    SELECT DISTINCT ON (1) hashtextextended(word, (step > 1)::integer), word,
-           CASE step WHEN 0 THEN 'word' WHEN 1 THEN 'pair' ELSE 'piece' END
-    FROM derived
-    WHERE word IS NOT NULL
-    ORDER BY 1, step
+    SELECT DISTINCT ON (1) hashtextextended(word, is_piece::integer), * FROM derived ORDER BY 1, is_word DESC
 $$;
 
--- `seen` is how many records had the token at the first load.
-CREATE OR REPLACE FUNCTION pgmatch._counted_tokens(p pgmatch._plan, norm text[])
-RETURNS TABLE (token bigint, word text, form text, seen integer)
+-- `seen` is how many records had the token at the first load. A bulk step gives all of `pgmatch._token_counts()`.
+CREATE OR REPLACE FUNCTION pgmatch._counted_tokens(
+    p pgmatch._plan, norm text[], known bigint[] DEFAULT NULL, counts integer[] DEFAULT NULL
+) RETURNS TABLE (token bigint, word text, is_word boolean, is_piece boolean, seen integer)
 LANGUAGE sql STABLE AS $$
-    SELECT t.*, coalesce((SELECT c.records FROM tokens c WHERE c.token = t.token), 1)
-    FROM pgmatch._tokens_of(p, norm) t
+    SELECT t.token, word, is_word, is_piece, coalesce(CASE
+               WHEN known IS NULL THEN (SELECT c.records FROM tokens c WHERE c.token = t.token)
+               WHEN known[at] = t.token THEN counts[at] END, 1)
+    FROM (SELECT *, width_bucket(token, known) AS at FROM pgmatch._tokens_of(p, norm) OFFSET 0) t
     OFFSET 0
 $$;
 
@@ -156,47 +165,73 @@ CREATE OR REPLACE FUNCTION pgmatch._tie_breaker(hash bigint, bits integer) RETUR
 LANGUAGE sql IMMUTABLE
 RETURN hash * CASE bits WHEN 32 THEN 1e-16::float8 WHEN 64 THEN 1e-25::float8 END;
 
--- A key for each of the plan's recipes, which 1_plan.sql describes, for which the reading has a value and
--- something `fresh`.
+-- The plan's recipes, which 1_plan.sql describes. A nearly unique value counts for more.
+CREATE OR REPLACE FUNCTION pgmatch._recipes(p pgmatch._plan)
+RETURNS TABLE (anchor integer, second integer, partner integer, need integer, seed bigint, backwards boolean,
+               by_sound boolean, by_hash boolean, weight float8)
+LANGUAGE sql STABLE AS $$
+    SELECT *, CASE WHEN need = 0 THEN 4 ELSE 1 END + pgmatch._tie_breaker(seed, 32)
+    FROM jsonb_to_recordset(p.recipes) AS recipe(anchor integer, second integer, partner integer, need integer,
+                                                 seed bigint, backwards boolean, by_sound boolean, by_hash boolean)
+$$;
+
+-- Whether the reading has a value for a recipe, and something `fresh`.
+CREATE OR REPLACE FUNCTION pgmatch._makes_key(
+    norm text[], fresh text[], anchor integer, second integer, partner integer
+) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN norm[coalesce(anchor, partner)] IS NOT NULL
+   AND coalesce(fresh[anchor], fresh[partner], fresh[second]) IS NOT NULL;
+
+CREATE OR REPLACE FUNCTION pgmatch._read_from(value text, backwards boolean) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN backwards THEN reverse(value) ELSE value END;
+
+-- `ordered` is the partner's value, as the recipe reads it.
+CREATE OR REPLACE FUNCTION pgmatch._field_key(
+    norm text[], block bigint, anchor integer, second integer, ordered text, seed bigint, by_sound boolean,
+    by_hash boolean
+) RETURNS bigint
+LANGUAGE sql STABLE
+RETURN pgmatch._key(
+    hashtextextended(
+        CASE WHEN anchor IS NULL THEN left(ordered, 3)
+             -- Soundex is empty outside the Latin script.
+             WHEN by_sound AND ascii(norm[anchor]) BETWEEN 97 AND 122 THEN pgmatch._soundex(norm[anchor])
+             ELSE norm[anchor] END,
+        seed # block # CASE WHEN second IS NULL THEN 0 ELSE coalesce(hashtext(norm[second]), 0) END),
+    CASE WHEN ordered IS NULL THEN NULL
+         WHEN by_hash THEN hashtext(ordered)
+         ELSE pgmatch._place(CASE WHEN anchor IS NULL THEN substr(ordered, 4) ELSE ordered END) END);
+
+-- A key for each recipe that makes one of this reading.
 CREATE OR REPLACE FUNCTION pgmatch._field_keys(p pgmatch._plan, norm text[], fresh text[], block bigint)
 RETURNS TABLE (key bigint, weight float8, min_shared integer, by_letters boolean, label text)
 LANGUAGE sql STABLE AS $$
-    SELECT pgmatch._key(hashtextextended(block_name, block_seed), place),
-           CASE WHEN need = 0 THEN 4 ELSE 1 END  -- a nearly unique value counts for more
-               + pgmatch._tie_breaker(seed, 32),
-           need, anchor IS NULL, coalesce(norm[anchor], left(norm[partner], 3))
-    FROM jsonb_to_recordset(p.recipes) AS recipe(anchor integer, second integer, partner integer, need integer,
-                                                 seed bigint, backwards boolean, by_sound boolean, by_hash boolean),
-         LATERAL (SELECT CASE WHEN backwards THEN reverse(norm[partner]) ELSE norm[partner] END) o(ordered),
-         LATERAL (SELECT
-             CASE WHEN anchor IS NULL THEN left(ordered, 3)
-                  -- Soundex is empty outside the Latin script.
-                  WHEN by_sound AND ascii(norm[anchor]) BETWEEN 97 AND 122 THEN pgmatch._soundex(norm[anchor])
-                  ELSE norm[anchor] END AS block_name,
-             seed # block # coalesce(hashtext(norm[second]), 0) AS block_seed,
-             CASE WHEN by_hash THEN hashtext(ordered)
-                  ELSE pgmatch._place(CASE WHEN anchor IS NULL THEN substr(ordered, 4) ELSE ordered END) END AS place
-         ) parts
-    WHERE norm[coalesce(anchor, partner)] IS NOT NULL
-      AND coalesce(fresh[anchor], fresh[partner], fresh[second]) IS NOT NULL
+    SELECT pgmatch._field_key(norm, block, anchor, second, pgmatch._read_from(norm[partner], backwards),
+                              seed, by_sound, by_hash),
+           weight, need, anchor IS NULL, coalesce(norm[anchor], left(norm[partner], 3))
+    FROM pgmatch._recipes(p)
+    WHERE pgmatch._makes_key(norm, fresh, anchor, second, partner)
 $$;
 
 -- A key for each of the record's rarest tokens. A block that is too large to read whole is ordered by the record's
 -- next commoner token, so that it serves as a block of the two together.
-CREATE OR REPLACE FUNCTION pgmatch._token_keys(p pgmatch._plan, norm text[], block bigint)
-RETURNS TABLE (key bigint, weight float8, seen integer, label text)
+CREATE OR REPLACE FUNCTION pgmatch._token_keys(
+    p pgmatch._plan, norm text[], block bigint, known bigint[] DEFAULT NULL, counts integer[] DEFAULT NULL
+) RETURNS TABLE (key bigint, weight float8, seen integer, label text)
 LANGUAGE sql STABLE AS $$
     WITH rarest AS (
         -- Most derived tokens that were seen once are accidents of one record, so they come last.
-        SELECT *, CASE WHEN form <> 'word' AND seen = 1 THEN 2147483647 ELSE seen END AS turn
-        FROM pgmatch._counted_tokens(p, norm)
+        SELECT *, CASE WHEN NOT is_word AND seen = 1 THEN 2147483647 ELSE seen END AS turn
+        FROM pgmatch._counted_tokens(p, norm, known, counts)
         ORDER BY turn, token
         LIMIT p.width
     )
     SELECT pgmatch._key(hashint8extended(token, block),
                         CASE WHEN seen > p.reach
                              THEN pgmatch._place(coalesce(lead(word) OVER w, first_value(word) OVER w)) END),
-           pgmatch._rarity(p, seen) * CASE form WHEN 'word' THEN 1 ELSE 0.5::float8 END + pgmatch._tie_breaker(token, 64),
+           pgmatch._rarity(p, seen) * CASE WHEN is_word THEN 1 ELSE 0.5::float8 END + pgmatch._tie_breaker(token, 64),
            seen, word
     FROM rarest
     WHERE p.width > 0

@@ -10,12 +10,15 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._readings_among(ids bigint[])
 RETURNS TABLE (id bigint, block bigint, source smallint, norm text[], fresh text[])
 LANGUAGE sql STABLE AS $$
-    SELECT r.id, r.block, r.source, v.* FROM pgmatch._records_among(ids) r, pgmatch._readings(r.norm) v OFFSET 0
+    SELECT r.id, r.block, r.source, v.*
+    FROM (SELECT *, pgmatch._is_plain(norm) AS plain FROM pgmatch._records_among(ids) OFFSET 0) r,
+         pgmatch._readings(r.norm, r.plain) v
+    OFFSET 0
 $$;
 
 -- Ranges only append, so they never wait for each other.
 CREATE OR REPLACE FUNCTION pgmatch._count_tokens(ids bigint[]) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET enable_seqscan = off
 SET jit = off SET work_mem = '64MB' AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
@@ -36,7 +39,8 @@ DECLARE
     counts integer[];
 BEGIN
     SELECT array_agg(token), array_agg(total) INTO hashes, counts
-    FROM (SELECT token, sum(records) AS total FROM tokens GROUP BY 1 HAVING sum(records) > (SELECT stride FROM plan)) t;
+    FROM (SELECT token, sum(records) AS total FROM tokens GROUP BY 1 HAVING sum(records) > (SELECT stride FROM plan)
+          ORDER BY 1) t;
     PERFORM pgmatch._empty('tokens');
     INSERT INTO tokens SELECT * FROM unnest(hashes, counts);
     CREATE UNIQUE INDEX IF NOT EXISTS tokens_token ON tokens (token);

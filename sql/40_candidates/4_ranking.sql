@@ -53,9 +53,22 @@ LANGUAGE sql STABLE AS $$
     OFFSET 0
 $$;
 
--- The places in the index at which the subjects look, one for each of their keys.
--- `everyone` promises that the whole first load is asked. Then a token seen once leads nowhere, and in a plan without
--- token keys a pair need only be found from its earlier side.
+-- How many entries a probe reads on each side. `seen` is NULL for a field key. `everyone` promises that the whole
+-- first load is asked, and then a token seen once leads nowhere.
+CREATE OR REPLACE FUNCTION pgmatch._reach(p pgmatch._plan, seen integer, everyone boolean) RETURNS integer
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN everyone AND p.stride = 1 AND seen = 1 THEN 0
+                WHEN seen > 4 * p.reach THEN p.reach / 2  -- a common token is worth less reading
+                ELSE p.reach END
+$$;
+
+-- No key asks a neighbour to share more slots than this.
+CREATE OR REPLACE FUNCTION pgmatch._half_of_slots(sketch bigint) RETURNS integer
+LANGUAGE sql IMMUTABLE
+RETURN pgmatch._count_slots(pgmatch._filled_slots(sketch))::integer / 2;
+
+-- The places in the index at which the subjects look, one for each of their keys. If `everyone` is asked, then in a
+-- plan without token keys a pair need only be found from its earlier side.
 CREATE OR REPLACE FUNCTION pgmatch._probes(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
                                            target smallint, everyone boolean)
 RETURNS TABLE (key bigint, id bigint, sketch bigint, filled bigint, swapped bigint, weight float8, by_letters boolean,
@@ -64,15 +77,12 @@ LANGUAGE sql STABLE AS $$
     WITH sketched AS (
         SELECT s.*, own.sketch, pgmatch._filled_slots(own.sketch) AS filled,
                pgmatch._swap_names(own.sketch, p.crossed) AS swapped,
-               pgmatch._count_slots(pgmatch._filled_slots(own.sketch))::integer / 2 AS half_of_slots
+               pgmatch._half_of_slots(own.sketch) AS half_of_slots
         FROM pgmatch._subjects(ids, new_norm, new_block) s, pgmatch._sketch(p, s.norm, s.id) own
         OFFSET 0
     )
     SELECT pgmatch._key_in(k.key, target), s.id, s.sketch, s.filled, s.swapped, k.weight, k.by_letters,
-           least(k.min_shared, s.half_of_slots),
-           CASE WHEN everyone AND p.stride = 1 AND k.seen = 1 THEN 0
-                WHEN k.seen > 4 * p.reach THEN p.reach / 2  -- a common token is worth less reading
-                ELSE p.reach END,
+           least(k.min_shared, s.half_of_slots), pgmatch._reach(p, k.seen, everyone),
            everyone AND p.width = 0 AND s.source = target
     FROM sketched s, pgmatch._reading_keys(p, s.norm, s.fresh, s.block) k
 $$;

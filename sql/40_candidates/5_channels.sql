@@ -4,12 +4,13 @@
 CREATE OR REPLACE FUNCTION pgmatch._terms_of(p pgmatch._plan, norm text[])
 RETURNS TABLE (words @extschema:vector@.sparsevec, ngrams @extschema:vector@.sparsevec)
 LANGUAGE sql STABLE AS $$
-    SELECT pgmatch._as_sparsevec('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'word') || '}/536870912'),
-           pgmatch._as_sparsevec('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE form = 'piece') || '}/536870912')
-    FROM (SELECT DISTINCT ON (place) place, form, place || ':' || pgmatch._rarity(p, seen)::real AS term
+    SELECT pgmatch._as_sparsevec('{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE is_word) || '}/536870912'),
+           pgmatch._as_sparsevec(
+               '{' || string_agg(term, ',' ORDER BY place) FILTER (WHERE NOT is_word) || '}/536870912')
+    FROM (SELECT DISTINCT ON (place) place, is_word, place || ':' || pgmatch._rarity(p, seen)::real AS term
           FROM pgmatch._readings(norm) reading, pgmatch._counted_tokens(p, reading.fresh),
                LATERAL (SELECT (token & 536870911) + 1) at(place)
-          WHERE form <> 'pair'
+          WHERE is_word OR is_piece
           ORDER BY place, token
           LIMIT 16000) t
 $$;

@@ -41,27 +41,23 @@ $$;
 -- A row of `probes` has all those of some records of one source, as they look in that source. `with_keys` also does
 -- the work of `_index_records`, which saves a new build from making its keys twice.
 CREATE OR REPLACE FUNCTION pgmatch._store_probes(ids bigint[], everyone boolean, with_keys boolean) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off
-SET jit = off SET enable_memoize = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET enable_memoize = off SET work_mem = '64MB' AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
     step constant integer := 100000 / greatest(jsonb_array_length(p.recipes) + p.width, 1);
-    part record;
+    counted constant record := pgmatch._token_counts();
+    statement constant text := format(
+        'WITH made AS (%s) %s INSERT INTO probes SELECT string_agg(packed, '''') FROM made HAVING count(*) > 0',
+        pgmatch._probes_sql(p, everyone),
+        CASE WHEN with_keys
+             THEN ', indexed AS (INSERT INTO keys (key, sketch, record) SELECT key, sketch, id FROM made)' END);
+    part bigint[];
 BEGIN
     FOR part IN
-        SELECT s.source, s.ids[start:start + step - 1] AS ids
+        SELECT s.ids[start:start + step - 1]
         FROM pgmatch._by_source(_store_probes.ids) s, generate_series(1, cardinality(s.ids), step) start
     LOOP
-        WITH made AS (
-            SELECT key, sketch, id, weight, min_shared, reach, by_letters
-            FROM pgmatch._probes(p, part.ids, NULL, NULL, part.source, everyone)
-        ), indexed AS (
-            INSERT INTO keys (key, sketch, record) SELECT key, sketch, id FROM made WHERE with_keys
-        )
-        INSERT INTO probes
-        SELECT string_agg(int8send(key) || int8send(sketch) || int8send(id) || float8send(weight)
-                          || int4send((reach << 16) | (min_shared << 8) | by_letters::integer), '')
-        FROM made HAVING count(*) > 0;
+        EXECUTE statement USING p, part, counted.known, counted.counts;
     END LOOP;
 END
 $$;
