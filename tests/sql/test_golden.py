@@ -3,6 +3,7 @@ import datetime
 import pytest
 from psycopg.types.json import Jsonb
 
+from pgmatch.worker.service import run_once
 from tests.customers import person
 
 GOLDEN = "SELECT {} FROM pgmatch.people_golden JOIN pgmatch.people_entities e USING (entity_id) WHERE e.id = 1"
@@ -35,6 +36,21 @@ def test_the_most_frequent_value_wins_and_no_placeholder_does(trio):
     assert trio.one("SELECT count(*) FROM pgmatch.people_golden") == trio.status("entities")
     origin = "SELECT id FROM pgmatch.people_golden_origins WHERE entity_id = %s AND column_name = 'email'"
     assert trio.one(origin, trio.entities()[1]) == "101"
+
+
+def test_the_votes_of_a_large_entity_are_counted_as_those_of_a_small_one(db, database):
+    db.execute("""
+        CREATE TABLE firm AS SELECT n AS id, CASE WHEN n > 7 THEN 'GB101' ELSE 'DE202' END AS vat,
+            (ARRAY['Larch Ltd', 'LARCH LTD', 'n/a', 'n/a', 'n/a', 'Holt Timber', 'n/a'])[1 + (n - 1) % 7] AS company
+        FROM generate_series(1, 112) n;
+        SELECT pgmatch.create_matcher('firms', 'firm', '{vat,company}', '{"key": ["id"], "trusted": {"vat": "both"}}')
+    """)
+    run_once(database)
+    query = "SELECT entity_size, company FROM pgmatch.firms_golden ORDER BY 1"
+    assert db.execute(query).fetchall() == [(7, "Larch Ltd"), (105, "Larch Ltd")]
+    db.execute("DELETE FROM firm WHERE id = 3")
+    run_once(database)
+    assert db.execute(query).fetchall() == [(6, "Larch Ltd"), (105, "Larch Ltd")]
 
 
 def test_rules_and_carried_columns_stay_current(trio, db):
