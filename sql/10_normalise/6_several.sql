@@ -12,10 +12,11 @@ CREATE OR REPLACE FUNCTION pgmatch._has_several(norm text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN strpos(norm, E'\n') > 0;
 
--- The reverse of _values. It is NULL if all are missing.
+-- The reverse of _values. It is NULL if all are missing. A last one that is missing keeps its place too, since a
+-- field that has run out of values would repeat its first.
 CREATE OR REPLACE FUNCTION pgmatch._join_values(norms text[]) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN nullif(rtrim(array_to_string(norms, E'\n', ''), E'\n'), '');
+RETURN CASE WHEN '' <> ANY (norms) THEN array_to_string(norms, E'\n', '') END;
 
 -- A style is a word for how one value is written, such as "dmy". It may follow one that says how several are separated.
 CREATE OR REPLACE FUNCTION pgmatch._is_several(style text) RETURNS boolean

@@ -12,7 +12,7 @@ from tests.sql.builds import PERSON, Build, people, word
 @pytest.mark.parametrize(
     ("kind", "style", "cell", "values"),
     [
-        ("email", "several", '{A@x.test,NULL,"b@x.test",n/a}', ["a@x.test", "", "b@x.test"]),
+        ("email", "several", '{A@x.test,NULL,"b@x.test",n/a}', ["a@x.test", "", "b@x.test", ""]),
         ("email", "several_by_commas", "Roth, Jana <j@x.test>; k@x.test", ["", "j@x.test", "k@x.test"]),
         ("phone", "several_by_commas", "415-555-0101 / +1 415 555 0102", ["4155550101", "4155550102"]),
         ("full_name", "several", "Roth, Jana; J. Voss", ["jana roth", "j voss"]),
@@ -28,6 +28,12 @@ def test_a_cell_is_cut_into_its_values(db, kind, style, cell, values):
     assert db.execute("SELECT pgmatch._values(pgmatch.normalise(%s, %s, %s))", [cell, kind, style]).fetchone() == (
         values,
     )
+
+
+def test_a_last_address_with_no_postcode_does_not_get_the_first_ones(db):
+    query = """SELECT norm FROM pgmatch._readings(ARRAY[pgmatch.normalise('{1 Elm St,3 Oak Rd}', 'address', 'several'),
+                                                        pgmatch.normalise('{30301,NULL}', 'postcode', 'several')])"""
+    assert db.execute(query).fetchall() == [(["1 elm st", "30301"],), (["3 oak rd", None],)]
 
 
 def test_the_items_of_a_column_decide_its_kind(db):
