@@ -48,10 +48,12 @@ class Audit(Estimates):
         """What the recall cannot see, in words."""
         words = (
             f"Recall counts the misses among the {self.near_pairs:,} nearest pairs that were left apart. It cannot see"
-            " matches that look less alike, or were never compared, so the true recall may be lower."
+            " matches that look less alike, or were never compared."
         )
+        if self.unseen_misses:
+            words += f" The low end of its interval allows for {self.unseen_misses:,} of those."
         if self.misses_beyond:
-            words += " Even the least alike pairs in this audit held matches, so there are probably more beyond them."
+            words += " Even the least alike pairs in this audit held matches, so the true recall may be lower still."
         return words
 
 

@@ -9,6 +9,9 @@ from pgmatch.learning.audit_sample import Design
 
 TAIL = 0.025
 SIMULATIONS = 4000
+# How many missed matches may lie beyond the sample, for each one that it finds past its nearest stratum. A link gets
+# more, because every row of a list may have a partner in the other, however unlike it is.
+UNSEEN_PER_MISS, UNSEEN_PER_MISS_IN_A_LINK = 1 / 3, 4
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,16 @@ class Interval:
 
 @dataclass(frozen=True)
 class Estimates:
-    """Recall sees only the `near_pairs`. With `misses_beyond`, even the farthest of those held matches."""
+    """Recall counts the misses among the `near_pairs`, and its low end allows for `unseen_misses` beyond them.
+
+    With `misses_beyond`, even the farthest of the near pairs held matches.
+    """
 
     precision: Interval
     recall: Interval
     inside_pairs: int
     near_pairs: int
+    unseen_misses: int
     misses_beyond: bool
 
 
@@ -45,8 +52,9 @@ class _Tally:
         return bool(((self.answered > 0) | (self.sizes == 0)).all())
 
     @property
-    def matches(self) -> float:
-        return float((self.sizes * self.same / np.maximum(self.answered, 1)).sum())
+    def matches(self) -> Doubles:
+        """Of each stratum."""
+        return np.asarray(self.sizes * self.same / np.maximum(self.answered, 1), np.float64)
 
     def simulate(self, rng: np.random.Generator, doubt: bool) -> Doubles:
         """Plausible totals of matches, had there been one more answer, `doubt`, spread over the strata.
@@ -70,17 +78,28 @@ def estimate(design: Design, strata: Ints, same: Bools) -> Estimates:
     rng, delivered = np.random.default_rng(0), sum(design.inside)
     fewest_found, most_found = inside.simulate(rng, False), inside.simulate(rng, True)
     fewest_missed, most_missed = near.simulate(rng, False), near.simulate(rng, True)
+    found, missed, unseen = float(inside.matches.sum()), float(near.matches.sum()), _unseen_misses(design, near)
 
     precision = Interval(None, None, None, int(inside.answered.sum()))
     if inside.measured and delivered:
         ends = fewest_found / delivered, most_found / delivered
-        precision = _interval(inside.matches / delivered, *ends, precision.answers)
+        precision = _interval(found / delivered, *ends, precision.answers)
     recall = Interval(None, None, None, len(strata))
-    if inside.measured and near.measured and (matches := inside.matches + near.matches) and sum(design.near):
-        lows = fewest_found / np.maximum(fewest_found + most_missed, 1)
+    if inside.measured and near.measured and found + missed and sum(design.near):
+        lows = fewest_found / np.maximum(fewest_found + most_missed + unseen, 1)
         highs = most_found / np.maximum(most_found + fewest_missed, 1)
-        recall = _interval(inside.matches / matches, lows, highs, recall.answers)
-    return Estimates(precision, recall, delivered, sum(design.near), design.open_ended and bool(near.same[-1]))
+        recall = _interval(found / (found + missed), lows, highs, recall.answers)
+    return Estimates(precision, recall, delivered, sum(design.near), unseen, design.open_ended and bool(near.same[-1]))
+
+
+def _unseen_misses(design: Design, near: _Tally) -> int:
+    """An allowance for the matches that are too unlike to be drawn, or were never candidates.
+
+    No sample of a few hundred pairs can count them. But where misses go on past the nearest pairs, they seldom stop
+    at the farthest.
+    """
+    far = float(near.matches[1:].sum()) if design.open_ended else 0.0
+    return round(max(UNSEEN_PER_MISS * far, min(UNSEEN_PER_MISS_IN_A_LINK * far, design.unmatched)))
 
 
 def _interval(share: float, lows: Doubles, highs: Doubles, answers: int) -> Interval:

@@ -39,12 +39,14 @@ class Population:
 class Design:
     """How many pairs each stratum holds. The strata inside entities are numbered first.
 
-    `open_ended` says that there are candidates beyond the last near stratum.
+    `open_ended` says that there are candidates beyond the last near stratum. In a link, `unmatched` counts the rows
+    with no partner in the source that has the smallest share of them.
     """
 
     inside: list[int]
     near: list[int]
     open_ended: bool
+    unmatched: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Frame:
         self._positions = rows["position"].to_numpy().astype(np.int64)
         cells = rows.group_by("entity", "source").agg(pl.col("start").min(), size=pl.len().cast(pl.Int64))
         scores = population.affinities.group_by("one", "other").agg(score=pl.sum("total") / pl.sum("count"))
+        self._unmatched = _unmatched(cells) if population.uncompared else 0
         grouped = cells.group_by("entity").agg(pl.sum("size")).filter(pl.col("size") > 1)
         inside = grouped.select(one="entity", other="entity").join(scores, on=["one", "other"], how="left")
         near = scores.filter(pl.col("one") != pl.col("other"))
@@ -94,8 +97,15 @@ class Frame:
         progress = np.concatenate([(np.arange(quota) + rng.random(quota)) / max(quota, 1) for quota in quotas])
         order = np.argsort(progress)
         ends = self._positions[np.array(drawn, np.int64).reshape(-1, 2)[order]]
-        design = Design(sizes[: len(INSIDE_STRATA)], sizes[len(INSIDE_STRATA) :], near < candidates)
+        design = Design(sizes[: len(INSIDE_STRATA)], sizes[len(INSIDE_STRATA) :], near < candidates, self._unmatched)
         return Sample(design, Pairs.between(*ends.T), np.repeat(np.arange(len(quotas)), quotas)[order])
+
+
+def _unmatched(cells: pl.DataFrame) -> int:
+    """The rows whose entity has no other source, in the source that has the smallest share of such rows."""
+    alone = cells.with_columns(alone=pl.col("size") * (pl.len().over("entity") == 1))
+    sources = alone.group_by("source").agg(pl.sum("alone", "size")).sort(pl.col("alone") / pl.col("size"), "source")
+    return int(sources["alone"].head(1).sum())
 
 
 def _blocks_at(line: pl.DataFrame, places: Ints) -> Iterator[dict[str, int]]:

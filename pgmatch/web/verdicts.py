@@ -33,7 +33,7 @@ def judge(status: dict[str, Any], audit: Audit | None) -> Verdict:
 def _by_audit(audit: Audit) -> Verdict | None:
     """A figure is taken to be above or below its bar only if its whole interval is."""
     precision, recall = audit.precision, audit.recall
-    right, found = f"{SOUND_PRECISION:.0%} of the joined pairs are right", f"{SOUND_RECALL:.0%} of the matches in sight"
+    right, found = f"{SOUND_PRECISION:.0%} of the joined pairs are right", f"{SOUND_RECALL:.0%} of the matches"
     if precision.high is not None and precision.high < SOUND_PRECISION:
         return Verdict("bad", "Do not merge on this result", f"Fewer than {right}. Decide some pairs, and retrain.")
     if precision.low is not None and precision.low < SOUND_PRECISION:
@@ -44,6 +44,6 @@ def _by_audit(audit: Audit) -> Verdict | None:
     if precision.low is None:
         return None
     if recall.low is None or recall.low < SOUND_RECALL or audit.misses_beyond:
-        reason = f"At least {right}. The audit cannot confirm that {SOUND_RECALL:.0%} of all matches were found."
+        reason = f"At least {right}. The audit cannot confirm that {found} were found."
         return Verdict("open", "The merges can be trusted, but matches may be missed", reason)
     return Verdict("good", "This result can be trusted", f"At least {right}, and at least {found} were found.")

@@ -50,6 +50,27 @@ def test_one_stratum_gives_the_clopper_pearson_interval(right):
     assert (found.low, found.high) == pytest.approx(tuple(binomtest(right, 50).proportion_ci()), abs=0.01)
 
 
+def test_the_low_end_of_recall_allows_for_misses_beyond_the_sample():
+    strata = np.repeat([0, 1, 2], 60)
+
+    def audit(nearest, farther, open_ended=True, unmatched=0):
+        same = np.concatenate([np.arange(60) < count for count in (60, nearest, farther)])
+        return estimate(Design([1000], [120, 1800], open_ended, unmatched), strata, same)
+
+    assert audit(30, 0, unmatched=500).unseen_misses == audit(30, 4, open_ended=False).unseen_misses == 0
+    closed, table, nearly_matched, link = audit(30, 4, False), *(audit(30, 4, unmatched=n) for n in (0, 100, 900))
+    assert [each.unseen_misses for each in (table, nearly_matched, link)] == [40, 100, 480]
+    assert closed.recall.low > table.recall.low > nearly_matched.recall.low > link.recall.low
+    assert (closed.recall.estimate, closed.recall.high) == (link.recall.estimate, link.recall.high)
+
+
+def test_a_link_counts_the_unmatched_rows_of_its_best_matched_source():
+    entities, sources = np.array([1, 2, 3, 1, 1, 1, 1, 4, 4, 5]), np.repeat([1, 2], [3, 7])
+    candidates, rng = Pairs(np.array([0]), np.array([3])), np.random.default_rng(0)
+    designs = [frame(entities, candidates, np.ones(1), sources, rule).draw(5, rng).design for rule in ([1, 2], [])]
+    assert [design.unmatched for design in designs] == [3, 0]
+
+
 def test_what_no_answer_measures_has_no_figure():
     strata, yes = np.array([1, 1]), np.array([True, True])
     nothing_joined = estimate(Design([0], [2], False), strata, yes)
