@@ -81,7 +81,9 @@ class Table:
         return link(len(records), candidates, scorer(candidates), model.threshold, constraints, scorer).groups
 
     def f1(self, truth, model=None):
-        return cluster_quality(self.groups(model), truth).pairwise.f1
+        """1 if there is no duplicate, and none was found."""
+        f1 = cluster_quality(self.groups(model), truth).pairwise.f1
+        return 1.0 if f1 is None else f1
 
 
 class Maker(random.Random):

@@ -34,14 +34,21 @@ def evaluated(evaluation: Evaluation) -> None:
     if pairs := evaluation.pairs:
         row = [f"{pairs.pairs:,}", *percent(pairs, ["accuracy", "error_rate"]), *percent(pairs)]
         table(["Pairs", "Accuracy", "Error rate", *measures], [row], to=results)
+        say(_basis(pairs.found, pairs.same), to=results)
     if clusters := evaluation.clusters:
         ways = {"Pairwise": clusters.pairwise, "B-cubed": clusters.b_cubed, "Exact clusters": clusters.exact}
         table(["Entities", *measures], [[way, *percent(quality)] for way, quality in ways.items()], to=results)
-    say("", to=results)
-    table(["Channel", "Recall"], [(name, f"{share:.1%}") for name, share in evaluation.channels.items()], to=results)
+        say(f"Rows with a true entity: {clusters.rows:,}. {_basis(clusters.found, clusters.same)}", to=results)
+    if channels := evaluation.channels:
+        say("", to=results)
+        table(["Channel", "Recall"], [(name, _percent(share)) for name, share in channels.items()], to=results)
     say("", to=results)
     rows = [[threshold, *percent(q, ["accuracy"]), *percent(q)] for threshold, q in evaluation.thresholds.items()]
     table(["Threshold", "Accuracy", *measures], rows, to=results)
+
+
+def _basis(found: int, same: int) -> str:
+    return f"Pairs found, on which precision rests: {found:,}. True pairs, on which recall rests: {same:,}."
 
 
 def _percent(share: float | None) -> str:

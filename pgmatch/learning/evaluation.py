@@ -14,15 +14,19 @@ THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 @dataclass(frozen=True)
 class Quality:
-    """Finding nothing is fully precise, and nothing to find is fully recalled."""
+    """A figure that rests on nothing is None: the precision of no pairs found, for example."""
 
-    precision: float
-    recall: float
-    f1: float
+    precision: float | None
+    recall: float | None
+    f1: float | None
 
     @classmethod
     def of(cls, precision: float, recall: float) -> Self:
         return cls(precision, recall, 2 * precision * recall / (precision + recall) if precision + recall else 0.0)
+
+    @classmethod
+    def counted(cls, right: int, found: int, wanted: int) -> Self:
+        return cls(_measured(right, found), _measured(right, wanted), _measured(2 * right, found + wanted))
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,14 @@ class PairQuality:
 
 @dataclass(frozen=True)
 class ClusterQuality:
+    """Over so many `rows`. Pairwise precision rests on the pairs `found`, and recall on those that are the `same`."""
+
     pairwise: Quality
     b_cubed: Quality
     exact: Quality
+    rows: int
+    found: int
+    same: int
 
 
 def pair_quality(found: Bools, same: Bools) -> PairQuality:
@@ -54,9 +63,7 @@ def pair_quality(found: Bools, same: Bools) -> PairQuality:
         pairs=len(same),
         accuracy=_measured(len(same) - errors, len(same)),
         error_rate=_measured(errors, len(same)),
-        precision=_measured(right, said),
-        recall=_measured(right, wanted),
-        f1=_measured(2 * right, said + wanted),
+        **vars(Quality.counted(right, said, wanted)),
         found=said,
         same=wanted,
     )
@@ -68,15 +75,19 @@ def threshold_table(scores: Floats, same: Bools, thresholds: Sequence[float] = T
 
 
 def cluster_quality(found: ArrayLike, truth: ArrayLike) -> ClusterQuality:
-    """Compare two groupings, each given as one entity id per record."""
+    """Compare two groupings, each given as one entity id per record. There must be a record."""
     _, ours, our_sizes = np.unique(found, return_inverse=True, return_counts=True)
     _, theirs, their_sizes = np.unique(truth, return_inverse=True, return_counts=True)
     cells, shared = np.unique(ours.astype(np.int64) << 32 | theirs, return_counts=True)
     in_ours, in_theirs = our_sizes[cells >> 32], their_sizes[cells & 0xFFFFFFFF]
+    exactly_right = int(((shared == in_ours) & (shared == in_theirs)).sum())
     return ClusterQuality(
-        pairwise=_counted(_pairs(shared), _pairs(our_sizes), _pairs(their_sizes)),
-        b_cubed=Quality.of(*(_share((shared**2 / sizes).sum(), len(ours)) for sizes in (in_ours, in_theirs))),
-        exact=_counted(((shared == in_ours) & (shared == in_theirs)).sum(), len(our_sizes), len(their_sizes)),
+        pairwise=Quality.counted(_pairs(shared), _pairs(our_sizes), _pairs(their_sizes)),
+        b_cubed=Quality.of(*(float((shared**2 / sizes).sum()) / len(ours) for sizes in (in_ours, in_theirs))),
+        exact=Quality.counted(exactly_right, len(our_sizes), len(their_sizes)),
+        rows=len(ours),
+        found=_pairs(our_sizes),
+        same=_pairs(their_sizes),
     )
 
 
@@ -86,11 +97,3 @@ def _pairs(sizes: Ints) -> int:
 
 def _measured(part: int, whole: int) -> float | None:
     return part / whole if whole else None
-
-
-def _share(part: float, whole: float) -> float:
-    return float(part / whole) if whole else 1.0
-
-
-def _counted(right: int, found: int, wanted: int) -> Quality:
-    return Quality.of(_share(right, found), _share(right, wanted))

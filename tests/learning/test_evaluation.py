@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from pgmatch.learning.evaluation import cluster_quality, pair_quality, threshold_table
+from pgmatch.learning.evaluation import Quality, cluster_quality, pair_quality, threshold_table
 
 
 def test_pairs_are_counted():
@@ -17,8 +17,11 @@ def test_a_score_at_the_threshold_is_a_match():
     assert [(row.precision, row.recall) for row in table.values()] == [(2 / 3, 1), (1, 1), (1, 0.5)]
 
 
-def test_nothing_to_find_is_perfect():
-    assert cluster_quality([], []).b_cubed.f1 == cluster_quality([1, 2], ["a", "b"]).pairwise.f1 == 1
+def test_a_figure_that_rests_on_no_pair_is_not_measured():
+    assert cluster_quality([1, 2], ["a", "b"]).pairwise == Quality(None, None, None)
+    assert cluster_quality([1, 2], ["a", "a"]).pairwise == Quality(None, 0, 0)
+    wrongly_joined = cluster_quality([1, 1, 1], ["a", "b", "c"])
+    assert (wrongly_joined.pairwise, wrongly_joined.found, wrongly_joined.same) == (Quality(0, None, 0), 3, 0)
 
 
 @pytest.mark.parametrize("seed", range(10))
