@@ -30,8 +30,9 @@ def _sheets() -> list[tuple[str, bool, list[list[str]]]]:
     for about in book.sheets_metadata:
         if about.typ == SheetTypeEnum.WorkSheet:
             sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            margin = [""] * sheet.start[1] if sheet.start else []  # a column with no name is called by its number
             rows = [
-                [cell.value if isinstance(cell, CellError) else of(cell) for cell in row]
+                margin + [cell.value if isinstance(cell, CellError) else of(cell) for cell in row]
                 if row.count("") < len(row)
                 else []
                 for row in (sheet.iter_rows(preserve_errors=True) if sheet.height else [])

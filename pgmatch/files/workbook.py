@@ -1,7 +1,8 @@
 """Reads a sheet of a workbook as the text that its cells stand for.
 
-calamine reads xls, xlsb and ods. It is quicker with xlsx too, but cannot tell that a format such as 00000 shows a
-postcode with its leading zero, and it holds every empty cell up to the last filled one. So openpyxl streams xlsx.
+calamine reads every format. It cannot tell that a format such as 00000 shows a postcode with its leading zero, it
+takes a day before 1900 for midnight, and it holds every empty cell up to the last filled one. An xlsx file in which
+one of these matters is streamed by openpyxl, which is several times slower.
 """
 
 import io
@@ -11,6 +12,7 @@ import re
 import subprocess
 import sys
 import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -24,8 +26,11 @@ from pgmatch.files import layout, limits, sheet_text
 log = logging.getLogger("pgmatch.files")
 
 Rows: TypeAlias = Callable[[], Iterable[Iterable[str | None]]]
+Sheets: TypeAlias = tuple[dict[str, Rows], list[str]]  # every sheet, and the titles of the visible ones
 
 PADDING_FORMAT = re.compile(r"0[0\\ -]*0")  # such as 00000 or 000\-00\-0000, which show leading zeros
+STYLES = "xl/styles.xml"
+MIDNIGHT = b'"00:00:00"'
 REMEDY = "Save it as xlsx or CSV, with no password."
 
 
@@ -33,7 +38,7 @@ def read(data: bytes, kind: str, name: str | None, header: int | None, file: str
     try:
         # openpyxl warns of the styles and extensions that it would lose on saving.
         with warnings.catch_warnings(action="ignore"):
-            sheets, visible = _xlsx_sheets(data, file) if kind == "xlsx" else _other_sheets(data, kind, file)
+            sheets, visible = _sheets(data, kind, file)
             if name is None:
                 name = _main_sheet({title: sheets[title] for title in visible or sheets}, file)
             elif name not in sheets:
@@ -54,8 +59,36 @@ def _main_sheet(sheets: Mapping[str, Rows], file: str) -> str:
     return chosen
 
 
-def _xlsx_sheets(data: bytes, file: str) -> tuple[dict[str, Rows], list[str]]:
-    """Every sheet, and the titles of the visible ones."""
+def _sheets(data: bytes, kind: str, file: str) -> Sheets:
+    """calamine runs in a process of its own, since it ends the process in which it runs out of memory."""
+    if kind == "xlsx" and _pads_numbers(data):
+        return _streamed_sheets(data, file)
+    most = sheet_text.SPARE_BYTES + 8 * limits.most_bytes(len(data))
+    done = subprocess.run([sys.executable, "-P", sheet_text.__file__, str(most)], input=data, capture_output=True)
+    if kind == "xlsx" and (done.returncode or MIDNIGHT in done.stdout):
+        return _streamed_sheets(data, file)
+    if not done.returncode:
+        sheets = json.loads(done.stdout)
+        return {title: rows.__iter__ for title, _, rows in sheets}, [title for title, visible, _ in sheets if visible]
+    if done.returncode == sheet_text.TOO_LARGE or done.returncode < 0:
+        raise PgmatchError(
+            f"{file} needs over {most >> 20:,} MB, the limit for a workbook of its size."
+            " Delete any stray cell that is far from the table, or save it as xlsx or CSV."
+        )
+    raise PgmatchError(
+        f"{file} is no {kind} workbook that can be read. It may be another kind of office document, or have a"
+        f" stray cell far from its table. {REMEDY}"
+    )
+
+
+def _pads_numbers(data: bytes) -> bool:
+    """Whether an xlsx file declares a format that shows leading zeros."""
+    book = zipfile.ZipFile(io.BytesIO(data))
+    styles = book.read(STYLES).decode(errors="replace") if STYLES in book.namelist() else ""
+    return any(map(PADDING_FORMAT.fullmatch, re.findall(r'formatCode="([^"]*)"', styles)))
+
+
+def _streamed_sheets(data: bytes, file: str) -> Sheets:
     import openpyxl
     from openpyxl.utils.escape import unescape
 
@@ -77,21 +110,3 @@ def _xlsx_sheets(data: bytes, file: str) -> tuple[dict[str, Rows], list[str]]:
     sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
     visible = [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
     return {sheet.title: partial(rows, sheet) for sheet in sheets}, visible
-
-
-def _other_sheets(data: bytes, kind: str, file: str) -> tuple[dict[str, Rows], list[str]]:
-    """In a process of its own, since calamine ends the process in which it runs out of memory."""
-    most = sheet_text.SPARE_BYTES + 8 * limits.most_bytes(len(data))
-    done = subprocess.run([sys.executable, "-P", sheet_text.__file__, str(most)], input=data, capture_output=True)
-    if done.returncode == sheet_text.TOO_LARGE or done.returncode < 0:
-        raise PgmatchError(
-            f"{file} needs over {most >> 20:,} MB, the limit for a workbook of its size."
-            " Delete any stray cell that is far from the table, or save it as xlsx or CSV."
-        )
-    if done.returncode:
-        raise PgmatchError(
-            f"{file} is no {kind} workbook that can be read. It may be another kind of office document, or have a"
-            f" stray cell far from its table. {REMEDY}"
-        )
-    sheets = json.loads(done.stdout)
-    return {title: rows.__iter__ for title, _, rows in sheets}, [title for title, visible, _ in sheets if visible]

@@ -7,6 +7,7 @@ import json
 import lzma
 import zipfile
 
+import openpyxl
 import pandas
 import polars as pl
 import pytest
@@ -247,19 +248,29 @@ def test_a_missing_file_is_named(tmp_path):
         read(tmp_path / "gone.csv")
 
 
-def test_a_workbook_gives_what_its_cells_show(tmp_path):
+@pytest.mark.parametrize(("zip_format", "zip_code"), [("00000", "01234"), ("0", "1234")])  # each has its own reader
+def test_a_workbook_gives_what_its_cells_show(tmp_path, zip_format, zip_code):
     with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
         book.add_worksheet("Cover").write(0, 0, "Spring export")
         sheet = book.add_worksheet("People")
         sheet.write(0, 1, "Customers")
         sheet.write_row(2, 1, ["id", "zip", "born", "phone", "share", "note"])
         sheet.write_row(4, 1, ["007", None, None, 14155550199, 0.1234567890123, "a\rb"])
-        sheet.write(4, 2, 1234, book.add_format({"num_format": "00000"}))
+        sheet.write(4, 2, 1234, book.add_format({"num_format": zip_format}))
         sheet.write(4, 3, datetime.date(1980, 3, 24), book.add_format({"num_format": "dd/mm/yy"}))
-    assert read(path).rows() == [("007", "01234", "1980-03-24", "14155550199", "0.1234567890123", "a\rb")]
+    assert read(path).rows() == [("007", zip_code, "1980-03-24", "14155550199", "0.1234567890123", "a\rb")]
     assert read(path, sheet="Cover").columns == ["Spring export"]
     with pytest.raises(PgmatchError, match="Choose from: Cover, People"):
         read(path, sheet="Orders")
+
+
+@pytest.mark.parametrize("year", [1850, 1950])
+def test_a_workbook_keeps_early_dates_and_the_numbers_of_its_columns(tmp_path, year):
+    book = openpyxl.Workbook()
+    book.active.append([None, "name", "born"])
+    book.active.append([None, "Ann", datetime.date(year, 3, 24), "x"])
+    book.save(path := tmp_path / "book.xlsx")
+    assert read(path).to_dicts() == [{"name": "Ann", "born": f"{year}-03-24", "column_4": "x"}]
 
 
 def test_a_stray_cell_far_from_the_table_costs_one_row_and_one_column(tmp_path):
