@@ -85,6 +85,15 @@ LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
              LATERAL (SELECT length(part) = 4 AND part COLLATE "C" BETWEEN '1000' AND '2199') y(is_year)) parts
 $$;
 
+-- A spreadsheet that loses a date's format leaves its serial number: the days since 1899-12-30, with the time of day
+-- as a fraction. These are the numbers of 1906 to 2099. Smaller ones are taken for years.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_serial_day(value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN value COLLATE "C" ~ '^(?:[1-9][0-9]{4}(?:[.,][0-9]+)?|[2-9][0-9]{3})$' THEN CASE
+    WHEN left(value, 5)::int BETWEEN 2200 AND 73050
+    THEN to_char((date '1899-12-30' + left(value, 5)::int)::timestamp, 'YYYY-MM-DD') END
+END;
+
 -- The first and last days of spreadsheets, SQL Server and programming languages.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_is_no_date(day text) RETURNS boolean
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
@@ -96,8 +105,8 @@ RETURN day COLLATE "C" IN (
 CREATE OR REPLACE FUNCTION pgmatch._normalise_date(style text, value text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
-    day text := coalesce(pgmatch._normalise_day(style, value), pgmatch._normalise_part_of_date(value),
-                         pgmatch._normalise_code('date', value));
+    day text := coalesce(pgmatch._normalise_serial_day(value), pgmatch._normalise_day(style, value),
+                         pgmatch._normalise_part_of_date(value), pgmatch._normalise_code('date', value));
 BEGIN
     RETURN CASE WHEN NOT pgmatch._normalise_is_no_date(day) THEN day END;
 END

@@ -77,7 +77,7 @@ CREATE TYPE pgmatch._infer_shapes AS (
     separated float8, digits float8, whole float8, serial float8, number float8, date float8, boolean float8,
     url float8, uuid float8, secret float8, file float8, phone float8, postcode float8, code float8,
     address float8, organisation float8, given float8, family float8, name_like float8, arrays float8, objects float8,
-    year float8, host float8, country float8, inverted float8,
+    year float8, serial_day float8, host float8, country float8, inverted float8,
     patterns jsonb,  -- the same for each kind that has a pattern
     -- How many values speak for each reading of dates and numbers.
     day_first bigint, month_first bigint, year_last bigint, dotted bigint, comma bigint, point bigint, marked bigint
@@ -153,6 +153,7 @@ BEGIN RETURN (
                                     OR text ~ $re$^[\u4e00-\u9fff\uac00-\ud7a3]{2,5}\Z$re$))::int) AS name_like,
             avg((NOT has_digit AND value ~ '^[^a-z,]{2,},[^,]+$' AND value <> upper(value))::int) AS inverted,
             avg((is_short AND (pgmatch._normalise_part_of_date(value) >= '1800') IS TRUE)::int) AS year,
+            avg((is_short AND pgmatch._normalise_serial_day(value) IS NOT NULL)::int) AS serial_day,
             avg((strpos(value, '.') > 0 AND strpos(value, '@') = 0 AND NOT is_number
                  AND pgmatch._normalise('website', NULL, first_item) IS NOT NULL)::int) AS host,
             avg((pgmatch._country_code(text) IS NOT NULL)::int) AS country,

@@ -62,6 +62,7 @@ BEGIN
                 THEN ARRAY[hint, 'column name']
             WHEN hint IN ('date', 'birth') AND (p.date >= 0.3) IS NOT FALSE
                 OR hint IN ('date', 'birth') AND p.date + p.year >= 0.6 AND (hint = 'birth' OR p.whole < 1)
+                OR hint IN ('date', 'birth') AND p.date + p.serial_day >= 0.8
                 THEN ARRAY['date', 'column name']
             WHEN hint = 'website' AND (p.host >= 0.5) IS NOT FALSE
                 OR hint = 'country' AND (p.country >= 0.5) IS NOT FALSE
