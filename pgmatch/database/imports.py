@@ -101,6 +101,12 @@ def remember_headers(connection: Connection, table: Table, headers: Sequence[str
             connection.execute(sql.SQL("COMMENT ON COLUMN {} IS {}").format(column, header.replace("\0", "")))
 
 
+def remember_file(connection: Connection, table: Table, file: str) -> None:
+    """As the table's comment. A file's name need not be valid text."""
+    name = file.encode(errors="replace").decode()
+    connection.execute(sql.SQL("COMMENT ON TABLE {} IS {}").format(table.identifier, name))
+
+
 def headers(connection: Connection, table: Table) -> dict[str, str]:
     """What to call the columns in an output."""
     if table.schema != SCHEMA:

@@ -82,6 +82,7 @@ class FileInput:
         table = Table(imports.SCHEMA, name, list(self.columns.values()), self.key)
         imports.load(connection, table, self.text(), durable)
         imports.remember_headers(connection, table, list(self.columns))
+        imports.remember_file(connection, table, self.label)
         return table
 
 

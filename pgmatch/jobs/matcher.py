@@ -24,6 +24,7 @@ class Source(NamedTuple):
     relation: str
     key: list[str]
     id_expression: str
+    title: str  # the name of its file, or else of its table
 
 
 class MatcherViews:
@@ -48,11 +49,13 @@ class MatcherViews:
 
     @cached_property
     def sources(self) -> list[Source]:
-        query = (
-            "SELECT source, relation::text, key_columns, id_expression FROM pgmatch.sources"
-            " WHERE matcher = %s ORDER BY position"
-        )
-        return [Source(*row) for row in self.connection.execute(query, [self.name])]
+        query = """
+            SELECT source, relation::text, key_columns, id_expression,
+                   coalesce((SELECT obj_description(oid, 'pg_class') FROM pg_class
+                             WHERE oid = relation AND relnamespace = to_regnamespace(%s)), relation::text)
+            FROM pgmatch.sources WHERE matcher = %s ORDER BY position
+        """
+        return [Source(*row) for row in self.connection.execute(query, [imports.SCHEMA, self.name])]
 
     @property
     def sides(self) -> tuple[Source, Source]:
@@ -72,6 +75,10 @@ class MatcherViews:
             WHERE matcher = %s ORDER BY f.position, s.position
         """
         return self.connection.cursor(row_factory=dict_row).execute(query, [self.name]).fetchall()
+
+    def kinds(self) -> dict[str, str]:
+        """Each field's kind, in the fields' order."""
+        return {field["field"]: field["kind"] for field in self.fields()}
 
     def columns(self, source: str) -> dict[str, list[str]]:
         """The columns that make each field in this source."""

@@ -65,6 +65,8 @@ def replace(matcher: MatcherViews, source: Source, given: FileInput, block_by: s
     kept.delete(connection, table, keys.gather(np.concatenate([gone, places[doubtful]])))
     for write, which in ((kept.update, changed & ~doubtful), (kept.insert, fresh | doubtful)):
         write(connection, table, pl.Series(ours[which]), today.filter(which))
+    if given.label != source.title:
+        imports.remember_file(connection, table, given.label)
     changes = FileChanges(given.label, int(fresh.sum()), int(changed.sum()), len(gone), int((~fresh & ~changed).sum()))
     return Replaced(changes, pl.concat([given.rows.ids.filter(fresh), keys.gather(gone).cast(pl.String)]))
 

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from rapidfuzz import process
-from rapidfuzz.distance import Editops, Hamming, Indel, Levenshtein
+from rapidfuzz.distance import Editops, Hamming, Indel, Levenshtein, Prefix
 
 # A decimal point and a minus sign are part of their number. In a date or a phone number they only separate.
 NUMBER = r"(?:(?<!\S)-)?(?<![\d.,])\d+[.,]\d+(?![.,]?\d)|(?<!\S)-\d+"
 WORDS = re.compile(rf"{NUMBER}|[^\s,;:/|()@.{{}}\"-]+")
+MEASUREMENT = re.compile(r"-?\d+\.\d{4,}")  # such as a latitude
 CLOSE = 0.6  # a word this alike is taken for the same one, mistyped
 GAP = ("", True)
 
@@ -80,6 +81,8 @@ def _place_of(missing: str, theirs: list[str], words: list[re.Match[str]]) -> in
 
 def _letters(word: str, others: list[str]) -> tuple[list[bool], list[int]]:
     """Which letters of a word differ, and where it lacks one. Only the odd letters of a mistyped word differ."""
+    if shared := max((_shared_decimals(word, other) for other in others), default=0):
+        return [at >= shared for at in range(len(word))], [shared] if shared == len(word) else []
     closest = process.extractOne(word, others, scorer=Indel.normalized_similarity, score_cutoff=CLOSE)
     if closest is None:
         return [True] * len(word), []
@@ -87,6 +90,12 @@ def _letters(word: str, others: list[str]) -> tuple[list[bool], list[int]]:
     changed = {edit.src_pos for edit in edits if edit.tag != "insert"}
     missing = {edit.src_pos for edit in edits if edit.tag == "insert"}
     return [at in changed for at in range(len(word))], [at for at in missing if not {at - 1, at} & changed]
+
+
+def _shared_decimals(word: str, other: str) -> int:
+    """How far two numbers of many decimals agree. Past that, digits that happen to be equal mean nothing."""
+    shared = Prefix.similarity(word, other)
+    return shared if MEASUREMENT.fullmatch(word) and MEASUREMENT.fullmatch(other) and "." in word[:shared] else 0
 
 
 def _pieces(value: str, flags: list[bool], gaps: set[int]) -> list[tuple[str, bool]]:

@@ -42,8 +42,7 @@ class Entity:
 
 def layout(matcher: MatcherViews) -> dict[str, object]:
     """What templates need to lay out rows."""
-    fields = list(dict.fromkeys(field["field"] for field in matcher.fields()))
-    return {"fields": fields, "several_sources": len(matcher.sources) > 1}
+    return {"fields": list(matcher.kinds()), "several_sources": len(matcher.sources) > 1}
 
 
 def weakest(matcher: MatcherViews, count: int, rows: int) -> list[Entity]:

@@ -1,6 +1,7 @@
 """The numbers behind the report's charts. The templates draw them."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -55,8 +56,12 @@ def score_bars(counts: dict[int, int], threshold: float) -> list[Bar]:
     return [Bar(f"{low:.2f} to {high:.2f}", count, (low + high) / 2 >= threshold) for low, high, count in bands]
 
 
-def importance_bars(importance: dict[str, float]) -> list[Bar]:
-    bars = [Bar(*item) for item in sorted(importance.items(), key=lambda item: -item[1])]
+def importance_bars(importance: dict[str, float], position: Sequence[str]) -> list[Bar]:
+    """The fields of a `position` are compared as one, so they share a bar."""
+    shares: dict[str, float] = defaultdict(float)
+    for field, share in importance.items():
+        shares[" and ".join(position) if field in position else field] += share
+    bars = [Bar(*item) for item in sorted(shares.items(), key=lambda item: -item[1])]
     if len(rest := bars[MOST_FIELDS:]) > 1:
         bars[MOST_FIELDS:] = [Bar(f"{len(rest)} other fields", sum(bar.value for bar in rest), strong=False)]
     return bars

@@ -41,14 +41,17 @@ def take_out(matcher: MatcherViews, ticks: Ticks) -> dict[str, Any]:
 
 
 def join(matcher: MatcherViews, ticks: Ticks) -> dict[str, Any]:
-    """Make the entities of these rows one: the rows are tied to the first, and what kept them apart is withdrawn."""
+    """Make the entities of these rows one: the rows are tied to the first, and what kept them apart is withdrawn.
+
+    Across sources all their rows are tied, since a rule such as one-to-one would otherwise cast out the unticked ones.
+    """
     with decisions.revising(matcher):
         entities = _entities_of(matcher, ticks)
         if len(entities) < 2:
             raise PgmatchError("Tick a row in each of two or more entities.")
-        first, *others = ticks
-        answers: Answers = {Pair(*first, *row): True for row in others}
-        members = set().union(*entities)
+        first, members = next(iter(ticks)), set().union(*entities)
+        tied = members if len(matcher.sources) > 1 else set(ticks)
+        answers: Answers = {Pair(*first, *row): True for row in sorted(tied - {first})}
         for decision in decisions.about(matcher, members):
             pair = decision.pair
             if not decision.same and set(pair.rows()) <= members and not {pair, pair.reversed()} & answers.keys():

@@ -9,6 +9,10 @@ def _counted(number: int, one: str, several: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else several or one + 's'}"
 
 
+def _distance(metres: float) -> str:
+    return f"{metres:.0f} m" if metres < 1000 else f"{metres / 1000:,.1f} km"
+
+
 _environment = Environment(
     loader=PackageLoader("pgmatch.web"),
     autoescape=True,
@@ -21,6 +25,7 @@ _environment.filters |= {
     "thousands": "{:,.0f}".format,
     "percent": "{:.1%}".format,
     "counted": _counted,
+    "distance": _distance,
 }
 
 

@@ -13,7 +13,7 @@ from pgmatch.jobs.inputs import Given
 from pgmatch.jobs.matcher import MatcherViews, opened
 from pgmatch.jobs.pairs import Pair
 from pgmatch.web import cards, entities, measures, plots
-from pgmatch.web.comparisons import Comparison
+from pgmatch.web.comparisons import Comparison, position_fields
 from pgmatch.web.rendering import render
 from pgmatch.web.verdicts import judge
 
@@ -45,7 +45,7 @@ def build(database: Database, name: str, labels: Given | None = None, audit: Giv
         matcher.require_result()
         figures = matcher.connection.execute("SELECT pgmatch._report(%s)", [name]).fetchall()[0][0]
         status = matcher.status("state", "pending", "unsure_pairs", "model_unsure", "problem")
-        audited, model = _audit(matcher, audit), figures["model"]
+        audited, model, position = _audit(matcher, audit), figures["model"], position_fields(matcher.kinds())
         shown = entities.layout(matcher) | {
             "sources": matcher.sources,
             "largest": entities.load(matcher, dict.fromkeys(figures["largest"]), ROWS),
@@ -72,7 +72,7 @@ def build(database: Database, name: str, labels: Given | None = None, audit: Giv
         sizes=plots.size_bars(sizes),
         scores=plots.score_bars(dict(figures["scores"]), model["threshold"]),
         has_matches=figures["has_matches"],
-        importance=plots.importance_bars(importance),
+        importance=plots.importance_bars(importance, position),
         blocks=figures["blocks"],
         window=figures["window"],
         pair_plot=plots.pair_plot(figures["pairs"], figures["fields"], importance),

@@ -119,7 +119,7 @@ def test_only_what_was_measured_is_shown(matched, show, page, database):
 )
 def test_the_verdict_goes_by_whole_intervals(precision, recall, outdated, tone, words):
     intervals = [Interval(low, low, high, 100) for low, high in (precision, recall)]
-    audit = Audit(*intervals, 1000, 2000, False, drawn_at=None, questions=200, outdated=outdated)
+    audit = Audit(*intervals, 1000, 2000, 0, False, drawn_at=None, questions=200, outdated=outdated)
     verdict = judge({"state": "ready", "model_unsure": False}, audit)
     assert verdict.tone == tone and words in verdict.headline
     assert judge({"state": "ready", "model_unsure": False}, replace(audit, misses_beyond=True)).tone != "good"
@@ -144,13 +144,18 @@ def test_a_wide_link_gives_each_side_and_fits_paper_and_a_phone(database, show, 
     pgmatch.link(side(range(20)), side(range(12, 22)), database=database, name="people")
     within = {"left_id": 12, "right_id": 12, "label": 1, "left_source": "right", "right_source": "left"}
     show(labels=pl.DataFrame([within, within | {"left_id": 21, "right_id": 0, "label": 0}]))
-    assert cells(page, "sides") == [["left", "20", "8 40.0%", "12 60.0%"], ["right", "10", "8 80.0%", "2 20.0%"]]
+    assert [row[1:] for row in cells(page, "sides")] == [["20", "8 40.0%", "12 60.0%"], ["10", "8 80.0%", "2 20.0%"]]
     assert "Duplicate rate" not in page.inner_text("body") and cells(page, "quality")[0][2] == "100.0% 1 of 1"
     for media, width in [("print", 718), ("screen", 340)]:
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(CUT_OFF) == []
         assert min(text.bounding_box()["height"] for text in page.locator("svg text").all()[::4]) >= 12
+
+
+def test_a_position_is_one_field_among_those_that_matter():
+    bars = plots.importance_bars({"name": 0.25, "lat": 0.75, "lon": 0}, ["lat", "lon"])
+    assert [bar[:2] for bar in bars] == [("lat and lon", 0.75), ("name", 0.25)]
 
 
 def test_markup_stays_text(customers, show, page):

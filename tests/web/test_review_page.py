@@ -4,7 +4,7 @@ import polars as pl
 from playwright.sync_api import expect
 
 import pgmatch
-from tests.customers import PLANTED, misspelt, person
+from tests.customers import COLUMNS, PLANTED, misspelt, person
 from tests.doubts import MARKUP, match_markup, plant_score
 from tests.web.steward import decisions, only_edges, search, settled, shown
 
@@ -105,18 +105,23 @@ def test_a_card_shows_differences_and_evidence_and_new_pairs_arrive(matched, ser
         assert page.evaluate(LEAST_CONTRAST) >= 4.5
 
 
-def test_a_link_shows_whole_rows_and_marks_what_is_not_compared(database, serve, page):
+def test_a_link_shows_whole_rows_and_marks_what_is_not_compared(database, serve, page, tmp_path):
     names = [" ".join(person(n)[:2]) for n in range(12)]
     left = pl.DataFrame({"id": range(12), "name": names, "colour": "red", "pay": 7})
     right = pl.DataFrame({"id": range(12), "title": names, "Shelf No.": "B4", "pay": 9})
-    pgmatch.link(left, right, database=database, name="people", mapping={"title": "name"}, columns=["name", "colour"])
+    files = tmp_path / "shop.csv", tmp_path / "stock.csv"
+    left.with_columns(lat=51.5, lon=-0.1).write_csv(files[0])
+    right.with_columns(lat=pl.lit("51°30′36″N"), lon=-0.1).write_csv(files[1])
+    columns = ["name", "colour", "lat", "lon"]
+    pgmatch.link(*files, database=database, name="people", mapping={"title": "name"}, columns=columns)
     page.goto(serve())
     shown(page)
     assert [" ".join(text.split()[::2]) for text in page.locator("thead th").all_inner_texts()[:2]] == [
-        "left pgmatch_files.people_left",
-        "right pgmatch_files.people_right",
+        "left shop.csv",
+        "right stock.csv",
     ]
     assert page.inner_text("tr:has-text('name') small >> nth=-1") == "title"
+    assert page.inner_text("tr:has-text('Distance') td") == "1.1 km"
     lines = [line.split("\t")[:3] for line in page.locator(".uncompared tr").all_inner_texts()]
     assert lines == [["Not compared"], ["colour", "red", "–"], ["pay", "7", "9"], ["Shelf No.", "–", "B4"]]
     assert page.locator(".empty, .uncompared mark").count() == 0
@@ -147,6 +152,17 @@ def test_entities_are_joined_and_decisions_changed_and_withdrawn(matched, serve,
     expect(page.locator("#undo")).to_be_disabled()
     settled(page, 0, 1)
     assert (decisions(matched), matched.entities()) == ({("101", "2"): False}, before)
+
+
+def test_entities_of_a_one_to_one_link_are_joined_whole(database, serve, page):
+    rows = pl.DataFrame([(n, *person(n)) for n in range(1, 13)], ["id", *COLUMNS.split(", ")], orient="row")
+    pgmatch.link(rows, rows, database=database, name="people", links="one-to-one")
+    page.goto(serve())
+    for key in (1, 2):
+        search(page, person(key)[4])
+        page.get_by_label(f"left {key}", exact=True).check()
+    page.get_by_text("Join entities").click()
+    expect(page.locator(".entity tbody tr")).to_have_count(4)
 
 
 def test_an_audit_is_answered_blind_and_trains_only_when_asked(matched, serve, page):

@@ -29,10 +29,15 @@ def compare_numbers(kind: str, left: Doubles, right: Doubles) -> tuple[Ints, Flo
 
 @np.errstate(invalid="ignore")
 def compare_positions(left: Doubles, right: Doubles) -> tuple[Ints, Floats]:
-    """Level and similarity by the distance over the earth. Each side is its latitudes above its longitudes."""
+    """Level and similarity by the distance."""
+    return _by_distance(metres_between(left, right))
+
+
+def metres_between(left: Doubles, right: Doubles) -> Doubles:
+    """Over the earth. Each side is its latitudes above its longitudes."""
     half_gaps = np.square(np.sin(np.radians(left - right) / 2))
     haversine = half_gaps[0] + np.cos(np.radians(left[0])) * np.cos(np.radians(right[0])) * half_gaps[1]
-    return _by_distance(2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.minimum(haversine, 1))))
+    return np.asarray(2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.minimum(haversine, 1))))
 
 
 def _by_distance(metres: Doubles) -> tuple[Ints, Floats]:
