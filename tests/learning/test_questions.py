@@ -1,4 +1,7 @@
+from itertools import combinations
+
 import numpy as np
+import pytest
 
 from pgmatch.learning.questions import choose
 from tests.tables import pairs_of
@@ -22,3 +25,14 @@ def test_a_pair_between_large_entities_comes_first_but_only_once():
     first, second = asked(edges, [70] * 5 + [90] * 5 + [3, 4], 2)
     assert first != (10, 11)
     assert second == (10, 11)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_two_large_entities_that_were_joined_are_asked_about_across_the_join(seed):
+    side = np.random.default_rng(seed).permutation(40) < 22
+    edges = {pair: 0.99 if side[pair[0]] == side[pair[1]] else 0.7 for pair in combinations(range(40), 2)}
+    edges = {pair: score for pair, score in edges.items() if score > 0.9 or sum(pair) % 13 == 0}
+    one, other = np.flatnonzero(side)[:2].tolist()
+    edges |= {(one, other): 0.5, (40, 41): 0.5}  # more doubtful, but they would settle less
+    first = asked(edges, [0] * 40 + [1, 2], 4, answered=[tuple(np.flatnonzero(~side)[:2].tolist())])
+    assert any(right < 40 and side[left] != side[right] for left, right in first[:2])
