@@ -25,6 +25,8 @@ from tests.compare.test_readings import first_against_the_rest
         ("family_name", "garriga fortuny", "fortuny", EQUIVALENT),
         ("family_name", "al zubaydi", "zubaidi", TYPO),
         ("family_name", "de la cruz", "delacruz", TYPO),
+        ("family_name", "user181", "user182", DIFFERENT),
+        ("family_name", "smith", "smith2", TYPO),
         ("date", "1972", "1972-06-21", SHORTENED),
         ("date", "1972", "1997-06-21", DIFFERENT),
         ("date", "1972", "1979", DIFFERENT),

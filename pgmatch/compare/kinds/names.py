@@ -24,6 +24,7 @@ def by_spelling(edits: Edits) -> Graded:
     close = cpdist(*edits.texts, scorer=JaroWinkler.similarity)
     stem = cpdist(*edits.texts, scorer=Prefix.similarity) == edits.short
     rules = [
+        (_numbered_apart(edits), DIFFERENT),
         ((edits.count == 1) & (edits.long >= 3), TYPO),
         (stem & (edits.short >= 3), EQUIVALENT),
         (stem, SHORTENED),
@@ -70,6 +71,12 @@ def _words_found(left: pl.Series, right: pl.Series, grade_one: Callable[[Edits],
     some = np.bincount(pair, (met["found"] & met["spelt_out"]).to_numpy()) > 0
     lost = (met.select(~pl.col("found").any().over("pair", name)).to_series().to_numpy() for name in sides)
     return some, np.array([some & (np.bincount(pair, own) == 0) for own in lost])
+
+
+def _numbered_apart(edits: Edits) -> Bools:
+    """User181 and User182. Names that are numbered were made up to differ, so another number is no typo."""
+    left, right = (side.str.extract(r"(\d+)$") for side in (edits.left, edits.right))
+    return (left != right).fill_null(False).to_numpy()
 
 
 def _rival_spellings(edits: Edits, near: Bools) -> Bools:
