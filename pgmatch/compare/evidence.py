@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pgmatch.compare.alignment import Aligner
 from pgmatch.compare.comparisons import NAME_KINDS
-from pgmatch.compare.cores import Result, on_every_core
+from pgmatch.compare.cores import CORES, Result, on_every_core
 from pgmatch.compare.crowds import shareable
 from pgmatch.compare.frequencies import FILLED, UNSEEN, TermFrequencies, checksums, pair_keys
 from pgmatch.compare.kinds import compare_values
@@ -20,7 +20,8 @@ from pgmatch.compare.records import Bools, Floats, Ints, Pairs
 from pgmatch.compare.similarities import MENU, measure
 from pgmatch.domain.kinds import kinds
 
-BATCH_WORDS = 100_000  # small enough for the processor's cache
+BATCH_WORDS = 300_000  # larger batches take more memory, and are hardly quicker
+LEAST_BATCH = 2_000  # pairs; fewer are not worth spreading over cores
 PHRASE = 0.45  # words come in phrases, so all but the rarest shared word count only for this share
 SAME_LENGTH = 1.5  # the surprise that two names have nothing but their shared words
 OWN_WORD = 2.5  # and that they share a word which no third entity has
@@ -64,12 +65,7 @@ class Comparer:
         self.profiles, self.layout = profiles, profiles.layout
         self.align = Aligner(profiles, counts)
         self.unique = np.log(counts.entities + UNSEEN)
-        self.surprise = {}
-        for at in profiles.whole:
-            others = np.maximum(counts[checksums(profiles.columns[at], at)] - 2, 0)
-            filled = counts[np.array([(FILLED << 32) + at])] + UNSEEN
-            unseen = kinds()[self.layout.comparisons[at].kind].priors.unseen_frequency
-            self.surprise[at] = np.log(filled / (others + unseen))
+        self.surprise = {at: self._surprise_of_values(counts, at) for at in profiles.whole}
         self.wordings = counts.wordings
         fields = range(len(self.layout.fields))
         self.reworded = {at: checksums(profiles.columns[at], at) for at in fields if self.wordings.has_space(at)}
@@ -79,14 +75,21 @@ class Comparer:
             if counts.crowds.has_space(at)
         }
 
+    def _surprise_of_values(self, counts: TermFrequencies, at: int) -> Floats:
+        others = np.maximum(counts[checksums(self.profiles.columns[at], at)] - 2, 0)
+        filled = counts[np.array([(FILLED << 32) + at])] + UNSEEN
+        unseen = kinds()[self.layout.comparisons[at].kind].priors.unseen_frequency
+        return np.asarray(np.log(filled / (others + unseen)))
+
     def __call__(self, pairs: Pairs) -> Evidence:
         return Evidence.stack(self.in_batches(lambda batch: self.compare(batch)[0], pairs))
 
     def in_batches(self, work: Callable[[Pairs], Result], pairs: Pairs) -> list[Result]:
         """The result for each batch in turn. No pairs make one empty batch."""
         words = self.profiles.words
-        step = max(int(BATCH_WORDS / (len(words.word) / len(words.starts) + 1)), 1)
-        return on_every_core(work, [pairs[start : start + step] for start in range(0, max(len(pairs), 1), step)])
+        batches = len(pairs) * (len(words.word) / len(words.starts) + 1) / BATCH_WORDS
+        batches = CORES * int(np.ceil(batches / CORES)) if len(pairs) > LEAST_BATCH else 1
+        return on_every_core(work, [pairs[part] for part in np.array_split(np.arange(len(pairs)), batches)])
 
     def compare(self, pairs: Pairs) -> tuple[Evidence, Overlap]:
         """Compare one batch. Of several values, the best pair counts, but for less the more pairs there were."""

@@ -10,6 +10,7 @@ from cleanco.termdata import terms_by_type
 from numpy.typing import NDArray
 
 from pgmatch.compare.comparisons import Layout
+from pgmatch.compare.cores import on_every_core
 from pgmatch.compare.records import Ints
 from pgmatch.domain import languages
 from pgmatch.domain.kinds import with_trait
@@ -60,7 +61,7 @@ class Words:
     def of(cls, layout: Layout, columns: list[pl.Series]) -> Self:
         size = len(columns[0])
         frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
-        chunks = [_Chunk(layout, frame.slice(start, CHUNK)) for start in range(0, max(size, 1), CHUNK)]
+        chunks = on_every_core(lambda start: _Chunk(layout, frame.slice(start, CHUNK)), range(0, max(size, 1), CHUNK))
         vocabulary = pl.concat([chunk.vocabulary for chunk in chunks]).unique().sort()
         numbers = [vocabulary.search_sorted(chunk.vocabulary).to_numpy().astype(np.int32) for chunk in chunks]
         texts = [

@@ -23,12 +23,13 @@ def grade(kind: str, edits: Edits) -> Graded:
 def by_spelling(edits: Edits) -> Graded:
     close = cpdist(*edits.texts, scorer=JaroWinkler.similarity)
     stem = cpdist(*edits.texts, scorer=Prefix.similarity) == edits.short
+    near = (edits.count >= 2) & (edits.count <= 3) & ~stem & (edits.short >= 5) & (close >= 0.7)
     rules = [
         (_numbered_apart(edits), DIFFERENT),
         ((edits.count == 1) & (edits.long >= 3), TYPO),
         (stem & (edits.short >= 3), EQUIVALENT),
         (stem, SHORTENED),
-        (_rival_spellings(edits, (edits.count <= 3) & (edits.short >= 5) & (close >= 0.7)), EQUIVALENT),
+        (_rival_spellings(edits, near), EQUIVALENT),
         ((edits.count == 2) & (edits.long >= 6) | (close >= 0.9), LOOSE),
         ((edits.count == 2) & (edits.long >= 5) | (close >= 0.82), HALF),
         (close >= 0.72, FAINT),
@@ -75,14 +76,17 @@ def _words_found(left: pl.Series, right: pl.Series, grade_one: Callable[[Edits],
 
 def _numbered_apart(edits: Edits) -> Bools:
     """User181 and User182. Names that are numbered were made up to differ, so another number is no typo."""
-    left, right = (side.str.extract(r"(\d+)$") for side in (edits.left, edits.right))
-    return (left != right).fill_null(False).to_numpy()
+    found = edits.left.str.contains("[0-9]$").to_numpy(writable=True)
+    if found.any():
+        left, right = (side.filter(found).str.extract("([0-9]+)$") for side in (edits.left, edits.right))
+        found[found] = (left != right).fill_null(False).to_numpy()
+    return found
 
 
 def _rival_spellings(edits: Edits, near: Bools) -> Bools:
     """Mohammed and Muhammad. Only the pairs that are `near` are heard."""
     which, found = np.flatnonzero(near), np.zeros(len(near), np.bool_)
     if len(which):
-        left, right = (sounds.respelt(side.gather(which)) for side in (edits.left, edits.right))
-        found[which] = sounds.likeness(left, right) >= SOUNDS_THE_SAME
+        both = sounds.respelt(pl.concat([edits.left.gather(which), edits.right.gather(which)]))
+        found[which] = sounds.likeness(both[: len(which)], both[len(which) :]) >= SOUNDS_THE_SAME
     return found
