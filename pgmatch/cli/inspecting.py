@@ -101,7 +101,7 @@ def _show(found: "Explanation") -> None:
         ["field", str(verdict.left), str(verdict.right), "similarity", "share"], rows, rest, to=terminal.results
     )
     if found.baseline is not None:
-        say(f"\nShares are log-odds. They add up to {found.score:.3f}, by the {found.scored_by}.", "dim")
+        say(f"\nShares are log-odds. Together they give {found.score:.3f}, by the {found.scored_by}.", "dim")
 
 
 def _figure(value: float | None, form: str) -> str:

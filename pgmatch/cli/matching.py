@@ -34,11 +34,11 @@ def dedupe(
     Writes every row and column, then entity_id, entity_size and match_score.
     """
     arguments = o.for_job(locals())
-    from pgmatch.cli import summaries, terminal, updates
+    from pgmatch.cli import summaries, terminal
 
     with terminal.progress(out) as progress:
         result = pgmatch.dedupe(**arguments, progress=progress)
-    updates.updated(result.update)
+    summaries.updated(result.update)
     summaries.matched(result, out, kept=name is not None, linked=False)
 
 
@@ -77,11 +77,11 @@ def link(
     Writes left_id, right_id and score for every matched pair, then both records.
     """
     arguments = o.for_job(locals())
-    from pgmatch.cli import summaries, terminal, updates
+    from pgmatch.cli import summaries, terminal
 
     with terminal.progress(out) as progress:
         result = pgmatch.link(**arguments, progress=progress)
-    updates.updated(result.update)
+    summaries.updated(result.update)
     summaries.matched(result, out, kept=name is not None, linked=True)
 
 

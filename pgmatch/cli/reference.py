@@ -52,11 +52,11 @@ def match(
     runners-up, and the reference row's values.
     """
     arguments = o.for_job(locals())
-    from pgmatch.cli import terminal, updates
+    from pgmatch.cli import summaries, terminal
 
     with terminal.progress(out) as progress:
         result = pgmatch.match(**arguments, progress=progress)
-    updates.updated(result.update)
+    summaries.updated(result.update)
     counts = ", ".join(
         f"{outcome}: {result.outcomes.get(outcome, 0):,}"
         for outcome in ("match", "possible" if all else "ambiguous", "no match")

@@ -9,11 +9,13 @@ from rich.console import Console
 from rich.filesize import decimal
 
 from pgmatch.cli.terminal import messages, results, say, table
+from pgmatch.wording import counted
 
 if TYPE_CHECKING:
     from pgmatch.jobs.matching import Result
     from pgmatch.jobs.previewing import Preview
     from pgmatch.jobs.summary import Summary
+    from pgmatch.jobs.updating import Update
 
 EXAMPLE_WIDTH = 40  # characters of one value
 SHOWN_CONTRADICTIONS = 5
@@ -34,7 +36,7 @@ def matched(result: "Result", out: str, kept: bool, linked: bool) -> None:
     say(f"Candidates from: {', '.join(summary.channels)}")
     _examples(summary, messages)
     counts(summary)
-    written = _count(result.rows.height, "matched pair" if linked else "row")
+    written = counted(result.rows.height, "matched pair" if linked else "row")
     say(f"Wrote {written} to {'standard output' if out == '-' else out}.")
     if kept:
         next_step(summary.name)
@@ -42,9 +44,14 @@ def matched(result: "Result", out: str, kept: bool, linked: bool) -> None:
         say("Next: add --name NAME to keep the matcher, so that you can teach it with labels and query it in SQL.")
 
 
+def updated(update: "Update | None") -> None:
+    for sentence in update.sentences() if update else []:
+        say(sentence, "bold")
+
+
 def counts(summary: "Summary") -> None:
-    figures = [_count(summary.entities, "entity", "entities"), _count(summary.unsure_pairs, "unsure pair")]
-    say(f"{_count(summary.records, 'row')}, {', '.join(figures)}.", "bold")
+    figures = [counted(summary.entities, "entity", "entities"), counted(summary.unsure_pairs, "unsure pair")]
+    say(f"{counted(summary.records, 'row')}, {', '.join(figures)}.", "bold")
     if summary.entity_type:
         say(_what_an_entity_is(summary))
     if fields := summary.variants_differ_in:
@@ -57,7 +64,7 @@ def counts(summary: "Summary") -> None:
     if pairs := summary.contradictions:
         first = "; ".join(f"{left}, {right}" for left, right in pairs[:SHOWN_CONTRADICTIONS])
         say(
-            f"The labels of {_count(len(pairs), 'pair')} contradict others, so they only train the model: {first}."
+            f"The labels of {counted(len(pairs), 'pair')} contradict others, so they only train the model: {first}."
             f" pgmatch.{summary.name}_decisions lists them all, with binding false.",
             "yellow",
         )
@@ -80,11 +87,12 @@ def previewed(preview: "Preview") -> None:
     _examples(preview.sample, results)
     sample, minutes = preview.sample, preview.seconds / 60
     say(
-        f"A sample of {_count(sample.records, 'row')} gave {_count(sample.entities, 'entity', 'entities')}.", to=results
+        f"A sample of {counted(sample.records, 'row')} gave {counted(sample.entities, 'entity', 'entities')}.",
+        to=results,
     )
     time = f"{minutes:.0f} minutes" if minutes >= 2 else f"{preview.seconds:.0f} seconds"
     say(
-        f"For all {_count(preview.rows, 'row')}, expect roughly {time} on two cores"
+        f"For all {counted(preview.rows, 'row')}, expect roughly {time} on two cores"
         f" and {decimal(preview.disk_bytes, precision=0)} of disk. Nothing was changed.",
         to=results,
     )
@@ -150,10 +158,6 @@ def _brief(value: str | None) -> str:
 def _kind(summary: "Summary", field: str) -> str:
     style = STYLES.get(summary.styles.get(field, ""))
     return f"{summary.kinds[field]}, {style}" if style else summary.kinds[field]
-
-
-def _count(number: int, one: str, several: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else several or one + 's'}"
 
 
 def _shown(value: object) -> object:

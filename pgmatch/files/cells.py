@@ -14,7 +14,7 @@ EXACT_DIGITS = 15  # a spreadsheet rounds longer numbers
 
 
 def flat(frame: pl.DataFrame) -> pl.DataFrame:
-    """Parquet's lists, structs, durations and bytes become text."""
+    """Lists, structs, durations, bytes and Python's objects become text."""
     return each_column(frame, _flat)
 
 
@@ -68,6 +68,8 @@ def _flat(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested():
         wrapped = column.to_frame("v").to_struct().struct.json_encode()
         return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}").replace("null", None)
+    if column.dtype == pl.Object:
+        return pl.Series(column.name, [None if value is None else str(value) for value in column], pl.String)
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     if column.dtype == pl.Duration:

@@ -30,7 +30,8 @@ class Original:
             frame = frame.collect()
         if not isinstance(frame, nw.DataFrame):
             raise PgmatchError(
-                f"An input is a path, a table's name, or a pandas, Polars or Arrow frame, not a {type(given).__name__}."
+                "An input is a path, a table's name, a pandas or Polars DataFrame or an Arrow Table, not a"
+                f" {type(given).__name__}."
             )
         return cls(frame)
 

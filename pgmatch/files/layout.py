@@ -9,6 +9,7 @@ import polars as pl
 
 from pgmatch.errors import PgmatchError
 from pgmatch.files import headers, limits
+from pgmatch.wording import counted
 
 log = logging.getLogger("pgmatch.files")
 
@@ -70,7 +71,7 @@ def _header_row(top: pl.DataFrame, filled: pl.Series, file: str) -> int:
             f" If those are the names, give --header {number}."
         )
     if number > 1:
-        log.warning("Skipped %d rows of %s, above its header: %s", number - 1, file, shown)
+        log.warning("Skipped %s of %s, above its header: %s", counted(number - 1, "row"), file, shown)
     elif not votes.header:
         log.warning("Took the first row of %s for its header: %s. If it is a record, give --header 0.", file, shown)
     return number

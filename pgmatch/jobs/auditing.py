@@ -97,9 +97,7 @@ def by_stored_answers(matcher: MatcherViews, number: int) -> Audit:
 
 def by_given_answers(matcher: MatcherViews, given: Given) -> Audit:
     """From a list of labels, which is recognised as an audit by its pairs."""
-    labels = pairs.with_sources(matcher, pairs.read_labels(matcher.connection, given))
-    if labels.is_empty():
-        raise PgmatchError("No pair has a label. Write 1 or 0 in the label column.")
+    labels = pairs.labels_to_measure_by(matcher, given)
     query = "SELECT pgmatch._audit_with(%s, %s::text[], %s::text[])"
     [(number,)] = matcher.connection.execute(query, [matcher.name, *(labels[id].to_list() for id in pairs.IDS)])
     asked = questions(matcher, number)

@@ -76,9 +76,7 @@ def judge(database: Database, matcher: MatcherViews, given: Given) -> pl.DataFra
 
     The matcher obeys the answers that it holds, so for those pairs `match` goes by the score alone.
     """
-    labels = pairs.with_sources(matcher, pairs.read_labels(matcher.connection, given))
-    if labels.is_empty():
-        raise PgmatchError("No pair has a label. Write 1 or 0 in the label column.")
+    labels = pairs.labels_to_measure_by(matcher, given)
     query = sql.SQL("SELECT left_source, left_id, right_source, right_id FROM {}").format(matcher.view("decisions"))
     decided = {Pair(*row) for row in matcher.connection.execute(query)}
     asked = map(Pair._make, labels.select(Pair._fields).iter_rows())

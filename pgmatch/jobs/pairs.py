@@ -80,6 +80,14 @@ def with_sources(matcher: MatcherViews, pairs: pl.DataFrame) -> pl.DataFrame:
     return pairs.with_columns(pl.lit(side.name).alias(name) for name, side in zip(SOURCES, matcher.sides, strict=True))
 
 
+def labels_to_measure_by(matcher: MatcherViews, given: inputs.Given) -> pl.DataFrame:
+    """The answered pairs with their sources. There must be some."""
+    labels = with_sources(matcher, read_labels(matcher.connection, given))
+    if labels.is_empty():
+        raise PgmatchError("No pair has a label. Write 1 or 0 in the label column.")
+    return labels
+
+
 def add_labels(matcher: MatcherViews, labels: pl.DataFrame) -> None:
     for sources, group in with_sources(matcher, labels).group_by(SOURCES, maintain_order=True):
         matcher.connection.execute(

@@ -55,7 +55,7 @@ def questions(
         if any((asked[column] != side.name).any() for column, side in zip(SOURCES, matcher.sides, strict=True)):
             columns += asked.select(SOURCES)
         records = {side: _records(matcher, asked, side) for side in ("left", "right")}
-        for field in dict.fromkeys(field["field"] for field in matcher.fields()):
+        for field in matcher.kinds():
             columns += [
                 pl.Series(f"{side}_{field}", [r.get(field) for r in records[side]], pl.String) for side in records
             ]

@@ -3,10 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pgmatch.web.differences import marked
-
-
-def _counted(number: int, one: str, several: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else several or one + 's'}"
+from pgmatch.wording import counted
 
 
 def _distance(metres: float) -> str:
@@ -24,7 +21,7 @@ _environment.filters |= {
     "marked": marked,
     "thousands": "{:,.0f}".format,
     "percent": "{:.1%}".format,
-    "counted": _counted,
+    "counted": counted,
     "distance": _distance,
 }
 

@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import uuid
 
 import numpy as np
 import pandas
@@ -7,6 +8,7 @@ import polars as pl
 import pyarrow
 
 import pgmatch
+from pgmatch.files import cells
 from pgmatch.files.frames import Original
 from tests.people import GROUPS, groups, people
 
@@ -38,6 +40,13 @@ def test_an_arrow_table_comes_back_as_one(database):
     result = pgmatch.dedupe(table, database=database).rows
     assert result.drop_columns(OURS).equals(table)
     assert groups(result["entity_id"].to_pylist()) == GROUPS
+
+
+def test_a_polars_column_of_objects_is_matched_as_text():
+    assert cells.as_text(pl.Series([uuid.UUID(int=1), None], dtype=pl.Object)).to_list() == [
+        str(uuid.UUID(int=1)),
+        None,
+    ]
 
 
 def test_a_link_keeps_each_sides_types_and_takes_ids_from_an_index(database):
