@@ -35,6 +35,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return arguments
 
 
+def people_parser(description: str | None) -> argparse.ArgumentParser:
+    """For a benchmark on one table of generated people."""
+    arguments = parser(description)
+    arguments.add_argument("rows", type=int, nargs="?", default=100_000)
+    return arguments
+
+
 @contextmanager
 def workplace() -> Iterator[tuple[Path, str]]:
     """A scratch folder, and the URL of a new embedded server that is running and has pgmatch installed."""

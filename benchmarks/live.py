@@ -157,8 +157,7 @@ def running_worker(*arguments: str) -> Iterator[None]:
 
 
 def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("rows", type=int, nargs="?", default=100_000)
+    parser = harness.people_parser(__doc__)
     parser.add_argument("--splink", default=sys.executable, help="a Python that has Splink; empty to leave it out")
     arguments = parser.parse_args()
     folder = harness.people(arguments.data, arguments.rows, arguments.seed)

@@ -36,6 +36,16 @@ ATTACH = {
 SIGN_UPS = 100
 
 
+def fill(db: psycopg.Connection, folder: Path) -> None:
+    db.execute(TABLES)
+    with db.cursor().copy("COPY flat FROM STDIN (FORMAT csv, HEADER)") as copy:
+        copy.write((folder / "records.csv").read_bytes())
+    db.execute("INSERT INTO customer SELECT id, first_name, last_name, birth_date FROM flat")
+    for statement in CHILDREN:
+        db.execute(statement, [0])
+    db.execute("VACUUM ANALYZE")
+
+
 def load(db: psycopg.Connection, name: str, truth: Path, out: Path) -> float:
     started = time.perf_counter()
     db.execute(ATTACH[name])
@@ -70,18 +80,10 @@ def refusals(db: psycopg.Connection, sign_ups: list[tuple[int, int]], shift: int
 
 
 def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("rows", type=int, nargs="?", default=100_000)
-    arguments = parser.parse_args()
+    arguments = harness.people_parser(__doc__).parse_args()
     folder = harness.people(arguments.data, arguments.rows, arguments.seed)
     with harness.workplace() as (work, url), psycopg.connect(url, autocommit=True) as db:
-        db.execute(TABLES)
-        with db.cursor().copy("COPY flat FROM STDIN (FORMAT csv, HEADER)") as copy:
-            copy.write((folder / "records.csv").read_bytes())
-        db.execute("INSERT INTO customer SELECT id, first_name, last_name, birth_date FROM flat")
-        for statement in CHILDREN:
-            db.execute(statement, [0])
-        db.execute("VACUUM ANALYZE")
+        fill(db, folder)
         flat, split = (load(db, name, folder / "truth.csv", work / "out.csv") for name in ATTACH)
         show("split, as a multiple of flat", f"{split / flat:.2f}")
 

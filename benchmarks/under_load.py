@@ -130,9 +130,7 @@ def countdown(times: int) -> Callable[[], bool]:
 
 
 def main() -> None:
-    parser = harness.parser(__doc__)
-    parser.add_argument("rows", type=int, nargs="?", default=100_000)
-    arguments = parser.parse_args()
+    arguments = harness.people_parser(__doc__).parse_args()
     folder = harness.people(arguments.data, arguments.rows, arguments.seed)
     with harness.workplace() as (work, url), psycopg.connect(url, autocommit=True) as db:
         bench = UnderLoad(db, folder, arguments.rows - SINGLES - COMMITS)
