@@ -37,7 +37,7 @@ def dedupe(
     from pgmatch.cli import summaries, terminal
 
     with terminal.progress(out) as progress:
-        result = pgmatch.dedupe(**arguments, progress=progress)
+        result = pgmatch.dedupe(**arguments, progress=progress, stream=True)
     summaries.updated(result.update)
     summaries.matched(result, out, kept=name is not None, linked=False)
 

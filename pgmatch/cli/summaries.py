@@ -36,7 +36,7 @@ def matched(result: "Result", out: str, kept: bool, linked: bool) -> None:
     say(f"Candidates from: {', '.join(summary.channels)}")
     _examples(summary, messages)
     counts(summary)
-    written = counted(result.rows.height, "matched pair" if linked else "row")
+    written = counted(result.row_count, "matched pair" if linked else "row")
     say(f"Wrote {written} to {'standard output' if out == '-' else out}.")
     if kept:
         next_step(summary.name)

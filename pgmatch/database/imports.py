@@ -1,7 +1,7 @@
 """Tables in schema pgmatch_files, which hold a file's rows or a copy of a table, and whole tables as frames."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from pgmatch.errors import PgmatchError
 
 SCHEMA = "pgmatch_files"
 ROW = "pgmatch_row"  # a row's position in its file, from 1
-COPY_ROWS = 100_000
+COPY_ROWS, FETCH_BYTES = 100_000, 16 << 20
 TYPES = {"int2": pl.Int64, "int4": pl.Int64, "int8": pl.Int64, "float4": pl.Float64, "float8": pl.Float64}
 
 
@@ -52,19 +52,21 @@ def find_table(connection: Connection, name: str) -> Table | None:
     return Table(*found) if found else None
 
 
-def load(connection: Connection, table: Table, text: pl.DataFrame, durable: bool) -> None:
-    """Make the table from text columns in the order of its own. Call it in a transaction."""
+def load(connection: Connection, table: Table, texts: Iterable[pl.DataFrame], durable: bool) -> None:
+    """Make the table from slices of text columns in the order of its own. Call it in a transaction."""
     columns = sql.SQL("").join(sql.SQL(", {} text").format(sql.Identifier(name)) for name in table.columns)
     connection.execute(
         sql.SQL("{} {} ({} bigint{})").format(_create(durable), table.identifier, sql.Identifier(ROW), columns)
     )
-    numbered = pl.DataFrame([column.alias(str(n)) for n, column in enumerate(text)]).with_row_index(offset=1)
     statement = sql.SQL("COPY {} FROM STDIN (FORMAT csv, FREEZE)").format(table.identifier)
     with within_limits():
         with connection.cursor().copy(statement) as copy:
-            for rows in numbered.iter_slices(COPY_ROWS):
-                rows.write_csv(buffer := io.BytesIO(), include_header=False)
+            loaded = 0
+            for rows in (rows for text in texts for rows in text.iter_slices(COPY_ROWS)):
+                unnamed = pl.DataFrame([column.alias(str(n)) for n, column in enumerate(rows)])
+                unnamed.with_row_index(offset=loaded + 1).write_csv(buffer := io.BytesIO(), include_header=False)
                 copy.write(buffer.getbuffer())
+                loaded += rows.height
         _add_key(connection, table)
 
 
@@ -120,22 +122,36 @@ def headers(connection: Connection, table: Table) -> dict[str, str]:
 
 def fetch(connection: Connection, query: sql.SQL | sql.Composed, names: Sequence[str]) -> pl.DataFrame:
     """Integers, floats and booleans keep their types. Every other value comes in its text form."""
+    return pl.concat(fetch_slices(connection, query, names), rechunk=True)
+
+
+def fetch_slices(
+    connection: Connection, query: sql.SQL | sql.Composed, names: Sequence[str]
+) -> Generator[pl.DataFrame, None, None]:
+    """The same in one or more slices. The connection is busy until the last has been taken."""
     description = connection.execute(sql.SQL("SELECT * FROM ({}) q LIMIT 0").format(query)).description or []
-    data = bytearray()
-    with connection.cursor().copy(sql.SQL("COPY ({}) TO STDOUT (FORMAT csv)").format(query)) as copy:
-        for row in copy:
-            data += row
     schema = {str(n): pl.String for n in range(len(names))}
-    text = pl.read_csv(bytes(data), has_header=False, schema=schema) if data else pl.DataFrame(schema=schema)
 
     def typed(column: pl.Series, type_name: str) -> pl.Series:
         return column == "t" if type_name == "bool" else column.cast(TYPES.get(type_name, pl.String))
 
-    return pl.DataFrame([typed(c, d.type_display).alias(n) for c, d, n in zip(text, description, names, strict=True)])
+    def parsed(data: bytearray) -> pl.DataFrame:
+        text = pl.read_csv(bytes(data), has_header=False, schema=schema) if data else pl.DataFrame(schema=schema)
+        columns = zip(text, description, names, strict=True)
+        return pl.DataFrame([typed(column, about.type_display).alias(name) for column, about, name in columns])
+
+    data = bytearray()
+    with connection.cursor().copy(sql.SQL("COPY ({}) TO STDOUT (FORMAT csv)").format(query)) as copy:
+        for row in copy:
+            if len(data) >= FETCH_BYTES:
+                yield parsed(data)
+                data.clear()
+            data += row
+    yield parsed(data)
 
 
-def column_list(names: Sequence[str]) -> sql.Composed:
-    return sql.SQL(", ").join(map(sql.Identifier, names))
+def column_list(names: Sequence[str], *alias: str) -> sql.Composed:
+    return sql.SQL(", ").join(sql.Identifier(*alias, name) for name in names)
 
 
 def _create(durable: bool) -> sql.SQL:

@@ -45,7 +45,7 @@ def read(path: Path, encoding: str | None = None, sheet: str | None = None, head
     `header` is the row of column names, counted from 1 among the rows that are not empty, or 0 if there is none.
     """
     try:
-        return _parse(_bytes(path), encoding, sheet, header, path.name)
+        return parse(_bytes(path), encoding, sheet, header, path.name)
     except DAMAGE as error:
         raise PgmatchError(f"{path} is damaged or incomplete ({error}). Export it again.") from error
     except MemoryError:
@@ -59,7 +59,7 @@ def _bytes(path: Path) -> bytes:
         raise PgmatchError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _parse(data: bytes, encoding: str | None, sheet: str | None, header: int | None, file: str) -> pl.DataFrame:
+def parse(data: bytes, encoding: str | None, sheet: str | None, header: int | None, file: str) -> pl.DataFrame:
     packed, data = len(data), archives.unpacked(data, file)
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
         scan = pl.scan_parquet(io.BytesIO(data))

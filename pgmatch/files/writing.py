@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -44,19 +44,25 @@ def check(out: Destination) -> None:
         raise PgmatchError(f"You may not write {path}. Choose another place.")
 
 
-def write(frame: pl.DataFrame, path: Path, raw: bool = False, ids: Collection[str] = ()) -> None:
-    """In the format that the name asks for; `-` is CSV on standard output. Columns in `ids` are never escaped."""
+def write(
+    rows: pl.DataFrame | Iterable[pl.DataFrame], path: Path, raw: bool = False, ids: Collection[str] = ()
+) -> None:
+    """In the format that the name asks for; `-` is CSV on standard output. Columns in `ids` are never escaped.
+
+    `rows` is a frame, or one or more slices of it.
+    """
     check(path)
+    parts = (list(rows.iter_slices(SLICE_ROWS)) or [rows]) if isinstance(rows, pl.DataFrame) else rows
     kind = "csv" if _is_stream(path) else _format(path)
     try:
         with destination(path) as file:
             if kind == "parquet":
-                frame.write_parquet(file)
+                pl.concat(parts).write_parquet(file)
             elif kind == "xlsx":
-                _write_sheet(cells.flat(frame), file)
+                _write_sheet(cells.flat(pl.concat(parts)), file)
             else:
                 with gzip.GzipFile("", "wb", 6, file) if path.suffix.lower() == ".gz" else nullcontext(file) as target:
-                    for text in _texts(frame, kind, raw, ids, file.isatty()):
+                    for text in _texts(parts, kind, raw, ids, file.isatty()):
                         target.write(text.encode())
     except OSError as error:
         if "Broken pipe" in str(error):  # from Polars, only the message tells
@@ -64,18 +70,19 @@ def write(frame: pl.DataFrame, path: Path, raw: bool = False, ids: Collection[st
         raise PgmatchError(f"Could not write {path}: {error.strerror or error}.") from error
 
 
-def _texts(frame: pl.DataFrame, kind: str, raw: bool, ids: Collection[str], to_terminal: bool) -> Iterator[str]:
+def _texts(
+    parts: Iterable[pl.DataFrame], kind: str, raw: bool, ids: Collection[str], to_terminal: bool
+) -> Iterator[str]:
     """The file in slices, so that no second copy of the whole is made."""
-    for start in range(0, max(frame.height, 1), SLICE_ROWS):
-        part = frame.slice(start, SLICE_ROWS)
+    for number, part in enumerate(parts):
         if kind == "jsonl":
             yield cells.for_json(part).write_ndjson()
         elif kind == "json":
-            yield (",\n" if start else "[\n") + cells.for_json(part).write_ndjson().rstrip().replace("\n", ",\n")
+            yield (",\n" if number else "[\n") + cells.for_json(part).write_ndjson().rstrip().replace("\n", ",\n")
         else:
             part = cells.flat(part) if raw else cells.without_formulas(cells.flat(part), ids)
             yield (cells.without_controls(part) if to_terminal and not raw else part).write_csv(
-                include_header=not start, separator="\t" if kind == "tsv" else ",", float_scientific=False
+                include_header=not number, separator="\t" if kind == "tsv" else ",", float_scientific=False
             )
     if kind == "json":
         yield "\n]\n"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -78,9 +79,12 @@ class FileInput:
     def text(self) -> pl.DataFrame:
         return cells.each_column(self.rows.frame, cells.as_text)
 
+    def texts(self) -> Iterator[pl.DataFrame]:
+        yield self.text()
+
     def stage(self, connection: Connection, name: str, durable: bool) -> Table:
         table = Table(imports.SCHEMA, name, list(self.columns.values()), self.key)
-        imports.load(connection, table, self.text(), durable)
+        imports.load(connection, table, self.texts(), durable)
         imports.remember_headers(connection, table, list(self.columns))
         imports.remember_file(connection, table, self.label)
         return table
@@ -132,9 +136,7 @@ def open_input(
         label, frame = read(theirs.to_polars() if theirs else given, encoding, sheet, header)
         if theirs and not layout.find(id or "id", frame.columns) and (index := theirs.index(id or "id")) is not None:
             frame = frame.hstack([index.alias(id or "id")])
-        names = layout.distinct([*RESERVED, *(_shortened(name) or "column" for name in frame.columns)])
-        columns = dict(zip(frame.columns, names[len(RESERVED) :], strict=True))
-        return FileInput(label, _keyed(frame, id, label), columns, theirs)
+        return FileInput(label, keyed(frame, id, label), column_names(frame.columns), theirs)
     table = require_table(connection, str(given))
     key = [layout.require(id, table.columns, str(given))] if id else table.key
     if not key:
@@ -151,7 +153,13 @@ def require_table(connection: Connection, name: str) -> Table:
     return table
 
 
-def _keyed(frame: pl.DataFrame, id: str | None, label: str) -> Rows:
+def column_names(headers: list[str]) -> dict[str, str]:
+    """Each header's name in the table."""
+    names = layout.distinct([*RESERVED, *(_shortened(name) or "column" for name in headers)])
+    return dict(zip(headers, names[len(RESERVED) :], strict=True))
+
+
+def keyed(frame: pl.DataFrame, id: str | None, label: str) -> Rows:
     """Ids come from the column given, else from a sound one named id, else from counting the rows."""
     name = layout.require(id, frame.columns, label) if id else layout.find("id", frame.columns)
     if name is not None:

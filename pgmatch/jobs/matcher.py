@@ -27,6 +27,15 @@ class Source(NamedTuple):
     title: str  # the name of its file, or else of its table
 
 
+class Stored(NamedTuple):
+    """A source's table, as an output shows it."""
+
+    table: imports.Table
+    headers: dict[str, str]  # of its columns
+    order: list[str]  # a file's rows keep their first order, and others have the key's
+    key: list[str]  # the headers of the key
+
+
 class MatcherViews:
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name = connection, name
@@ -109,11 +118,15 @@ class MatcherViews:
         query = sql.SQL("SELECT left_id, right_id FROM {} WHERE NOT (binding AND %s)").format(self.view("decisions"))
         return set(self.connection.execute(query, [contradicted_only]))
 
-    def rows(self, source: Source) -> Rows:
-        """Every row and column of the source's table: a file's in their first order, others in the key's."""
+    def stored(self, source: Source) -> Stored:
         table = inputs.require_table(self.connection, source.relation)
         headers = imports.headers(self.connection, table)
         order = [imports.ROW] if table.schema == imports.SCHEMA and imports.ROW in table.columns else source.key
+        return Stored(table, headers, order, [headers[name] for name in source.key if name in headers])
+
+    def rows(self, source: Source) -> Rows:
+        """Every row and column of the source's table."""
+        table, headers, order, key = self.stored(source)
         query = sql.SQL("SELECT ({})::text AS {}, {} FROM {} ORDER BY {}").format(
             sql.SQL(source.id_expression),
             sql.Identifier("pgmatch id"),
@@ -122,7 +135,7 @@ class MatcherViews:
             imports.column_list(order),
         )
         ids, *columns = imports.fetch(self.connection, query, ["pgmatch id", *headers.values()])
-        return Rows(ids, pl.DataFrame(columns), [headers[name] for name in source.key if name in headers])
+        return Rows(ids, pl.DataFrame(columns), key)
 
     def records(self, keys: Sequence[tuple[str, str]]) -> dict[tuple[str, str], dict[str, str | None]]:
         """The matched values of a few rows, by source and id."""

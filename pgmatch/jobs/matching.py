@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -15,10 +16,11 @@ from pgmatch.database.imports import Table
 from pgmatch.database.session import Connection, own_transaction
 from pgmatch.errors import PgmatchError
 from pgmatch.files import writing
-from pgmatch.jobs import giving_back, inputs, notebook, pairing, pairs, rows, session, updating
+from pgmatch.jobs import giving_back, inputs, notebook, pairing, pairs, rows, session, streaming, updating
 from pgmatch.jobs.choices import Choices, Right
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import MatcherViews, Source, names, opened
+from pgmatch.jobs.streaming import StreamedFile
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.jobs.updating import Update
 from pgmatch.worker import Progress
@@ -26,11 +28,12 @@ from pgmatch.worker import Progress
 
 @dataclass(frozen=True)
 class Result:
-    rows: Any  # a frame of the kind that came in, else of Polars
+    rows: Any  # a frame of the kind that came in, else of Polars; None after `stream`
     summary: Summary
     left_out: list[str]  # the first input's columns that were not matched on
     update: Update | None = None  # if a kept matcher was updated
     examples: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)  # the first rows that matched
+    row_count: int = 0
 
     def _repr_html_(self) -> str:
         summary = self.summary
@@ -40,7 +43,7 @@ class Result:
             "Matched on: " + ", ".join(f"{name} ({kind})" for name, kind in summary.kinds.items()),
             *(["The model is unsure of itself. A few labels would help."] if summary.model_unsure else []),
         ]
-        return notebook.page(lines, self.examples, len(self.rows))
+        return notebook.page(lines, self.examples, self.row_count)
 
 
 class Built(NamedTuple):
@@ -58,12 +61,18 @@ def dedupe(
     out: writing.Destination = None,
     raw: bool = False,
     progress: Progress | None = None,
+    stream: bool = False,
     **choices: Any,
 ) -> Result:
-    """Every row of a file, frame or table, with its entity. `choices` are the fields of `Choices`."""
+    """Every row of a file, frame or table, with its entity. `choices` are the fields of `Choices`.
+
+    With `stream` the rows only go to `out`, so that a table or a large CSV file need not fit into memory.
+    """
+    if stream and out is None:
+        raise PgmatchError("With stream=True the rows are only written. Say where with `out`.")
     check_destination(out, [input, labels])
-    with built(Database(database), input, None, name, labels, progress, Choices(**choices)) as made:
-        return _result(made, out, raw)
+    with built(Database(database), input, None, name, labels, progress, Choices(**choices), stream) as made:
+        return _result(made, out, raw, stream)
 
 
 def link(
@@ -118,6 +127,7 @@ def built(
     labels: Given | None,
     progress: Progress | None,
     choices: Choices,
+    stream: bool = False,
 ) -> Iterator[Built]:
     """A finished matcher of these inputs. With no name, it is dropped when the block ends."""
     if choices.update and name is None:
@@ -132,7 +142,8 @@ def built(
             given = updating.reopen(matcher, wanted, choices)
             yield Built(matcher, given, updating.update(database, matcher, given, right, answers, progress, choices))
             return
-        given = [choices.open(connection, *each) for each in wanted]
+        large = streaming.open_large(left, choices) if stream else None
+        given = [large] if large else [choices.open(connection, *each) for each in wanted]
         stays = name is not None
         if name is None:
             name = stack.enter_context(session.temporary_matcher(database))
@@ -161,15 +172,25 @@ def check_destination(out: writing.Destination, read: Sequence[Given | None]) ->
         raise PgmatchError(f"{out} is an input, and pgmatch never changes those. Write to another file.")
 
 
-def _result(made: Built, out: writing.Destination, raw: bool) -> Result:
+def _result(made: Built, out: writing.Destination, raw: bool, stream: bool = False) -> Result:
     matcher, given, update = made
     summary, first, sources = summarise(matcher), given[0], matcher.sources[: len(given)]
-    in_memory = {s.name: each.rows for s, each in zip(sources, given, strict=True) if isinstance(each, FileInput)}
+    in_memory = {
+        source.name: each.rows
+        for source, each in zip(sources, given, strict=True)
+        if isinstance(each, FileInput) and not isinstance(each, StreamedFile)
+    }
     unused = [header for header, column in first.columns.items() if column not in [*summary.kinds, *first.key]]
+    if stream and out is not None and not in_memory:
+        return Result(None, summary, unused, update, row_count=streaming.write(matcher, sources[0], Path(out), raw))
     frame = _output(matcher, sources, in_memory).save(out, raw)
+    if stream:
+        return Result(None, summary, unused, update, row_count=frame.height)
     if len(given) > 1:
-        return Result(giving_back.pair_by_pair(frame, *given), summary, unused, update, frame.head(notebook.SHOWN_ROWS))
-    return Result(giving_back.row_by_row(frame, first), summary, unused, update, notebook.first_groups(frame))
+        theirs, examples = giving_back.pair_by_pair(frame, *given), frame.head(notebook.SHOWN_ROWS)
+    else:
+        theirs, examples = giving_back.row_by_row(frame, first), notebook.first_groups(frame)
+    return Result(theirs, summary, unused, update, examples, frame.height)
 
 
 def _resume(matcher: MatcherViews, given: Sequence[Input]) -> None:
@@ -177,7 +198,7 @@ def _resume(matcher: MatcherViews, given: Sequence[Input]) -> None:
 
     def same(each: Input, source: Source) -> bool:
         if isinstance(each, FileInput):
-            return matcher.rows(source).frame.equals(each.text())
+            return matcher.rows(source).frame.equals(pl.concat(each.texts()))
         return inputs.require_table(matcher.connection, source.relation) == each.table
 
     name, loading = matcher.name, matcher.status("state")["state"] == "loading"
