@@ -1,6 +1,6 @@
 -- Normalisation of identifiers, postcodes, phone numbers and email addresses.
 
--- Whole numbers that passed through a floating-point column end in ".0".
+-- Whole numbers that passed through a floating-point column end in ".0". It is inlined only if given a variable.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_whole(value text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN value LIKE '%___.0' AND ltrim(value, '0123456789') = '.0' THEN left(value, -2) ELSE value END;
@@ -36,8 +36,9 @@ END;
 CREATE OR REPLACE FUNCTION pgmatch._normalise_phone(value text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
 DECLARE
-    digits text := pgmatch._normalise_whole(pgmatch._normalise_case(value));
+    digits text := pgmatch._normalise_case(value);
 BEGIN
+    digits := pgmatch._normalise_whole(digits);
     -- Of several numbers, the first.
     IF length(digits) > 20 THEN
         digits := split_part(translate(replace(digits, ' / ', ';'), E',|\n', ';;;'), ';', 1);

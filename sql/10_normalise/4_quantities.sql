@@ -4,6 +4,17 @@ CREATE OR REPLACE FUNCTION pgmatch._normalise_month(word text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN coalesce(@domain:months@ ->> left(word, 4), @domain:months@ ->> left(word, 3));
 
+-- The runs of digits and of letters.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_date_words(value text) RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    IF ltrim(value, '0123456789/-. ') = '' THEN
+        RETURN array_remove(string_to_array(replace(replace(replace(value, '/', ' '), '-', ' '), '.', ' '), ' '), '');
+    END IF;
+    RETURN ARRAY(SELECT (regexp_matches(value, '[0-9]+|[a-z]+', 'g'))[1]);
+END
+$$;
+
 -- YYYY-MM-DD, or NULL when the value is no day of the calendar. The style decides only what the value leaves open.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_day(style text, value text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
@@ -15,12 +26,13 @@ DECLARE
     m int;
     d int;
 BEGIN
+    value := pgmatch._normalise_case(value);
+    value := pgmatch._normalise_whole(value);
     -- The time of day goes, with all that follows it but a year, as in "Tue Sep 16 10:00:00 2014".
-    value := pgmatch._normalise_whole(pgmatch._normalise_case(value));
     IF strpos(value, ':') > 0 THEN
         value := regexp_replace(value, '[ t][0-9]{1,2}:[0-9][0-9][0-9:.]*(?: [a-z]+)?( [0-9]{4}$)?.*', E'\\1');
     END IF;
-    FOR word IN SELECT (regexp_matches(value, '[0-9]+|[a-z]+', 'g'))[1] LOOP
+    FOREACH word IN ARRAY pgmatch._normalise_date_words(value) LOOP
         IF word < 'a' THEN
             parts := parts || word;
         ELSE
@@ -70,29 +82,42 @@ $$;
 
 -- YYYY or YYYY-MM for a value that gives no day, or that has zeros in its place.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_part_of_date(value text) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
-    SELECT CASE
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+DECLARE
+    part text;
+    years text[] := '{}';
+    others text[] := '{}';
+BEGIN
+    value := pgmatch._normalise_case(value);
+    FOREACH part IN ARRAY pgmatch._normalise_date_words(pgmatch._normalise_whole(value)) LOOP
+        IF part >= 'a' THEN
+            part := pgmatch._normalise_month(part);
+        END IF;
+        IF length(part) = 4 AND part BETWEEN '1000' AND '2199' THEN
+            years := years || part;
+        ELSIF ltrim(part, '0') <> '' THEN
+            others := others || part;
+        END IF;
+    END LOOP;
+    RETURN CASE
         WHEN cardinality(years) <> 1 OR cardinality(others) > 1 THEN NULL
         WHEN others = '{}' THEN years[1]
         WHEN others[1] ~ '^(?:0?[1-9]|1[0-2])$' THEN years[1] || '-' || lpad(others[1], 2, '0')
-    END
-    FROM (
-        SELECT coalesce(array_agg(part) FILTER (WHERE is_year), '{}') AS years,
-               coalesce(array_agg(part) FILTER (WHERE NOT is_year AND ltrim(part, '0') <> ''), '{}') AS others
-        FROM regexp_matches(pgmatch._normalise_whole(pgmatch._normalise_case(value)), '[0-9]+|[a-z]+', 'g') found,
-             LATERAL (SELECT CASE WHEN found[1] COLLATE "C" < 'a' THEN found[1]
-                                  ELSE pgmatch._normalise_month(found[1]) END) p(part),
-             LATERAL (SELECT length(part) = 4 AND part COLLATE "C" BETWEEN '1000' AND '2199') y(is_year)) parts
+    END;
+END
 $$;
 
 -- A spreadsheet that loses a date's format leaves its serial number: the days since 1899-12-30, with the time of day
 -- as a fraction. These are the numbers of 1906 to 2099. Smaller ones are taken for years.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_serial_day(value text) RETURNS text
-LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN value COLLATE "C" ~ '^(?:[1-9][0-9]{4}(?:[.,][0-9]+)?|[2-9][0-9]{3})$' THEN CASE
-    WHEN left(value, 5)::int BETWEEN 2200 AND 73050
-    THEN to_char((date '1899-12-30' + left(value, 5)::int)::timestamp, 'YYYY-MM-DD') END
-END;
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN CASE WHEN value COLLATE "C" ~ '^(?:[1-9][0-9]{4}(?:[.,][0-9]+)?|[2-9][0-9]{3})$' THEN CASE
+        WHEN left(value, 5)::int BETWEEN 2200 AND 73050
+        THEN to_char((date '1899-12-30' + left(value, 5)::int)::timestamp, 'YYYY-MM-DD') END
+    END;
+END
+$$;
 
 -- The first and last days of spreadsheets, SQL Server and programming languages.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_is_no_date(day text) RETURNS boolean
