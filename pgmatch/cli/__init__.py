@@ -1,5 +1,7 @@
 """The command line: arguments and printing only. Commands import what they need when they run, so help is quick."""
 
+import atexit
+import gc
 import signal
 
 from pgmatch.errors import PgmatchError
@@ -10,6 +12,7 @@ def main() -> None:
 
     # Being told to stop is like Ctrl-C: the job drops what it made and any unfinished output.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # a last search of every library's objects for garbage would take a tenth of a second
     try:
         app(prog_name="pgmatch")
     except PgmatchError as error:

@@ -132,6 +132,7 @@ def built(
     """A finished matcher of these inputs. With no name, it is dropped when the block ends."""
     if choices.update and name is None:
         raise PgmatchError("--update replaces the file that a matcher keeps. Name the matcher with --name.")
+    session.import_worker_meanwhile()
     session.sweep(database)
     with ExitStack() as stack:
         connection = stack.enter_context(session.connect(database))

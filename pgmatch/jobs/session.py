@@ -1,8 +1,10 @@
 """What every job starts with: a checked connection, and perhaps a matcher that must not outlast the job."""
 
+import importlib
 import logging
 import re
 import secrets
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -24,6 +26,16 @@ def connect(database: Database) -> Iterator[Connection]:
     with database.connect() as connection:
         require_current(connection)
         yield connection
+
+
+def import_worker_meanwhile() -> None:
+    """The model's libraries take half a second to load, which can pass while the server takes in the rows."""
+
+    def load() -> None:
+        with suppress(Exception):  # `finish` meets it again
+            importlib.import_module("pgmatch.worker.service")
+
+    threading.Thread(target=load).start()
 
 
 def finish(database: Database, name: str, progress: Progress | None, ray: str | None = None) -> None:
