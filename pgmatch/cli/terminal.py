@@ -21,11 +21,10 @@ STEPS = {
     **dict.fromkeys(["plan", "count", "freeze"], "Counting words"),
     **dict.fromkeys(["keys", "index", "prepare"], "Indexing"),
     "embed": "Embedding records",
-    **dict.fromkeys(["probes", "scan", "candidates"], "Finding candidates"),
+    **dict.fromkeys(["probes", "scan", "rank", "candidates"], "Finding candidates"),
     "train": "Training the model",
-    "catch_up": "Taking in new changes",
     "score": "Scoring candidates",
-    "link": "Forming entities",
+    **dict.fromkeys(["connect", "link", "publish"], "Forming entities"),
     **dict.fromkeys(["golden", "finish"], "Writing golden records"),
     "changes": "Absorbing changes",
 }

@@ -48,11 +48,12 @@ def name_groups(
     records: Ints,
     old_entities: Ints,
     groups: Ints,
-    new_ids: Callable[[int], Ints],
+    new_ids: Callable[[Ints], Ints],
     arrivals_in: Callable[[Ints], Sequence[Arrival]],
 ) -> Naming:
     """`groups` gives each position the lowest position of its group. Ids rise with time, so the least is the oldest.
 
+    `new_ids` is given the first record of each group that needs one.
     `arrivals_in` gives the history of some entities, oldest first. It is asked only about those that split.
     """
     parts = _parts(old_entities, groups, records)
@@ -63,7 +64,7 @@ def name_groups(
     np.minimum.at(names, heirs["group"].to_numpy(), heirs["claim"].to_numpy())
     group = parts["group"].to_numpy()
     if len(orphans := np.unique(group[names[group] == unnamed])):
-        names[orphans] = new_ids(len(orphans))
+        names[orphans] = new_ids(records[orphans])
     return Naming(names[groups], _events(parts.with_columns(new=names[group])))
 
 

@@ -41,6 +41,19 @@ class Sample:
         return cls(part, drawn.distinct(), Labels(labelled, labels.same), complete[kept], 1 / share, context.distinct())
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """Says that the records given to training are a sample already, of a table whose sources have these `sizes`."""
+
+    complete: Bools
+    weight: float
+    sizes: Doubles
+
+    def sample(self, records: Records, candidates: Pairs, labels: Labels) -> Sample:
+        drawn = candidates[self.complete[candidates.left] | self.complete[candidates.right]]
+        return Sample(records, drawn, labels, self.complete, self.weight, candidates)
+
+
 def some_records(records: Records, count: int, rng: np.random.Generator) -> Records:
     return records if len(records) <= count else records.take(np.sort(rng.choice(len(records), count, replace=False)))
 

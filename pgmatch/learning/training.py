@@ -37,13 +37,14 @@ def train(
     rules: Rules,
     population: Records | None = None,
     same_source: sources.SameSourcePairs | None = None,
+    excerpt: sampling.Excerpt | None = None,
 ) -> Model:
     """The same input always gives the same model. Labels need not be candidates, and may contradict each other.
 
     Where `records` hold only part of a source, `population` is a uniform sample of all records. A link needs
     `same_source` pairs to tell how far its sources overlap.
     """
-    training = _Training(records, fields, candidates, labels, rules, population, same_source)
+    training = _Training(records, fields, candidates, labels, rules, population, same_source, excerpt)
     model = training.fit()
     if training.learn_columns(model):
         model = training.fit()
@@ -60,16 +61,22 @@ class _Training:
         rules: Rules,
         population: Records | None,
         same_source: sources.SameSourcePairs | None,
+        excerpt: sampling.Excerpt | None,
     ) -> None:
         self.rules, self.same_source, self.rng = rules, same_source, np.random.default_rng(0)
         self.free = (rules.duplicate_free or frozenset()) | rules.known_free
         self.has_rivals = rules.across_only or bool(self.free)
-        self.layout = describe(fields, sampling.some_records(records, LAYOUT_RECORDS, self.rng))
-        self.sample = sample = sampling.Sample.of(records, candidates, labels, self.has_rivals, self.rng)
+        typical = population if excerpt and population else records
+        self.layout = describe(fields, sampling.some_records(typical, LAYOUT_RECORDS, self.rng))
+        if excerpt:
+            sample = excerpt.sample(records, candidates, labels)
+        else:
+            sample = sampling.Sample.of(records, candidates, labels, self.has_rivals, self.rng)
+        self.sample = sample
         self.counted = sample.records
         if population or sample.records is not records:
             self.counted = sampling.some_records(population or records, sampling.MOST_RECORDS, self.rng)
-        self.sizes = sampling.source_sizes(records, population)
+        self.sizes = excerpt.sizes if excerpt else sampling.source_sizes(records, population)
         self.strangers = sampling.random_pairs(sample.records.sources, rules.across_only, RANDOM_PAIRS, self.rng)
         self.wordings = Lookup()
         self._compare()

@@ -6,34 +6,36 @@ from pgmatch.compare.records import Ints
 from pgmatch.worker.embedding import embed
 from pgmatch.worker.matcher import Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring, distinct
-from pgmatch.worker.results import LOWEST_STORED, relink
+from pgmatch.worker.queries.writing import EdgeRows
+from pgmatch.worker.results import LOWEST_STORED, form_entities
 
 
 def absorb(matcher: Matcher, entries: Ints) -> None:
     """Bring records, edges, entities and flags up to date with these claimed entries, and dequeue them."""
     changed, neighbours = matcher.write.absorb(entries)
-    scope = seeds = distinct(changed, neighbours)
-    if len(seeds):
-        embed(matcher, changed)
-        scoring = Scoring(matcher)
-        new = scoring.candidates_of(seeds)
-        if len(wider := distinct(seeds, _suitors(matcher, scoring, new, changed))) > len(seeds):
-            seeds, new = wider, scoring.candidates_of(wider)
-        strong = new[new.scores >= matcher.threshold]
-        scope = _scope(matcher, distinct(seeds, strong.left, strong.right))
-        inside = np.isin(new.left, scope) & np.isin(new.right, scope)
-        _store_outside(matcher, new[~inside])
-        stored = matcher.edges(scope)
-        relink(matcher, scoring, Edges.join([new[inside], stored]), scope, stored)
-    matcher.write.finish_batch(entries, scope)
+    embed(matcher, changed)
+    matcher.write.finish_batch(entries, match_again(matcher, changed, neighbours))
 
 
-def catch_up(matcher: Matcher) -> None:
-    """Bring the build that a run is making up to date with the batches that went on meanwhile."""
-    replaced = matcher.write.catch_up()
-    if len(replaced.stale) or len(replaced.fresh):
-        embed(matcher, np.sort(replaced.fresh))
-        matcher.write.mend_candidates(replaced)
+def match_again(matcher: Matcher, changed: Ints, neighbours: Ints) -> Ints:
+    """Find edges for changed records and for those that lost any, and link them. Gives all that were linked again."""
+    if not len(seeds := distinct(changed, neighbours)):
+        return seeds
+    scoring = Scoring(matcher)
+    new = scoring.candidates_of(seeds)
+    if len(wider := distinct(seeds, _suitors(matcher, scoring, new, changed))) > len(seeds):
+        seeds, new = wider, scoring.candidates_of(wider)
+    strong = new[new.scores >= matcher.threshold]
+    scope = _scope(matcher, distinct(seeds, strong.left, strong.right))
+    inside = np.isin(new.left, scope) & np.isin(new.right, scope)
+    stored, members = matcher.edges(scope), matcher.members(scope)
+    edges, decisions = Edges.join([new[inside], stored]), matcher.decisions(members.ids, whole_build=False)
+    result = form_entities(scoring, members, edges, decisions, matcher.write.new_ids, stored)
+    matcher.write.put_edges(result.edges.joined(_outside(matcher, new[~inside])))
+    matcher.write.put_members(result.members)
+    if len(result.events.olds):
+        matcher.write.put_history(result.events)
+    return scope
 
 
 def _suitors(matcher: Matcher, scoring: Scoring, edges: Edges, changed: Ints) -> Ints:
@@ -52,11 +54,9 @@ def _scope(matcher: Matcher, ids: Ints) -> Ints:
     return scope
 
 
-def _store_outside(matcher: Matcher, edges: Edges) -> None:
+def _outside(matcher: Matcher, edges: Edges) -> EdgeRows:
     """Edges that lead out of the scope join nothing. A weak one is written only over a stored one."""
     if len(edges.left):
         ids = distinct(edges.left, edges.right)
         edges = edges[(edges.scores >= LOWEST_STORED) | edges.among(ids).among(matcher.edges(ids).among(ids))]
-    if len(edges.left):
-        no = np.zeros(len(edges.left), np.bool_)
-        matcher.write.put_edges(False, edges.left, edges.right, edges.scores, accepted=no, extra=no)
+    return EdgeRows.plain(edges.left, edges.right, edges.scores)

@@ -29,7 +29,7 @@ def prepare(matcher: Matcher) -> None:
 
 def embed(matcher: Matcher, ids: Ints) -> None:
     """Give a vector to each of these records that has none."""
-    if matcher.setup.vectors and len(ids := matcher.read.unembedded(ids)):
+    if matcher.setup.vectors and len(ids) and len(ids := matcher.read.unembedded(ids)):
         matcher.write.put_vectors(ids, vectors_of(matcher, matcher.records(ids)))
 
 

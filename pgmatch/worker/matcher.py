@@ -15,7 +15,8 @@ from pgmatch.errors import PgmatchError
 from pgmatch.model.fitted import Model, Rules
 from pgmatch.model.methods import Method
 from pgmatch.worker.queries import reading, scheduling
-from pgmatch.worker.queries.reading import Members, Reads
+from pgmatch.worker.queries.parts import Parts
+from pgmatch.worker.queries.reading import Answers, Members, Reads
 from pgmatch.worker.queries.writing import Writes
 
 RECORDS_PER_CALL = 100_000
@@ -60,6 +61,14 @@ class Decisions:
     is_label: Bools
     teaches: Bools  # false for those that only hold merged rows together
 
+    @classmethod
+    def among(cls, answers: Answers, ids: Ints) -> Self:
+        """Those among these ascending ids."""
+        kept = np.isin(answers.lefts, ids) & np.isin(answers.rights, ids)
+        pairs = Pairs(np.searchsorted(ids, answers.lefts[kept]), np.searchsorted(ids, answers.rights[kept]))
+        labels = Labels(pairs, answers.same[kept])
+        return cls(labels, answers.binding[kept], answers.is_label[kept], answers.teaches[kept])
+
 
 class Matcher:
     """With `of_run`, the build and model are those that the run in progress is making."""
@@ -68,7 +77,8 @@ class Matcher:
         self.connection, self.id = connection, matcher_id
         self.setup = reading.setup(connection, matcher_id, of_run)
         self.read, self.write = Reads(connection, self.setup), Writes(connection, self.setup)
-        self.options = self.setup.options
+        self.parts, self.options = Parts(connection, self.setup), self.setup.options
+        self.stored_candidates = False  # a run's, as against those that a search of the index finds
 
     @classmethod
     def named(cls, connection: Connection, name: str) -> Self:
@@ -140,7 +150,7 @@ class Matcher:
 
     def sample(self, most: int) -> Records:
         """A random choice of the build's records, the same each time."""
-        return self.records(np.sort(np.random.default_rng(0).permutation(self.ids())[:most]))
+        return self.records(self.read.sample(most))
 
     def values(self, norms: str) -> pl.DataFrame:
         """A column per field, from records as SQL joins them."""
@@ -177,11 +187,7 @@ class Matcher:
 
     def decisions(self, ids: Ints, whole_build: bool) -> Decisions:
         """Those among these ascending ids."""
-        answers = self.read.answers(None if whole_build else ids)
-        kept = np.isin(answers.lefts, ids) & np.isin(answers.rights, ids)
-        pairs = Pairs(np.searchsorted(ids, answers.lefts[kept]), np.searchsorted(ids, answers.rights[kept]))
-        labels = Labels(pairs, answers.same[kept])
-        return Decisions(labels, answers.binding[kept], answers.is_label[kept], answers.teaches[kept])
+        return Decisions.among(self.read.answers(None if whole_build else ids), ids)
 
 
 def forget_models(keep: set[int]) -> None:

@@ -16,6 +16,11 @@ def distinct(*ids: Ints) -> Ints:
     return pl.Series(np.concatenate(ids)).unique().sort().to_numpy()
 
 
+def is_contested(model: Model | Method) -> bool:
+    """Only a link weighs a pair against its rivals, and finding them is most of the cost of a change."""
+    return isinstance(model, Model) and model.coverage is not None
+
+
 @dataclass(frozen=True)
 class Neighbourhood:
     """Some records (the centre), their candidates and, with `rivals`, the candidates of those."""
@@ -27,13 +32,18 @@ class Neighbourhood:
 
     @classmethod
     def load(cls, matcher: Matcher, centre: Ints, rivals: bool = True) -> Self:
-        stored = matcher.setup.action in ("rebuild", "retrain", "rescore")
+        stored = matcher.stored_candidates
         lefts, rights, _ = matcher.read.candidates(centre, stored)
         searched = distinct(centre, rights)
         if rivals and len(searched) > len(centre):
             near = searched[~np.isin(searched, centre)]
             more_lefts, more_rights, _ = matcher.read.candidates(near, stored)
             lefts, rights = np.concatenate([lefts, more_lefts]), np.concatenate([rights, more_rights])
+        return cls.of(matcher, centre, searched, lefts, rights)
+
+    @classmethod
+    def of(cls, matcher: Matcher, centre: Ints, searched: Ints, lefts: Ints, rights: Ints) -> Self:
+        """From candidates that have been found, whose `lefts` are all among the `searched`."""
         records = matcher.records(distinct(searched, rights), embedded=True)
         pairs = Pairs.between(records.positions(lefts), records.positions(rights))
         return cls(centre, searched, records, pairs.distinct())
@@ -49,10 +59,19 @@ class Neighbourhood:
 
 
 class Scoring:
-    """Scores pairs by record id, loading a further neighbourhood only when the one in hand does not cover them."""
+    """Scores pairs by record id, loading a further neighbourhood only when the one in hand does not cover them.
 
-    def __init__(self, matcher: Matcher, around: Neighbourhood | None = None, scorer: AnyScorer | None = None) -> None:
-        self.matcher, self.around, self.scorer = matcher, around, scorer
+    With `widely`, that further neighbourhood is the whole build, so a pair's rivals are all known.
+    """
+
+    def __init__(
+        self,
+        matcher: Matcher,
+        around: Neighbourhood | None = None,
+        scorer: AnyScorer | None = None,
+        widely: bool = False,
+    ) -> None:
+        self.matcher, self.around, self.scorer, self.widely = matcher, around, scorer, widely
 
     def candidates_of(self, centre: Ints) -> Edges:
         """The candidate pairs that these ascending ids are in."""
@@ -67,7 +86,7 @@ class Scoring:
 
     def pairs(self, ones: Ints, others: Ints) -> Floats:
         ids, model = distinct(ones, others), self.matcher.model
-        if self._contested or (self.around is not None and np.isin(ids, self.around.searched).all()):
+        if is_contested(model) or (self.around is not None and np.isin(ids, self.around.searched).all()):
             around, scorer = self.covering(ids)
             records = around.records
         else:
@@ -78,18 +97,12 @@ class Scoring:
 
     def covering(self, ids: Ints) -> tuple[Neighbourhood, AnyScorer]:
         if self.around is None or not np.isin(ids, self.around.searched).all():
-            self._move(ids)
+            self._move(distinct(self.matcher.ids(seeking=True), ids) if self.widely else ids)
         assert self.around is not None
         if self.scorer is None:
             self.scorer = self.around.scorer(self.matcher, self.matcher.model)
         return self.around, self.scorer
 
-    @property
-    def _contested(self) -> bool:
-        """Only a link weighs a pair against its rivals, and finding them is most of the cost of a change."""
-        model = self.matcher.model
-        return isinstance(model, Model) and model.coverage is not None
-
     def _move(self, centre: Ints) -> None:
         self.around = self.scorer = None  # so that two are never in memory at once
-        self.around = Neighbourhood.load(self.matcher, centre, self._contested)
+        self.around = Neighbourhood.load(self.matcher, centre, is_contested(self.matcher.model))

@@ -1,147 +1,138 @@
-"""The steps of a run that need Python: embedding, scanning the keys, training, scoring and linking."""
+"""The steps of a run that need Python. Each task holds one part, and leaves what it finds for those of later steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
-from pgmatch.cluster.implied import with_implied
-from pgmatch.compare.records import Floats, Ints, Labels, Pairs, Records
-from pgmatch.learning import quick
-from pgmatch.learning.contradictions import contradicted
-from pgmatch.learning.sources import SameSourcePairs
-from pgmatch.learning.training import train
-from pgmatch.model.fitted import Model
-from pgmatch.model.methods import AnyScorer, Method
-from pgmatch.worker import changes, embedding
-from pgmatch.worker.matcher import Edges, Matcher
-from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct
-from pgmatch.worker.queries.reading import StoredModel
+from pgmatch.cluster.division import Division
+from pgmatch.cluster.post import Topic
+from pgmatch.model.methods import AnyScorer
+from pgmatch.worker import changes, embedding, scan, training
+from pgmatch.worker.matcher import Decisions, Edges, Matcher
+from pgmatch.worker.neighbourhood import Neighbourhood, Scoring
+from pgmatch.worker.queries.parts import Course
+from pgmatch.worker.queries.reading import Answers
 from pgmatch.worker.queries.scheduling import Task
-from pgmatch.worker.results import ROWS_PER_CALL, relink
-from pgmatch.worker.scan import scan
+from pgmatch.worker.queries.writing import EdgeRows
+from pgmatch.worker.results import LOWEST_STORED, form_entities
 
-TRAINING_RECORDS = 1_500_000
-POPULATION_RECORDS = 200_000
-CONTROL_RECORDS = 1_500  # of each source
+# The binding decisions and labels. Every part reads them all, from the first.
+ANSWERS = Topic(
+    "answers",
+    pl.Schema({name: pl.Int64 if name in ("lefts", "rights") else pl.Boolean for name in Answers._fields}),
+)
 
 
 @dataclass
 class Memory:
-    """What one step of a run leaves for the next, if the same process takes both."""
+    """The whole of a small build, as training leaves it for the later steps that the same process takes."""
 
     run: str | None = None
     around: Neighbourhood | None = None
     scorer: AnyScorer | None = None
 
+    def scoring(self, matcher: Matcher, widely: bool = False) -> Scoring:
+        held = (self.around, self.scorer) if self.run == matcher.setup.run else (None, None)
+        return Scoring(matcher, *held, widely)
+
 
 def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
-    if memory.run != matcher.setup.run:
-        memory.run, memory.around, memory.scorer = matcher.setup.run, None, None
-    scoring = Scoring(matcher, memory.around, memory.scorer)
-    memory.around = memory.scorer = None
+    course = matcher.parts.course()
+    matcher.stored_candidates = not course.from_edges
     match task.step:
         case "prepare":
             embedding.prepare(matcher)
         case "embed":
             embedding.embed(matcher, matcher.ids(task.first_id, task.last_id))
         case "scan":
-            _scan(matcher)
+            _scan(matcher, task.first_id, course)
+        case "rank":
+            hits = matcher.parts.collect(scan.HITS, task.first_id)
+            matcher.write.put_candidates(*scan.ranked(matcher.parts.scan_plan().k, hits))
         case "train":
-            memory.around, memory.scorer = _train(matcher)
-        case "catch_up":
-            changes.catch_up(matcher)  # which gives the run a new id, if what is remembered no longer holds
-            memory.around, memory.scorer = scoring.around, scoring.scorer
+            memory.around = memory.scorer = None
+            if whole := training.train_model(matcher, course):
+                memory.run, (memory.around, memory.scorer) = matcher.setup.run, whole
         case "score":
-            _store_scored(matcher, scoring.candidates_of(matcher.ids(task.first_id, task.last_id, seeking=True)))
-            memory.around, memory.scorer = scoring.around, scoring.scorer
+            _score(memory.scoring(matcher), task, course)
+        case "connect":
+            _connect(matcher)
         case "link":
-            _link(matcher, scoring)
+            _link(memory.scoring(matcher, widely=matcher.stored_candidates and not course.sampled), task)
+        case "publish":
+            _publish(matcher, course)
 
 
-def _scan(matcher: Matcher) -> None:
-    if ready := matcher.read.scan_plan():
-        plan, parts = ready
-        for found in scan(plan, matcher.read.origins(), map(matcher.read.probes, parts)):
-            matcher.write.put_candidates(*found)
-        matcher.write.finish_scan()
+def _scan(matcher: Matcher, part: int, course: Course) -> None:
+    parts = matcher.parts
+    plan, ranges, index = parts.scan_plan(), parts.ranges("rank"), scan.Index(parts.probes(part))
+    # Range by range, so that the hits make a few large parcels.
+    for hits in index.hits(plan, np.argsort(ranges.of(index.records), kind="stable")):
+        parts.send(scan.HITS, hits, ranges.of(hits["record"]))
+    if course.sampled and course.keyless:
+        sampled = np.flatnonzero(np.isin(index.records, parts.training_sample()))
+        for hits in index.hits(replace(plan, one_way=False), sampled):
+            parts.send(scan.SAMPLE_HITS, hits, np.zeros(len(hits), np.int64))
 
 
-def _train(matcher: Matcher) -> tuple[Neighbourhood | None, AnyScorer | None]:
-    matcher.write.begin_training()
-    ids = matcher.ids()
-    decisions = matcher.decisions(ids, whole_build=True)
-    answered = decisions.all.pairs
-    loose = answered[contradicted(len(ids), decisions.all, decisions.is_label)]
-    matcher.write.unbind(ids[loose.left], ids[loose.right])
+def _division(matcher: Matcher) -> Division:
+    return Division(matcher.parts, matcher.parts.ranges("link"))
 
-    silent = matcher.setup.silent
-    seeking = ids if silent is None else matcher.ids(seeking=True)
-    centre = distinct(_some(seeking, TRAINING_RECORDS), ids[answered.left], ids[answered.right])
-    around = Neighbourhood.load(matcher, centre, rivals=len(matcher.setup.sources) > 1)
-    records = around.records
-    labels = Labels(
-        Pairs(records.positions(ids[answered.left]), records.positions(ids[answered.right])), decisions.all.same
-    )[decisions.teaches]
-    labels = with_implied(labels, around.candidates, records.sources, matcher.rules.known_free)
-    population = None if silent is None else matcher.sample(POPULATION_RECORDS)
-    model: Model | Method
-    if (method := matcher.options.get("method", "model")) == "model":
-        control = _control(matcher, records) if matcher.rules.across_only else None
-        model = train(records, matcher.fields, around.candidates, labels, matcher.rules, population, control)
+
+def _score(scoring: Scoring, task: Task, course: Course) -> None:
+    matcher = scoring.matcher
+    if not course.from_edges:
+        edges = scoring.candidates_of(matcher.ids(task.first_id, task.last_id, seeking=True))
     else:
-        model = Method.fit(method, population or records, matcher.rules, matcher.setup.threshold)
-    if silent is not None and silent not in model.duplicate_free | matcher.rules.known_free:
-        matcher.write.end_silence()
-        return None, None
-    scorer = around.scorer(matcher, model)
-    _store_model(matcher, model, _quick_weights(matcher, around, model, scorer))
-    return around, scorer
+        # Never the extras, so that a threshold gives the same entities whichever others were tried before.
+        edges = Edges(*matcher.parts.stored_edges(task.first_id, task.last_id))
+        if matcher.setup.action != "relink" and len(edges.left):
+            edges = replace(edges, scores=scoring.pairs(edges.left, edges.right))
+    division, strong = _division(matcher), edges[edges.scores >= matcher.threshold]
+    division.add_edges(edges.left, edges.right, edges.scores)
+    division.tie(strong.left, strong.right)
+    division.tie(*matcher.parts.ties(task.first_id, task.last_id))
 
 
-def _some(ids: Ints, most: int) -> Ints:
-    """A random choice, the same each time. The first rows of a table are often unlike the rest."""
-    return ids if len(ids) <= most else np.random.default_rng(0).choice(ids, most, replace=False)
+def _connect(matcher: Matcher) -> None:
+    answers = pl.DataFrame(matcher.read.answers(None)._asdict()).filter("binding")
+    matcher.parts.send(ANSWERS, answers, np.zeros(len(answers), np.int64))
+    division = _division(matcher)
+    division.tie(answers["lefts"].to_numpy(), answers["rights"].to_numpy())
+    division.divide(_lowest_kept(matcher))
 
 
-def _control(matcher: Matcher, records: Records) -> SameSourcePairs:
-    rng, sources = np.random.default_rng(0), matcher.setup.sources
-    asked = distinct(*(rng.permutation(records.ids[records.sources == at])[:CONTROL_RECORDS] for at in sources))
-    lefts, rights, _ = matcher.read.own_candidates(asked)
-    found = matcher.records(distinct(asked, rights))
-    pairs = Pairs.between(found.positions(lefts), found.positions(rights))
-    return SameSourcePairs(found, pairs.distinct(), np.isin(found.ids, asked))
+def _lowest_kept(matcher: Matcher) -> float:
+    """A new threshold keeps every edge, for the thresholds that may follow."""
+    return 0 if matcher.setup.action == "relink" else LOWEST_STORED
 
 
-def _quick_weights(matcher: Matcher, around: Neighbourhood, model: Model | Method, scorer: AnyScorer) -> Floats:
-    pairs = quick.sample(around.candidates, len(matcher.fields))
-    ids = around.records.ids
-    levels, prior = matcher.read.agreements(ids[pairs.left], ids[pairs.right])
-    # A method's scores are cosines, so only its verdicts can stand for probabilities.
-    scores = scorer(pairs) if isinstance(model, Model) else (scorer(pairs) >= model.threshold).astype(np.float32)
-    return quick.fit(levels, scores, prior)
+def _link(scoring: Scoring, task: Task) -> None:
+    matcher, part = scoring.matcher, task.first_id
+    division, lowest = _division(matcher), _lowest_kept(matcher)
+    members = matcher.members(division.records(part, matcher.parts.all_ids(task.first_id, task.last_id)))
+    edges = Edges(*(column.to_numpy() for column in division.edges(part)))
+    answers = Answers._make(column.to_numpy() for column in matcher.parts.collect(ANSWERS, 0))
+    inside = np.isin(edges.right, members.ids)
+    own, outside = edges[inside], edges[~inside & (edges.scores >= lowest)]
+    # New ids are drawn when the result is published, so that they do not depend on which part ends first.
+    result = form_entities(
+        scoring, members, own, Decisions.among(answers, members.ids), np.negative, own[own.scores >= lowest]
+    )
+    rows = result.edges.joined(EdgeRows.plain(outside.left, outside.right, outside.scores))
+    matcher.parts.stage(rows, result.members, result.events)
 
 
-def _store_model(matcher: Matcher, model: Model | Method, weights: Floats) -> None:
-    matcher.write.put_model(model.threshold, weights, model.summary, StoredModel(*model.dump()))
-
-
-def _store_scored(matcher: Matcher, edges: Edges) -> None:
-    for start in range(0, max(len(edges.left), 1), ROWS_PER_CALL):
-        part = slice(start, start + ROWS_PER_CALL)
-        matcher.write.put_scored(edges.left[part], edges.right[part], edges.scores[part])
-
-
-def _link(matcher: Matcher, scoring: Scoring) -> None:
-    if matcher.setup.action == "relink":
-        # Always from the same edges, so that a threshold gives the same entities whichever others were tried before.
-        edges = Edges.join([matcher.edges(None, with_extras=False)])
-        relink(matcher, scoring, edges, None, edges)
-    else:
-        relink(matcher, scoring, _scored(matcher), None)
+def _publish(matcher: Matcher, course: Course) -> None:
+    """What live changes have touched meanwhile is left out of the staged result, and is matched as they are."""
+    overtaken = np.empty(0, np.int64)
+    if course.beside_changes:
+        fresh, touched = matcher.parts.catch_up()
+        embedding.embed(matcher, np.sort(fresh))
+        overtaken = matcher.parts.set_aside(_division(matcher).with_components(touched))
+    matcher.parts.publish()
+    if len(overtaken):
+        matcher.stored_candidates = False
+        matcher.write.drop_golden(changes.match_again(matcher, overtaken, overtaken))
     matcher.write.finish_run()
-
-
-def _scored(matcher: Matcher) -> Edges:
-    # Ranges finish in any order, and a pair that spans two is scored by both.
-    parts = [Edges(*row) for row in matcher.read.scored()]
-    return Edges.join(sorted(parts, key=lambda part: (len(part.left), int(np.sum(part.left)))))

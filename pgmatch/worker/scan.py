@@ -1,32 +1,43 @@
 """Finding a whole build's candidates in one scan of its keys, without a search of the index for each key.
 
 SQL makes the keys and says what each asks of a neighbour. The steps here are those of sql/40_candidates/4_ranking.sql,
-on whole arrays, and a test holds the two to the same candidates.
+on whole arrays, and a test holds the two to the same candidates. A block lies within one part of the keys, so each part
+gives its hits on its own. They are then gathered by record, and ranked.
 """
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from pgmatch.compare.cores import CORES
+from pgmatch.cluster.post import Topic
 from pgmatch.compare.records import Bools, Doubles, Ints
 from pgmatch.compare.words import spans
 
 # As pgmatch._store_probes packs them.
 PROBE = np.dtype(
     {
-        "names": ["key", "sketch", "record", "weight", "reach", "min_shared", "by_letters"],
-        "formats": [">i8", ">i8", ">i8", ">f8", ">i2", "i1", "?"],
+        "names": ["key", "sketch", "record", "block", "weight", "reach", "min_shared", "by_letters"],
+        "formats": [">i8", ">i8", ">i8", ">i8", ">f8", ">i2", "i1", "?"],
     }
 )
 SLOT_TOPS, SLOT_RESTS = 0x888888888888800, 0x777777777777700  # the top bit of each slot of a sketch, and the others
 GAIN, COST = 5, 2  # as in pgmatch._sketches_agree
 PLACE, TWO_MORE_LETTERS = 0xFFFFFFFF, 0xFFFF0000  # the low half of a key, and the start of that
-NONE_FOUND = pl.DataFrame(schema={"record": pl.Int64, "other": pl.Int64})
+WINDOW_ENTRIES = 1_000_000  # that are compared at once
+
+# A record's probe found the other in a `target` source. Hashes can collide, so a `stray` is of another source or block.
+HITS = Topic(
+    "hits",
+    pl.Schema(
+        dict.fromkeys(["record", "other", "sketch", "key"], pl.Int64())
+        | {"weight": pl.Float64(), "target": pl.Int16(), "shared": pl.Int8(), "stray": pl.Boolean()}
+    ),
+)
+SAMPLE_HITS = Topic("sample hits", HITS.schema)
 
 
 @dataclass(frozen=True)
@@ -38,25 +49,6 @@ class Plan:
     crossed: int
     one_way: bool  # a pair within a source is only found from its earlier side
     targets: dict[int, list[int]]  # the sources that each source looks in
-
-
-class Origins:
-    """Each record's source, and the hash of its value in `block_by`."""
-
-    def __init__(self, ids: Ints, sources: Ints, blocks: Ints) -> None:
-        order = np.argsort(ids, kind="stable")
-        self.ids, self.sources, self.blocks = ids[order], sources[order], blocks[order]
-        self.all_alike = (sources == sources[0]).all() and (blocks == blocks[0]).all()
-
-    def source_of(self, record: int) -> int:
-        return int(self.sources[np.searchsorted(self.ids, record)])
-
-    def rightly_in(self, target: int, contenders: pl.DataFrame) -> pl.DataFrame:
-        """Hashes can collide, so a key may lead to another source or block."""
-        if self.all_alike and self.sources[0] == target:
-            return contenders
-        own, other = (np.searchsorted(self.ids, contenders[side].to_numpy()) for side in ("record", "other"))
-        return contenders.filter((self.sources[other] == target) & (self.blocks[other] == self.blocks[own]))
 
 
 class Found(NamedTuple):
@@ -82,50 +74,61 @@ class _Hits(NamedTuple):
     shared: Ints
 
 
-def scan(plan: Plan, origins: Origins, packed: Iterable[bytes]) -> Iterator[Found]:
-    """Each of `packed` holds all the probes of some records of one source."""
-    index = _Index(packed)
-
-    def candidates(probes: Ints) -> Found:
-        source = origins.source_of(index.records[probes[0]])
-        found = [candidates_in(target, source, probes) for target in plan.targets.get(source, [])]
-        both = pl.concat([NONE_FOUND, *found])
-        return Found(both["record"].to_numpy(), both["other"].to_numpy())
-
-    def candidates_in(target: int, source: int, probes: Ints) -> pl.DataFrame:
-        if target == source:
-            windows = index.own_windows(np.sort(probes), plan.one_way)
-        else:
-            windows = index.windows_in(probes, source ^ target)
-        contenders = _best_sketches(plan.k, index.sketches_found(index.hits(plan, windows)))
-        return _leaders(origins.rightly_in(target, contenders), plan.k).select(NONE_FOUND.columns)
-
-    # The caller stores one part while the next are worked out.
-    with ThreadPoolExecutor(CORES) as pool:
-        yield from pool.map(candidates, index.parts)
+def ranked(k: int, hits: pl.DataFrame) -> Found:
+    """The best k in each target, from all the hits of some records."""
+    found = [hits.select("record", "other").clear()]
+    for own in hits.partition_by("target"):
+        contenders = _best_sketches(k, _sketches_found(own)).join(own.filter("stray"), ["record", "other"], "anti")
+        found.append(_leaders(contenders, k).select("record", "other"))
+    return Found(*(column.to_numpy() for column in pl.concat(found)))
 
 
-class _Index:
-    """All entries in the order of the btree `keys_in_order`. `parts` has the places of each part's own entries."""
+class Index:
+    """The entries of one part, in the order of the btree `keys_in_order`. `packed` has probes with their source."""
 
-    def __init__(self, packed: Iterable[bytes]) -> None:
-        frames = [_unpack(part) for part in packed]
-        ends = np.cumsum([len(frame) for frame in frames])
-        entries = pl.concat(frames, rechunk=True)
-        frames.clear()
+    def __init__(self, packed: Iterable[tuple[int, bytes]]) -> None:
+        entries = pl.concat([_unpack(source, probes) for source, probes in [(0, b""), *packed]], rechunk=True)
         order = entries.select(pl.arg_sort_by("key", "sketch", "record")).to_series().to_numpy()
-        self.keys, self.sketches, self.records, self.weights, self.reach, self.min_shared, self.by_letters = (
-            entries.drop_in_place(name).to_numpy()[order] for name in entries.columns
-        )
-        places = np.empty(len(order), np.int64)
-        places[order] = np.arange(len(order))
-        self.parts = np.split(places, ends[:-1])
+
+        def column(name: str) -> NDArray[Any]:
+            return np.asarray(entries.drop_in_place(name).to_numpy()[order])
+
+        self.keys, self.sketches, self.records = column("key"), column("sketch"), column("record")
+        self.sources, self.block_values, self.weights = column("source"), column("block"), column("weight")
+        self.reach, self.min_shared, self.by_letters = column("reach"), column("min_shared"), column("by_letters")
         self.blocks = _Runs(_starts(self.keys >> 32))
         # A record makes one key twice if, say, its phone is also its fax. A window begins beyond both entries.
         self.repeats = _Runs(_starts(self.keys, self.sketches, self.records))
 
-    def hits(self, plan: Plan, windows: _Windows) -> _Hits:
-        """In the order of the probes."""
+    def hits(self, plan: Plan, probes: Ints) -> Iterator[pl.DataFrame]:
+        """What the entries at these places find, some of them at a time and in that order."""
+        step = WINDOW_ENTRIES // (2 * int(self.reach.max(initial=1)))
+        for start in range(0, len(probes), step):
+            some = np.sort(probes[start : start + step])
+            for source, targets in plan.targets.items():
+                own = some[self.sources[some] == source]
+                for target in targets:
+                    if target == source:
+                        windows = self._own_windows(own, plan.one_way)
+                    else:
+                        windows = self._windows_in(own, source ^ target)
+                    yield self._describe(self._hits(plan, windows), target)
+
+    def _describe(self, hits: _Hits, target: int) -> pl.DataFrame:
+        probes, entries = hits.probes, hits.entries
+        columns = {
+            "record": self.records[probes],
+            "other": self.records[entries],
+            "sketch": self.sketches[entries],
+            "key": self.keys[entries] & ~PLACE | self.keys[probes] & PLACE,  # as it looks in the target
+            "weight": self.weights[probes],
+            "target": np.full(len(probes), target, np.int16),
+            "shared": hits.shared,
+            "stray": (self.sources[entries] != target) | (self.block_values[entries] != self.block_values[probes]),
+        }
+        return pl.DataFrame(columns, HITS.schema)
+
+    def _hits(self, plan: Plan, windows: _Windows) -> _Hits:
         entries, window = spans(windows.starts, windows.stops - windows.starts)
         probes = windows.probes[window]
         own, near, min_shared = self.sketches[probes], self.sketches[entries], self.min_shared[probes]
@@ -142,13 +145,13 @@ class _Index:
         kept = kept[self.records[probes[kept]] != self.records[entries[kept]]]
         return _Hits(probes[kept], entries[kept], shared[kept])
 
-    def own_windows(self, probes: Ints, one_way: bool) -> _Windows:
+    def _own_windows(self, probes: Ints, one_way: bool) -> _Windows:
         """What ascending probes see in their own source, where each stands on its own entry."""
         reach, block, own = self.reach[probes], self.blocks.around(probes), self.repeats.around(probes)
         starts = own.stop if one_way else np.maximum(own.start - reach, block.start)
         return _Windows(probes, starts, np.minimum(own.stop + reach, block.stop))
 
-    def windows_in(self, probes: Ints, sources: int) -> _Windows:
+    def _windows_in(self, probes: Ints, sources: int) -> _Windows:
         """What probes see in another source. `sources` is the XOR of the two numbers: see pgmatch._key_in."""
         probes = probes[self.reach[probes] > 0]
         keys = self.keys[probes] ^ (sources << 32)
@@ -168,26 +171,6 @@ class _Index:
             low[at[before]], high[at[~before]] = middle[before] + 1, middle[~before]
         return low
 
-    def sketches_found(self, hits: _Hits) -> pl.DataFrame:
-        """A row for each record and each sketch that it found, with the first and last record of that sketch."""
-        found = pl.DataFrame({"record": self.records[hits.probes], "sketch": self.sketches[hits.entries]})
-        order = found.select(pl.arg_sort_by("record", "sketch", pl.int_range(pl.len()))).to_series().to_numpy()
-        records, sketches = (column.to_numpy()[order] for column in found)
-        probes, others = hits.probes[order], self.records[hits.entries[order]]
-        # A key counts once, however many identical records it found.
-        new_sketch = _starts(records, sketches)
-        per_sketch, per_key = np.flatnonzero(new_sketch), np.flatnonzero(new_sketch | _starts(self.keys[probes]))
-        key_weights: Doubles = np.maximum.reduceat(self.weights[probes], per_key)
-        weights = np.bincount(np.cumsum(new_sketch[per_key]) - 1, key_weights)
-        return pl.DataFrame(
-            {
-                "record": records[per_sketch],
-                "other": np.minimum.reduceat(others, per_sketch),
-                "last": np.maximum.reduceat(others, per_sketch),
-                "weight": weights + np.maximum.reduceat(hits.shared[order], per_sketch),
-            }
-        )
-
 
 class _Span(NamedTuple):
     start: Ints
@@ -204,6 +187,27 @@ class _Runs:
     def around(self, places: Ints) -> _Span:
         numbers = self._numbers[places]
         return _Span(self._bounds[numbers - 1].astype(np.int64), self._bounds[numbers].astype(np.int64))
+
+
+def _sketches_found(hits: pl.DataFrame) -> pl.DataFrame:
+    """A row for each record and each sketch that it found, with the first and last record of that sketch."""
+    order = hits.select(pl.arg_sort_by("record", "sketch", "key")).to_series().to_numpy()
+    records, sketches, keys, others, weights, shared = (
+        hits[name].to_numpy()[order] for name in ("record", "sketch", "key", "other", "weight", "shared")
+    )
+    # A key counts once, however many identical records it found.
+    new_sketch = _starts(records, sketches)
+    per_sketch, per_key = np.flatnonzero(new_sketch), np.flatnonzero(new_sketch | _starts(keys))
+    key_weights: Doubles = np.maximum.reduceat(weights, per_key)
+    totals = np.bincount(np.cumsum(new_sketch[per_key]) - 1, key_weights)
+    return pl.DataFrame(
+        {
+            "record": records[per_sketch],
+            "other": np.minimum.reduceat(others, per_sketch),
+            "last": np.maximum.reduceat(others, per_sketch),
+            "weight": totals + np.maximum.reduceat(shared, per_sketch),
+        }
+    )
 
 
 def _best_sketches(k: int, found: pl.DataFrame) -> pl.DataFrame:
@@ -225,9 +229,10 @@ def _ranks(in_order: pl.DataFrame) -> Ints:
     return np.asarray(places - np.maximum.accumulate(places * _starts(in_order["record"].to_numpy())))
 
 
-def _unpack(packed: bytes) -> pl.DataFrame:
+def _unpack(source: int, packed: bytes) -> pl.DataFrame:
     probes = np.frombuffer(packed, PROBE)
-    return pl.DataFrame({name: probes[name].astype(PROBE[name].newbyteorder("=")) for name in PROBE.names or ()})
+    columns = {name: probes[name].astype(PROBE[name].newbyteorder("=")) for name in PROBE.names or ()}
+    return pl.DataFrame(columns | {"source": np.full(len(probes), source, np.int16)})
 
 
 def _starts(*columns: Ints) -> Bools:

@@ -14,15 +14,17 @@ from pgmatch.worker import failures, runs
 from pgmatch.worker.matcher import Matcher
 from pgmatch.worker.queries.scheduling import Schedule, Task
 
+PYTHON_TASKS = 4
+
 
 @dataclass
 class Run:
-    """A matcher's run, as one process knows it. Its Python steps go one at a time, since each needs much memory."""
+    """A matcher's run, as one process knows it. Only a few of its Python tasks go at once, since each needs memory."""
 
     matcher_id: int
     name: str
     memory: runs.Memory = field(default_factory=runs.Memory)
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    room: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(PYTHON_TASKS))
     in_hand: set[Task] = field(default_factory=set)
     last_error: Exception | None = None
 
@@ -65,7 +67,7 @@ def _perform(schedule: Schedule, run: Run, task: Task) -> None:
             return
         matcher = Matcher(schedule.connection, run.matcher_id, of_run=True)
         if not task.in_sql:
-            with run.lock:
+            with run.room:
                 runs.perform(matcher, task, run.memory)
         schedule.finish_task(task)
     if task.step == "index":

@@ -18,7 +18,9 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
         WHEN 'task_attempts' THEN 3
         WHEN 'household_size' THEN 12     -- an address with more people, or
         WHEN 'household_surnames' THEN 4  -- with more surnames, is an office, a care home or a block of flats
-        WHEN 'scanned_keys' THEN 16000000 -- that a worker holds to find a whole build's candidates at once
+        WHEN 'scanned_keys' THEN 2000000 -- that one task of the scan holds
+        WHEN 'trained_whole' THEN 150000 -- records; training draws a sample of more
+        WHEN 'scored_whole' THEN 1200000 -- records that one task scores
         WHEN 'runners_up' THEN 5
         WHEN 'models' THEN 50            -- the newest ones of a matcher, which are kept
         WHEN 'silent_records' THEN 100000 -- a side of a link this large, and

@@ -46,7 +46,8 @@ CREATE OR REPLACE FUNCTION pgmatch._probes_sql(p pgmatch._plan, everyone boolean
 LANGUAGE sql STABLE AS $sql$
     SELECT format($$
         SELECT own_key AS key, r.sketch, r.id, int8send(own_key) || r.packed || k.terms AS packed
-        FROM (SELECT *, pgmatch._half_of_slots(sketch) AS half_of_slots, int8send(sketch) || int8send(id) AS packed
+        FROM (SELECT *, pgmatch._half_of_slots(sketch) AS half_of_slots,
+                     int8send(sketch) || int8send(id) || int8send(block) AS packed
               FROM (SELECT r.*, %s AS sketch FROM pgmatch._readings_among($2) r OFFSET 0) r OFFSET 0) r,
              LATERAL (%s OFFSET 0) k(key, terms), LATERAL (SELECT pgmatch._key_in(k.key, r.source)) o(own_key)$$,
         pgmatch._sketch_sql(p), pgmatch._reading_keys_sql(p, everyone))

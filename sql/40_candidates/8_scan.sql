@@ -10,20 +10,7 @@ DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
 BEGIN
     RETURN p.channels = '{keys}' AND p.depth = 0
-       AND p.records * (jsonb_array_length(p.recipes) + p.width) <= pgmatch._limit('scanned_keys')
        AND EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_id AND silent IS NULL);
-END
-$$;
-
--- Whether the stored probes can be scanned after all. A trial may have added vectors to the plan, and cells with many
--- values may have made too many keys.
-CREATE OR REPLACE FUNCTION pgmatch._will_scan(matcher_id integer) RETURNS boolean
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    probe_bytes constant integer := 36;
-BEGIN
-    RETURN pgmatch._can_scan(matcher_id)
-       AND ((SELECT sum(length(packed)) FROM probes) / probe_bytes <= pgmatch._limit('scanned_keys')) IS TRUE;
 END
 $$;
 
@@ -38,33 +25,37 @@ BEGIN
 END
 $$;
 
--- A row of `probes` has all those of some records of one source, as they look in that source. `with_keys` also does
--- the work of `_index_records`, which saves a new build from making its keys twice.
-CREATE OR REPLACE FUNCTION pgmatch._store_probes(ids bigint[], everyone boolean, with_keys boolean) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET enable_memoize = off SET work_mem = '64MB' AS $$
+-- A row of `probes` has those of some records of one source, as they look in that source, that lie in one of so many
+-- `parts`. A key's top 16 bits choose its part, since they are the same throughout a block and in every source.
+-- `with_keys` also does the work of `_index_records`, which saves a new build from making its keys twice.
+CREATE OR REPLACE FUNCTION pgmatch._store_probes(ids bigint[], parts integer, everyone boolean, with_keys boolean)
+RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET enable_memoize = off SET enable_sort = off
+SET work_mem = '64MB' AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
     step constant integer := 100000 / greatest(jsonb_array_length(p.recipes) + p.width, 1);
     counted constant record := pgmatch._token_counts();
     statement constant text := format(
-        'WITH made AS (%s) %s INSERT INTO probes SELECT string_agg(packed, '''') FROM made HAVING count(*) > 0',
+        $sql$WITH made AS (%s) %s INSERT INTO probes (part, source, packed)
+             SELECT ((key >> 48) & 0xFFFF) %% $5, $6, string_agg(packed, '') FROM made GROUP BY 1$sql$,
         pgmatch._probes_sql(p, everyone),
         CASE WHEN with_keys
              THEN ', indexed AS (INSERT INTO keys (key, sketch, record) SELECT key, sketch, id FROM made)' END);
-    part bigint[];
+    piece record;
 BEGIN
-    FOR part IN
-        SELECT s.ids[start:start + step - 1]
+    FOR piece IN
+        SELECT s.source, s.ids[start:start + step - 1] AS ids
         FROM pgmatch._by_source(_store_probes.ids) s, generate_series(1, cardinality(s.ids), step) start
     LOOP
-        EXECUTE statement USING p, part, counted.known, counted.counts;
+        EXECUTE statement USING p, piece.ids, counted.known, counted.counts, parts, piece.source;
     END LOOP;
 END
 $$;
 
--- No row if the scan must leave the work to the `candidates` step. `targets` is {source: [sources that it looks in]}.
+-- `targets` is {source: [sources that it looks in]}.
 CREATE OR REPLACE FUNCTION pgmatch._work_scan_plan(matcher_id integer, build integer)
-RETURNS TABLE (k integer, margin integer, crossed bigint, one_way boolean, targets jsonb, parts text[])
+RETURNS TABLE (k integer, margin integer, crossed bigint, one_way boolean, targets jsonb)
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
     everyone constant boolean := (pgmatch._build_numbered(matcher_id, build)).changes = 0;
@@ -74,29 +65,18 @@ BEGIN
     RETURN QUERY
     SELECT p.k, p.margin, p.crossed, everyone AND p.width = 0,
            (SELECT jsonb_object_agg(number, pgmatch._targets(matcher_id, number))
-            FROM pgmatch._source WHERE matcher = matcher_id),
-           ARRAY(SELECT ctid::text FROM probes)
-    FROM plan p WHERE pgmatch._will_scan(matcher_id);
+            FROM pgmatch._source WHERE matcher = matcher_id)
+    FROM plan p;
 END
 $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._work_origins(
-    matcher_id integer, build integer, OUT ids bigint[], OUT sources bigint[], OUT blocks bigint[]
-)
+CREATE OR REPLACE FUNCTION pgmatch._work_probes(matcher_id integer, build integer, of_part bigint)
+RETURNS TABLE (source smallint, packed bytea)
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    SELECT array_agg(id), array_agg(source::bigint), array_agg(block) INTO ids, sources, blocks FROM records;
-END
-$$;
-
-CREATE OR REPLACE FUNCTION pgmatch._work_probes(matcher_id integer, build integer, part text) RETURNS bytea
-LANGUAGE plpgsql @as_owner@ AS $$
-BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id, build);
-    RETURN (SELECT packed FROM probes WHERE ctid = part::tid);
+    RETURN QUERY SELECT p.source, p.packed FROM probes p WHERE part = of_part;
 END
 $$;
 
@@ -110,11 +90,4 @@ BEGIN
     PERFORM pgmatch._enter(matcher_id, build);
     INSERT INTO pairs SELECT id, array_agg(other) FROM (SELECT unnest(ids), unnest(others)) p(id, other) GROUP BY id;
 END
-$$;
-
--- The scan has found every candidate, which leaves the `candidates` step nothing to do.
-CREATE OR REPLACE FUNCTION pgmatch._work_finish_scan(matcher_id integer) RETURNS void
-LANGUAGE sql @as_owner@ AS $$
-    SELECT pgmatch._admit(matcher_id, 'admin');
-    DELETE FROM pgmatch._task WHERE matcher = matcher_id AND step = 'candidates'
 $$;

@@ -17,7 +17,8 @@ BEGIN
         AND pg_try_advisory_xact_lock_shared(pgmatch._lock_space(), matcher_id);
 END $$;
 
--- A task of the matcher's run that can start now, held until the transaction ends.
+-- A task of the matcher's run that can start now, held until the transaction ends. One that is a step of its own goes
+-- first, so that the others can go on beside it.
 CREATE OR REPLACE FUNCTION pgmatch._work_claim_task(matcher_id integer)
 RETURNS TABLE (
     id bigint, step text, in_sql boolean, heavy boolean, first_id bigint, last_id bigint, done bigint, total bigint,
@@ -25,15 +26,17 @@ RETURNS TABLE (
 )
 LANGUAGE plpgsql @as_owner@ AS $$
 DECLARE
+    open_steps text[];
     task pgmatch._task;
 BEGIN
     IF NOT pgmatch._join_run(matcher_id) THEN
         RETURN;
     END IF;
+    open_steps := pgmatch._open_steps(matcher_id);
     SELECT t.* INTO task FROM pgmatch._task t JOIN pgmatch._matcher m ON m.id = t.matcher
     WHERE t.matcher = matcher_id AND NOT t.done AND pgmatch._halted(m) IS NULL
-      AND t.step = (SELECT pgmatch._current_step(matcher_id)) AND NOT pgmatch._just_begun(t.attempted_at)
-    ORDER BY t.id LIMIT 1 FOR UPDATE OF t SKIP LOCKED;
+      AND t.step = ANY (open_steps) AND NOT pgmatch._just_begun(t.attempted_at)
+    ORDER BY t.last_id - t.first_id < 9223372036854775807, t.id LIMIT 1 FOR UPDATE OF t SKIP LOCKED;
     RETURN QUERY
     SELECT task.id, s.name, s.in_sql, s.heavy, task.first_id, task.last_id, count(*) FILTER (WHERE t.done), count(*),
            task.attempted_at IS NOT NULL

@@ -65,7 +65,7 @@ BEGIN
             pgmatch._infer_pools(matcher_row.fields, kind_list, field_roles,
                                  pgmatch._names_in(matcher_row.options -> 'trusted')));
     PERFORM pgmatch._create_tables(matcher_row.id, number,
-        '{records,identities,rows,covered,absorbed,probes,pairs,scored}' || pgmatch._build_tables());
+        '{records,identities,rows}' || pgmatch._run_tables() || pgmatch._build_tables());
     RETURN number;
 END $$;
 
@@ -77,7 +77,6 @@ SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     id_sequence constant regclass := pgmatch._id_sequence();
     origin pgmatch._source;
-    ids bigint[];
     missed_writes boolean;
 BEGIN
     PERFORM pgmatch._hold_sources(made.matcher);
@@ -98,10 +97,10 @@ BEGIN
     PERFORM pgmatch._welcome_back(made, NULL);
     CREATE UNIQUE INDEX ON rows (id);
     PERFORM pgmatch._index_links(made, s) FROM pgmatch._source s WHERE matcher = made.matcher;
-    ids := ARRAY(SELECT id FROM rows ORDER BY id);
-    UPDATE pgmatch._build SET records = cardinality(ids), files = pgmatch._files(matcher)
+    UPDATE pgmatch._build SET records = (SELECT count(*) FROM rows), files = pgmatch._files(matcher)
     WHERE (matcher, number) = (made.matcher, made.number);
-    PERFORM pgmatch._add_tasks(made.matcher, pgmatch._steps_of('index'), ids);
+    PERFORM pgmatch._add_tasks(made.matcher, pgmatch._steps_of('index'),
+                               pgmatch._milestones(made.matcher, 'SELECT id FROM rows'));
     PERFORM pgmatch._let_changes_go_on(made, missed_writes);
 END $$;
 

@@ -1,5 +1,5 @@
--- Live changes during a rebuild. Batches go on with the build in use, and note their rows. The step `catch_up` stops
--- them, and copies those rows into the new build, which is then as if it had read the table at that moment.
+-- Live changes during a rebuild. Batches go on with the build in use, and note what they touch. The step `publish`
+-- stops them, copies their rows into the new build, and matches again whatever they touched, as a batch would.
 
 -- A checksum of all that a build and its model rest on, apart from the rows.
 CREATE OR REPLACE FUNCTION pgmatch._settings_checksum(matcher_id integer) RETURNS text
@@ -27,7 +27,6 @@ BEGIN
        AND NOT EXISTS (SELECT FROM pgmatch._source s WHERE matcher = made.matcher AND pgmatch._needs_looks(s)) THEN
         UPDATE pgmatch._build SET live_after = (SELECT coalesce(max(entry), 0) FROM covered)
         WHERE (matcher, number) = (made.matcher, made.number);
-        PERFORM pgmatch._add_tasks(made.matcher, '{catch_up}', '{}');
     END IF;
 END $$;
 
@@ -74,19 +73,31 @@ BEGIN
     END IF;
 END $$;
 
+-- Notes the records that a batch has linked again, if a rebuild is under way.
+CREATE OR REPLACE FUNCTION pgmatch._note_relinked(matcher_id integer, scope bigint[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pgmatch._enter(matcher_id, build) FROM pgmatch._run WHERE matcher = matcher_id;
+    IF FOUND THEN
+        INSERT INTO relinked SELECT unnest(scope) ON CONFLICT DO NOTHING;
+    END IF;
+END $$;
+
 -- Stops the batches, and replaces the new build's records of the rows that they changed. Returns the ids of the records
--- that went, and of those that came.
+-- that came, and of all that the batches touched.
 CREATE OR REPLACE FUNCTION pgmatch._work_catch_up(
-    matcher_id integer, build integer, OUT stale bigint[], OUT fresh bigint[]
+    matcher_id integer, build integer, OUT fresh bigint[], OUT touched bigint[]
 )
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
 DECLARE
     made constant pgmatch._build := pgmatch._build_numbered(matcher_id, build);
+    stale bigint[];
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     PERFORM pg_advisory_xact_lock(pgmatch._batch_lock_space(), matcher_id);
     UPDATE pgmatch._build SET live_after = NULL WHERE (matcher, number) = (matcher_id, build);
+    touched := ARRAY(TABLE relinked);
     IF NOT EXISTS (SELECT FROM absorbed) THEN
         RETURN;
     END IF;
@@ -100,36 +111,22 @@ BEGIN
              FROM absorbed JOIN members m USING (source, key) JOIN %I.rows r ON r.id = m.record RETURNING id)
          SELECT ARRAY(TABLE came)', pgmatch._schema(matcher_id, (pgmatch._build_in_use(matcher_id)).number))
     INTO fresh;
-    PERFORM pgmatch._empty('absorbed');
     UPDATE pgmatch._build SET changes = changes + cardinality(fresh) WHERE (matcher, number) = (matcher_id, build);
-    PERFORM pgmatch._replace_records(made, stale, fresh);
-    -- What a worker remembers of the run's records goes by this id.
-    UPDATE pgmatch._run SET id = DEFAULT WHERE matcher = matcher_id;
+    touched := touched || stale || fresh || pgmatch._replace_records(made, stale, fresh);
 END $$;
 
--- Takes the stale records out of the run's candidates, and seeks anew for the fresh ones and for those that lost any.
-CREATE OR REPLACE FUNCTION pgmatch._work_mend_candidates(
-    matcher_id integer, build integer, stale bigint[], fresh bigint[]
-) RETURNS void
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
-DECLARE
-    silent_source constant smallint := (SELECT silent FROM pgmatch._run WHERE matcher = matcher_id);
-    seeking bigint[];
+-- Takes these ids, which make up whole entities both old and new, out of the staged result, and drops their edges.
+-- Returns those that are records, which must be matched again.
+CREATE OR REPLACE FUNCTION pgmatch._work_set_aside(matcher_id integer, build integer, ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET random_page_cost = 1 AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    WITH own AS (DELETE FROM pairs WHERE record = ANY (stale) RETURNING others)
-    SELECT ARRAY(SELECT unnest(others) FROM own) INTO seeking;
-    WITH cut AS (
-        UPDATE pairs SET others = ARRAY(SELECT o FROM unnest(others) o WHERE o <> ALL (stale))
-        WHERE record IN (SELECT record FROM (SELECT record, unnest(others) AS other FROM pairs) p
-                         WHERE other = ANY (stale))
-        RETURNING record)
-    SELECT ARRAY(TABLE cut UNION SELECT unnest(seeking || fresh)) INTO seeking;
-    -- A silent source's records are scored only as the candidates of others.
-    INSERT INTO pairs AS p (record, others)
-    SELECT CASE WHEN r.source = silent_source THEN c.other ELSE c.record END,
-           array_agg(DISTINCT CASE WHEN r.source = silent_source THEN c.record ELSE c.other END)
-    FROM pgmatch._candidates_of(matcher_id, seeking) c JOIN records r ON r.id = c.record GROUP BY 1
-    ON CONFLICT (record) DO UPDATE SET others = ARRAY(SELECT DISTINCT unnest(p.others || excluded.others) ORDER BY 1);
+    DELETE FROM new_members WHERE record = ANY (ids);
+    DELETE FROM new_history WHERE records[1] = ANY (ids);
+    DELETE FROM new_edges WHERE left_record = ANY (ids) OR right_record = ANY (ids);
+    DELETE FROM edges WHERE left_record = ANY (ids) OR right_record = ANY (ids);
+    ids := ARRAY(SELECT id FROM records WHERE id = ANY (ids) ORDER BY id);
+    PERFORM pgmatch._add_members(ids);
+    RETURN ids;
 END $$;

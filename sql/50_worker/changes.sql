@@ -80,6 +80,17 @@ BEGIN
     RETURN sharers;
 END $$;
 
+-- Makes a member of each of these records that is none, in the entity that it starts from.
+CREATE OR REPLACE FUNCTION pgmatch._add_members(ids bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    WITH back AS (DELETE FROM departed WHERE record = ANY (ids) RETURNING record, entity)
+    INSERT INTO members (record, entity, size, source, root, key)
+    SELECT id, pgmatch._first_entity(id, back.entity), 1, source, true, key FROM records LEFT JOIN back ON record = id
+    WHERE id = ANY (ids)
+    ON CONFLICT DO NOTHING;
+END $$;
+
 -- Replaces the records of these entries by their rows as they are now.
 -- Returns the new records, and the other records that lost an edge: both need candidates again.
 CREATE OR REPLACE FUNCTION pgmatch._work_absorb(
@@ -108,11 +119,7 @@ BEGIN
     INTO neighbours;
     neighbours := neighbours || pgmatch._replace_records(in_use, old, changed);
     DELETE FROM golden WHERE record = ANY (old);
-    WITH back AS (DELETE FROM departed WHERE record = ANY (changed) RETURNING record, entity)
-    INSERT INTO members (record, entity, size, source, root, key)
-    SELECT id, pgmatch._first_entity(id, back.entity), 1, source, true, key FROM records LEFT JOIN back ON record = id
-    WHERE id = ANY (changed)
-    ON CONFLICT DO NOTHING;
+    PERFORM pgmatch._add_members(changed);
     PERFORM pgmatch._count_changes(in_use, first_changes);
 END $$;
 
@@ -155,6 +162,7 @@ LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
+    PERFORM pgmatch._note_relinked(matcher_id, scope);
     PERFORM pgmatch._dequeue(matcher_id, entries, scope);
     PERFORM pgmatch._refresh_golden(matcher_id, build, scope);
 END $$;

@@ -40,8 +40,10 @@ BEGIN
                         FROM records r JOIN %1$I.records o USING (id, norm) JOIN %1$I.vectors v ON v.record = o.id
                         ORDER BY r.id', previous);
     END IF;
-    PERFORM pgmatch._add_tasks(matcher_id, pgmatch._steps_of('embed'), pgmatch._work_unembedded(
-        matcher_id, build, ARRAY(SELECT id FROM records)));
+    PERFORM pgmatch._add_tasks(matcher_id, pgmatch._steps_of('embed'), pgmatch._milestones(
+        matcher_id, 'SELECT id FROM records WHERE NOT EXISTS (SELECT FROM vectors WHERE record = id)'));
+    -- A trial has added vectors to a plan that was to be scanned.
+    PERFORM pgmatch._add_matching(matcher_id, NULL) WHERE pgmatch._task_count(matcher_id, 'scan') > 0;
 END $$;
 
 -- Those of these records that have no vector, in order.

@@ -93,15 +93,6 @@ BEGIN
     FROM pgmatch._by_source(ids) s, pgmatch._candidates(s.ids, ARRAY[s.source]) c;
 END $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._work_scored(matcher_id integer, build integer)
-RETURNS TABLE (lefts bigint[], rights bigint[], scores real[])
-LANGUAGE plpgsql @as_owner@ AS $$
-BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id, build);
-    RETURN QUERY SELECT * FROM scored;
-END $$;
-
 -- The stored edges among these records.
 CREATE OR REPLACE FUNCTION pgmatch._work_edges(
     matcher_id integer, ids bigint[], with_extras boolean, OUT lefts bigint[], OUT rights bigint[], OUT scores real[]

@@ -1,4 +1,4 @@
--- What the worker writes while it trains a model and scores with it.
+-- What the worker reads and writes while it trains a model.
 
 -- Training reads every label after this, so requests that are visible now are met, unless a labelled row is pending.
 CREATE OR REPLACE FUNCTION pgmatch._work_begin_training(matcher_id integer, build integer) RETURNS void
@@ -19,8 +19,54 @@ LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    PERFORM pgmatch._empty('pairs');
     PERFORM pgmatch._add_matching(matcher_id, NULL);
+    PERFORM pgmatch._empty('pairs');  -- only now, since that waits for the tasks that are adding to them
+END $$;
+
+-- The stored edges will not do for the new model, so the run finds all candidates after all.
+CREATE OR REPLACE FUNCTION pgmatch._work_seek_candidates(matcher_id integer, build integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    PERFORM pgmatch._add_matching(matcher_id, (SELECT silent FROM pgmatch._run WHERE matcher = matcher_id));
+END $$;
+
+-- A random choice of the build's records, the same each time, in random order.
+CREATE OR REPLACE FUNCTION pgmatch._sample(most bigint, but_source smallint) RETURNS bigint[]
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
+BEGIN
+    RETURN ARRAY(SELECT id FROM pgmatch._matched_ids(but_source) id ORDER BY hashint8extended(id, 1), id LIMIT most);
+END $$;
+
+-- The same in order of id.
+CREATE OR REPLACE FUNCTION pgmatch._work_sample(matcher_id integer, build integer, most bigint) RETURNS bigint[]
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    RETURN ARRAY(SELECT unnest(pgmatch._sample(most, NULL)) ORDER BY 1);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_training_sample(matcher_id integer, build integer) RETURNS bigint[]
+LANGUAGE sql @as_owner@ AS $$
+    SELECT pgmatch._admit(matcher_id, 'admin');
+    SELECT sample FROM pgmatch._run WHERE matcher = matcher_id
+$$;
+
+-- How many records each source has, for the numbers from 0 up.
+CREATE OR REPLACE FUNCTION pgmatch._work_source_sizes(matcher_id integer, build integer) RETURNS bigint[]
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    RETURN ARRAY(
+        SELECT coalesce(size, 0)
+        FROM generate_series(0, (SELECT max(number) FROM pgmatch._source WHERE matcher = matcher_id)) number
+        LEFT JOIN (SELECT source, count(*) AS size FROM records
+                   WHERE NOT EXISTS (SELECT FROM aliases WHERE record = id AND main <> record) GROUP BY source) r
+            ON source = number
+        ORDER BY number);
 END $$;
 
 -- Drops all but the newest models, and any that is in use or asked for. Those of another format stay as a record.
@@ -70,14 +116,4 @@ BEGIN
     JOIN records a ON a.id = p.one JOIN records b ON b.id = p.other
     WHERE (d.left_source, d.left_key, d.right_source, d.right_key) = (a.source, a.key, b.source, b.key)
       AND d.origin = 'label';
-END $$;
-
-CREATE OR REPLACE FUNCTION pgmatch._work_put_scored(
-    matcher_id integer, build integer, lefts bigint[], rights bigint[], scores real[]
-) RETURNS void
-LANGUAGE plpgsql @as_owner@ AS $$
-BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id, build);
-    INSERT INTO scored VALUES (lefts, rights, scores);
 END $$;

@@ -45,16 +45,30 @@ BEGIN
 END $$;
 
 -- `moved` lists the records of one event after another, and `sizes` says how many each has.
+CREATE OR REPLACE FUNCTION pgmatch._events(
+    merges boolean[], olds bigint[], news bigint[], sizes bigint[], moved bigint[]
+) RETURNS SETOF pgmatch._new_history
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT merged, old, new, moved[last - size + 1 : last]
+    FROM (SELECT *, sum(size) OVER (ORDER BY position) AS last
+          FROM unnest(merges, olds, news, sizes) WITH ORDINALITY e(merged, old, new, size, position)) events
+$$;
+
+CREATE OR REPLACE FUNCTION pgmatch._note_events(events pgmatch._new_history[]) RETURNS void
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    UPDATE history SET undone = true
+    WHERE entity IN (SELECT new_entity FROM unnest(events)) AND event = 'merge' AND NOT undone;
+    INSERT INTO history (event, entity, new_entity, records)
+    SELECT CASE WHEN merged THEN 'merge' ELSE 'split' END, entity, new_entity, records FROM unnest(events);
+END $$;
+
 CREATE OR REPLACE FUNCTION pgmatch._work_put_history(
     matcher_id integer, merges boolean[], olds bigint[], news bigint[], sizes bigint[], moved bigint[]
 ) RETURNS void
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
-    UPDATE history SET undone = true WHERE entity = ANY (news) AND event = 'merge' AND NOT undone;
-    INSERT INTO history (event, entity, new_entity, records)
-    SELECT CASE WHEN merged THEN 'merge' ELSE 'split' END, old, new, moved[last - size + 1 : last]
-    FROM (SELECT *, sum(size) OVER (ORDER BY position) AS last
-          FROM unnest(merges, olds, news, sizes) WITH ORDINALITY e(merged, old, new, size, position)) events;
+    PERFORM pgmatch._note_events(ARRAY(SELECT e FROM pgmatch._events(merges, olds, news, sizes, moved) e));
 END $$;

@@ -10,7 +10,8 @@ class Entities:
     def __init__(self, ids):
         self.ids, self.history, self.next_id, self.time = np.array(ids), [], 1000, 0
 
-    def new_ids(self, count):
+    def new_ids(self, firsts):
+        count = len(firsts)
         self.next_id += count
         return np.arange(self.next_id - count, self.next_id)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pgmatch.worker.scan import Origins, Plan, scan
+from pgmatch.worker.scan import HITS, PROBE, Index, Plan, ranked
 from tests.sql.builds import PERSON, Build, firms, people
 
 
@@ -44,11 +44,13 @@ TABLES = {
 def scanned(build, everyone=True, targets=(1,)):
     build.db.execute("TRUNCATE keys; CREATE TABLE build.probes (LIKE pgmatch._probes)")
     for part in range(3):
-        build.one("pgmatch._store_probes(%s::bigint[], %s, true)", list(range(1, build.size + 1))[part::3], everyone)
+        build.one("pgmatch._store_probes(%s::bigint[], 4, %s, true)", list(range(1, build.size + 1))[part::3], everyone)
     [plan] = build.rows("SELECT k, margin, crossed, %s AND width = 0 FROM plan WHERE depth = 0", everyone)
-    origins = Origins(*np.array(build.rows("SELECT id, source, block FROM records")).T)
-    parts = scan(Plan(*plan, dict.fromkeys(targets, targets)), origins, [row[0] for row in build.rows("TABLE probes")])
-    return sorted(pair for found in parts for pair in zip(*found, strict=True))
+    plan, hits = Plan(*plan, dict.fromkeys(targets, targets)), [HITS.schema.to_frame()]
+    for part in range(4):
+        index = Index(build.rows("SELECT source, packed FROM probes WHERE part = %s", part))
+        hits += index.hits(plan, np.argsort(index.records))
+    return sorted(zip(*ranked(plan.k, pl.concat(hits)), strict=True))
 
 
 @pytest.mark.parametrize(("options", "everyone"), [({}, True), ({"k": 3, "rank_features": False}, False)])
@@ -78,5 +80,12 @@ def test_a_scan_keeps_to_sources_and_blocks_as_probing_does(db, table):
 
 
 def test_a_key_that_leads_to_another_source_or_block_makes_no_candidate():
-    origins = Origins(ids=np.array([4, 3, 2, 1]), sources=np.array([2, 2, 1, 1]), blocks=np.array([7, 0, 0, 0]))
-    assert origins.rightly_in(2, pl.DataFrame({"record": 1, "other": [2, 3, 4]})).rows() == [(1, 3)]
+    def probes(**blocks):
+        return np.array(
+            [(1 << 40, 0, int(n[1:]), block, 1, 8, 0, False) for n, block in blocks.items()], PROBE
+        ).tobytes()
+
+    index = Index([(1, probes(r1=0, r2=0, r3=7)), (2, probes(r4=0))])
+    hits = pl.concat(index.hits(Plan(5, 0, 0, False, {1: [1]}), np.flatnonzero(index.records == 1)))
+    assert sorted(hits["other"]) == [2, 3, 4]
+    assert list(zip(*ranked(5, hits), strict=True)) == [(1, 2)]

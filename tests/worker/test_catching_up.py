@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 from psycopg.types.json import Jsonb
 
-from pgmatch.worker import runs
+from pgmatch.worker import runs, training
 from tests.customers import COLUMNS, DEFINITION, PLANTED, misspelt, person
 from tests.worker.processes import events, wait_until, worker
 from tests.worker.test_chaos import write
@@ -20,8 +20,8 @@ REWRITE = f"UPDATE customer SET ({COLUMNS}) = (%s, %s, %s, %s, %s) WHERE id = %s
 @contextmanager
 def rebuilding(customers, monkeypatch, start="SELECT pgmatch.rebuild('people')"):
     """A worker that has trained its new model, and goes no further until the block ends."""
-    held, release, train = threading.Event(), threading.Event(), runs.train
-    monkeypatch.setattr(runs, "train", lambda *arguments: (train(*arguments), held.set(), release.wait())[0])
+    held, release, train = threading.Event(), threading.Event(), training.train
+    monkeypatch.setattr(training, "train", lambda *arguments: (train(*arguments), held.set(), release.wait())[0])
     customers.db.execute(start)
     thread = threading.Thread(target=customers.work)
     thread.start()

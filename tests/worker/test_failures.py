@@ -37,21 +37,21 @@ def test_timeouts_meant_for_applications_do_not_cut_off_a_step(customers, db, da
     db.execute("SELECT pgmatch.create_matcher('people', 'customer')")
     for name in names:
         db.execute(f"ALTER DATABASE {database_name} SET {name} = '1s'")
-    calls, relink = [], runs.relink
+    calls, form = [], runs.form_entities
 
     def slowly(*arguments):
         calls.append(1)
         time.sleep(1.5 if len(calls) == 1 else 0)
-        relink(*arguments)
+        return form(*arguments)
 
-    monkeypatch.setattr(runs, "relink", slowly)
+    monkeypatch.setattr(runs, "form_entities", slowly)
     assert (customers.work().groups(), len(calls)) == (PLANTED, 1)
 
 
 def test_a_step_that_kills_its_worker_stops_the_matcher(customers, db, url):
     customers.create()
     db.execute("SELECT pgmatch.create_matcher('people', 'customer')")
-    ends = [run_doomed(url, "runs", "relink") for _ in range(4)]
+    ends = [run_doomed(url, "runs", "form_entities") for _ in range(4)]
     assert [end.returncode for end in ends] == [-signal.SIGKILL] * 3 + [1]
     assert "cut short" in ends[1].stderr
     assert customers.status("state") == "failed" and '"link" keeps failing' in customers.status("problem")
@@ -100,14 +100,14 @@ def test_health_fails_for_a_stopped_matcher_with_changes_waiting(matched, db, ur
 
 
 def test_a_lane_that_loses_its_connection_says_so(customers, admin, monkeypatch, caplog):
-    relink, cut = runs.relink, []
+    relink, cut = runs.form_entities, []
 
     def cut_off_once(matcher, *arguments):
         if not cut:
             cut.append(admin.execute("SELECT pg_terminate_backend(%s, 60000)", [matcher.connection.info.backend_pid]))
         relink(matcher, *arguments)
 
-    monkeypatch.setattr(runs, "relink", cut_off_once)
+    monkeypatch.setattr(runs, "form_entities", cut_off_once)
     assert customers.create().match().groups() == PLANTED
     assert {"a lane is reconnecting", "the last attempt was cut short"} <= set(caplog.messages)
 

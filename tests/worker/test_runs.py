@@ -1,10 +1,7 @@
 """What a run shares out, and what it leaves as it is."""
 
-import numpy as np
-import pytest
 from psycopg.types.json import Jsonb
 
-from pgmatch.worker import runs
 from pgmatch.worker.service import run_once
 from tests.customers import PLANTED, misspelt, person
 
@@ -74,21 +71,8 @@ def test_a_retraining_scans_the_keys_of_changed_rows_within_their_blocks(custome
     assert customers.groups() == [*PLANTED, [4, 104]]
 
 
-@pytest.mark.parametrize("fits", [True, False])
-def test_a_temporary_matcher_has_keys_only_if_it_cannot_scan_them(customers, db, fits):
+def test_a_temporary_matcher_that_scans_its_keys_does_not_store_them(customers, db):
     customers.create().copy([(n, *person(n)) for n in range(200, 2200)])
-    if not fits:
-        db.execute("CREATE OR REPLACE FUNCTION pgmatch._will_scan(matcher_id integer) RETURNS boolean RETURN false")
     customers.match(temporary=True, channels=["keys"])
     assert all(pair in customers.groups() for pair in PLANTED)
-    assert customers.one(f"SELECT NOT EXISTS (TABLE {customers.private('keys')})") == fits
-
-
-def test_training_draws_its_records_from_the_whole_table(customers, monkeypatch):
-    load, centres = runs.Neighbourhood.load, []
-    monkeypatch.setattr(runs, "TRAINING_RECORDS", 60)
-    monkeypatch.setattr(runs.Neighbourhood, "load", lambda *a, **k: centres.append(a[1]) or load(*a, **k))
-    customers.create(count=100, copies=20).match()
-    assert len(centres[0]) == 60
-    assert 20 < np.sum(centres[0] > 60) < 40
-    assert len(customers.groups()) == 20
+    assert customers.one(f"SELECT NOT EXISTS (TABLE {customers.private('keys')})")

@@ -57,7 +57,7 @@ def test_a_row_that_keeps_failing_is_parked_and_the_rest_go_on(matched, db, capl
 def test_a_run_that_keeps_failing_says_so_and_resumes_where_it_was(customers, db, monkeypatch):
     customers.create()
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "relink", lambda *_: 1 / 0)
+        patch.setattr(runs, "form_entities", lambda *_: 1 / 0)
         with pytest.raises(PgmatchError, match=r'"link" keeps failing \(ZeroDivisionError\)'):
             customers.match()
     assert customers.status("state") == "failed"
@@ -89,8 +89,8 @@ def test_a_first_load_starves_nobody_and_a_rebuild_shows_the_old_result_until_it
     db.execute("SELECT pgmatch.create_matcher('others', 'other')")
     matched.work()
     old = matched.rows("TABLE pgmatch.others_members ORDER BY id")
-    held, release, relink = threading.Event(), threading.Event(), runs.relink
-    monkeypatch.setattr(runs, "relink", lambda *arguments: (relink(*arguments), held.set(), release.wait()))
+    held, release, relink = threading.Event(), threading.Event(), runs.form_entities
+    monkeypatch.setattr(runs, "form_entities", lambda *arguments: (relink(*arguments), held.set(), release.wait()))
     db.execute("DELETE FROM other WHERE id > 100; SELECT pgmatch.rebuild('others')")
     thread = threading.Thread(target=matched.work)
     thread.start()

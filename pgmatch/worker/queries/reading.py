@@ -11,7 +11,6 @@ from pgmatch.cluster.entity_ids import Arrival
 from pgmatch.compare.records import Bools, Floats, Ints
 from pgmatch.database.calls import call, value
 from pgmatch.database.session import Connection
-from pgmatch.worker.scan import Origins, Plan
 
 
 @dataclass(frozen=True)
@@ -141,6 +140,9 @@ class Reads:
     def ids(self, first: int, last: int, but_source: int | None) -> Ints:
         return self._ints("_work_ids", first, last, but_source)
 
+    def sample(self, most: int) -> Ints:
+        return self._ints("_work_sample", most)
+
     def records(self, ids: Ints) -> JoinedRecords:
         return JoinedRecords(*self._of_build("_work_records", ids))
 
@@ -150,24 +152,9 @@ class Reads:
     def candidates(self, ids: Ints, stored: bool) -> Candidates:
         return Candidates(*self._of_build("_work_candidates", ids, stored))
 
-    def scan_plan(self) -> tuple[Plan, list[str]] | None:
-        """The plan and the names of the parts of the probes, or None if the build cannot be scanned."""
-        for k, margin, crossed, one_way, targets, parts in self._rows("_work_scan_plan", self.setup.build):
-            return Plan(k, margin, crossed, one_way, {int(source): own for source, own in targets.items()}), parts
-        return None
-
-    def origins(self) -> Origins:
-        return Origins(*self._of_build("_work_origins"))
-
-    def probes(self, part: str) -> bytes:
-        return bytes(self._of_build("_work_probes", part)[0])
-
     def own_candidates(self, ids: Ints) -> Candidates:
         lefts, rights = self._of_build("_work_own_candidates", ids)
         return Candidates(lefts, rights, np.empty(0, np.int64))
-
-    def scored(self) -> list[ScoredPairs]:
-        return [ScoredPairs(*row) for row in self._rows("_work_scored", self.setup.build)]
 
     def edges(self, ids: Ints | None, with_extras: bool) -> ScoredPairs:
         return ScoredPairs(*self._rows("_work_edges", ids, with_extras)[0])

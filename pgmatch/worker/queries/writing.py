@@ -1,15 +1,19 @@
 """Writing to a matcher and to one of its builds."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 from psycopg.types.json import Json, Jsonb
 
 from pgmatch.cluster.entity_ids import Events
+from pgmatch.cluster.refusals import Reason
 from pgmatch.compare.records import Bools, Floats, Ints
 from pgmatch.database.calls import call
 from pgmatch.database.session import Connection
 from pgmatch.worker.queries.reading import Setup, StoredModel
+
+NOT_REFUSED = -1
 
 
 class Absorbed(NamedTuple):
@@ -17,9 +21,35 @@ class Absorbed(NamedTuple):
     neighbours: Ints  # the other records that lost an edge
 
 
-class Replaced(NamedTuple):
-    stale: Ints
-    fresh: Ints
+class EdgeRows(NamedTuple):
+    lefts: Ints
+    rights: Ints
+    scores: Floats
+    accepted: Bools
+    extra: Bools  # it was no candidate, and was scored only because linkage asked
+    refusals: Ints  # a `Reason`, or NOT_REFUSED
+    rivals: Ints  # 0 for none
+
+    @classmethod
+    def plain(cls, lefts: Ints, rights: Ints, scores: Floats) -> Self:
+        """Edges that join nothing, with no reason to give."""
+        no, count = np.zeros(len(lefts), np.bool_), len(lefts)
+        return cls(lefts, rights, scores, no, no, np.full(count, NOT_REFUSED), np.zeros(count, np.int64))
+
+    def joined(self, other: "EdgeRows") -> "EdgeRows":
+        return EdgeRows._make(map(np.concatenate, zip(self, other, strict=True)))
+
+    def columns(self) -> tuple[object, ...]:
+        """With the names of the reasons."""
+        return *self, [reason.name.lower() for reason in Reason]
+
+
+class MemberRows(NamedTuple):
+    ids: Ints
+    entities: Ints
+    sizes: Ints
+    scores: Floats  # NaN for a record on its own
+    roots: Bools
 
 
 @dataclass(frozen=True)
@@ -39,12 +69,6 @@ class Writes:
     def finish_batch(self, entries: Ints, scope: Ints) -> None:
         self._to_build("_work_finish_batch", entries, scope)
 
-    def catch_up(self) -> Replaced:
-        return Replaced(*self._to_build("_work_catch_up"))
-
-    def mend_candidates(self, replaced: Replaced) -> None:
-        self._to_build("_work_mend_candidates", *replaced)
-
     def judge_vectors(self, lefts: Ints, rights: Ints) -> bool:
         return bool(self._to_build("_work_judge_vectors", lefts, rights)[0])
 
@@ -56,9 +80,6 @@ class Writes:
 
     def put_candidates(self, records: Ints, others: Ints) -> None:
         self._to_build("_work_put_candidates", records, others)
-
-    def finish_scan(self) -> None:
-        self._to_matcher("_work_finish_scan")
 
     def begin_training(self) -> None:
         self._to_build("_work_begin_training")
@@ -73,33 +94,23 @@ class Writes:
         stored = Json(model.settings), model.booster, model.counts
         self._to_matcher("_work_put_model", threshold, quick_weights, Jsonb(summary), *stored)
 
-    def put_scored(self, lefts: Ints, rights: Ints, scores: Floats) -> None:
-        self._to_build("_work_put_scored", lefts, rights, scores)
-
-    def new_ids(self, count: int) -> Ints:
-        ids: Ints = self._to_matcher("_work_new_ids", count)[0]
+    def new_ids(self, firsts: Ints) -> Ints:
+        """One for each of the entities that have these first records."""
+        ids: Ints = self._to_matcher("_work_new_ids", len(firsts))[0]
         return ids
 
-    def begin_result(self) -> None:
-        self._to_build("_work_begin_result")
+    def put_edges(self, edges: EdgeRows) -> None:
+        self._to_matcher("_work_put_edges", *edges.columns())
 
-    def put_edges(
-        self, cleared: bool, lefts: Ints, rights: Ints, scores: Floats, accepted: Bools, extra: Bools
-    ) -> None:
-        self._to_matcher("_work_put_edges", cleared, lefts, rights, scores, accepted, extra)
-
-    def put_refusals(self, lefts: Ints, rights: Ints, reasons: list[str], rivals: Ints) -> None:
-        """A rival of 0 is none."""
-        self._to_matcher("_work_put_refusals", lefts, rights, reasons, rivals)
-
-    def put_members(self, ids: Ints, entities: Ints, sizes: Ints, scores: Floats, roots: Bools) -> None:
-        self._to_build("_work_put_members", ids, entities, sizes, scores, roots)
+    def put_members(self, members: MemberRows) -> None:
+        self._to_matcher("_work_put_members", *members)
 
     def put_history(self, events: Events) -> None:
         self._to_matcher("_work_put_history", events.merges, events.olds, events.news, events.sizes, events.records)
 
-    def drop_golden(self, entities: Ints) -> None:
-        self._to_matcher("_work_drop_golden", entities)
+    def drop_golden(self, ids: Ints) -> None:
+        """That of each entity whose first record is among these."""
+        self._to_matcher("_work_drop_golden", ids)
 
     def finish_run(self) -> None:
         self._to_matcher("_work_finish_run")

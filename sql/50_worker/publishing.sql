@@ -1,0 +1,173 @@
+-- A run's result. Each part stages how it differs from what is stored, and one transaction publishes all the
+-- differences, so readers see the old result or the new one.
+
+-- The edges are all those whose left record is among `ids`.
+CREATE OR REPLACE FUNCTION pgmatch._work_stage_edges(
+    matcher_id integer, build integer, ids bigint[], lefts bigint[], rights bigint[], scores real[], accepts boolean[],
+    extras boolean[], refusals bigint[], rivals bigint[], reasons text[]
+) RETURNS void
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET random_page_cost = 1 SET work_mem = '64MB' AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    INSERT INTO new_edges (left_record, right_record, score, accepted, extra, refusal, rival)
+    SELECT left_record, right_record, n.score, n.accepted, n.extra, n.refusal, n.rival
+    FROM pgmatch._edge_rows(lefts, rights, scores, accepts, extras, refusals, rivals, reasons) n
+    FULL JOIN (SELECT * FROM edges WHERE left_record = ANY (ids)) e USING (left_record, right_record)
+    WHERE (n.score, n.accepted, n.extra, n.refusal, n.rival)
+        IS DISTINCT FROM (e.score, e.accepted, e.extra, e.refusal, e.rival);
+END $$;
+
+-- Whether the golden records that were made from the build in use hold for the same rows in another build.
+CREATE OR REPLACE FUNCTION pgmatch._inherits_golden(made pgmatch._build, in_use pgmatch._build) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN (made).number <> (in_use).number AND (in_use).golden_rules IS NOT NULL
+   AND ((made).settings_checksum, (made).format, (made).watched, (made).kinds, (made).styles, (made).pools)
+       IS NOT DISTINCT FROM
+       ((in_use).settings_checksum, (in_use).format, (in_use).watched, (in_use).kinds, (in_use).styles, (in_use).pools);
+
+CREATE OR REPLACE FUNCTION pgmatch._work_stage_members(
+    matcher_id integer, build integer, ids bigint[], entities bigint[], sizes bigint[], scores real[], roots boolean[]
+) RETURNS void
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET random_page_cost = 1 SET work_mem = '64MB' AS $$
+DECLARE
+    in_use constant pgmatch._build := pgmatch._build_in_use(matcher_id);
+    rewritten bigint[] := '{}';
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    IF pgmatch._inherits_golden(pgmatch._build_numbered(matcher_id, build), in_use) THEN
+        EXECUTE format('SELECT ARRAY(SELECT id FROM (SELECT id, digest FROM records WHERE id = ANY ($1)
+                                                     EXCEPT SELECT id, digest FROM %I.records WHERE id = ANY ($1)) r)',
+                       pgmatch._schema(matcher_id, in_use.number)) INTO rewritten USING ids;
+    END IF;
+    INSERT INTO new_members (record, entity, former, size, score, source, root, regrouped, key)
+    SELECT record, n.entity, m.entity, n.size, n.score, r.source, n.root, regrouped, r.key
+    FROM pgmatch._member_rows(ids, entities, sizes, scores, roots) n
+    LEFT JOIN (SELECT * FROM members WHERE record = ANY (ids)) m USING (record)
+    CROSS JOIN LATERAL (SELECT (n.entity, n.size, n.root) IS DISTINCT FROM (m.entity, m.size, m.root)
+                               OR record = ANY (rewritten)) changed(regrouped)
+    JOIN (SELECT * FROM records WHERE id = ANY (ids)) r ON r.id = record
+    WHERE regrouped OR n.score IS DISTINCT FROM m.score;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_stage_history(
+    matcher_id integer, build integer, merges boolean[], olds bigint[], news bigint[], sizes bigint[], moved bigint[]
+) RETURNS void
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    INSERT INTO new_history SELECT * FROM pgmatch._events(merges, olds, news, sizes, moved);
+END $$;
+
+-- Every row that the build no longer has leaves, with its edges and the golden record that it was in.
+CREATE OR REPLACE FUNCTION pgmatch._drop_absent_rows(matcher_id integer, build integer) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    gone record;
+BEGIN
+    SELECT array_agg(source) AS sources, array_agg(key) AS keys, array_agg(id) AS ids INTO gone
+    FROM (SELECT source, key, min(id) AS id
+          FROM (SELECT source, key, record AS id FROM members m
+                WHERE NOT EXISTS (SELECT FROM records r WHERE r.id = m.record)
+                UNION ALL SELECT source, key, id FROM queue JOIN covered ON entry = id) k
+          WHERE NOT EXISTS (SELECT FROM records r WHERE (r.source, r.key) = (k.source, k.key))
+          GROUP BY source, key) absent;
+    DELETE FROM edges WHERE left_record = ANY (gone.ids) OR right_record = ANY (gone.ids);
+    DELETE FROM golden WHERE entity IN (SELECT entity FROM members WHERE record = ANY (gone.ids));
+    PERFORM pgmatch._depart(matcher_id, coalesce((pgmatch._build_in_use(matcher_id)).number, build),
+                            gone.sources, gone.keys, gone.ids);
+END $$;
+
+-- Gives ids to the staged entities that need new ones, in the order of their first records.
+CREATE OR REPLACE FUNCTION pgmatch._name_new_entities() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    ids constant regclass := pgmatch._id_sequence();
+BEGIN
+    WITH named AS MATERIALIZED (
+        SELECT stand_in, nextval(ids) AS id
+        FROM (SELECT DISTINCT entity FROM new_members WHERE entity < 0 ORDER BY 1 DESC) n(stand_in)
+    ), told AS (UPDATE new_history SET new_entity = id FROM named WHERE new_entity = stand_in)
+    UPDATE new_members SET entity = id FROM named WHERE entity = stand_in;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_publish(matcher_id integer, build integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET random_page_cost = 1 SET work_mem = '64MB' AS $$
+DECLARE
+    in_use constant pgmatch._build := pgmatch._build_in_use(matcher_id);
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    PERFORM pgmatch._drop_absent_rows(matcher_id, build)
+    WHERE EXISTS (SELECT FROM pgmatch._run WHERE (matcher, action) = (matcher_id, 'rebuild'));
+    PERFORM pgmatch._name_new_entities();
+    IF EXISTS (SELECT FROM members) THEN
+        DELETE FROM edges e USING new_edges n WHERE (e.left_record, e.right_record) = (n.left_record, n.right_record);
+        DELETE FROM golden WHERE entity IN (SELECT unnest(ARRAY[entity, former]) FROM new_members WHERE regrouped);
+        UPDATE members m SET entity = n.entity, size = n.size, score = n.score, root = n.root
+        FROM new_members n WHERE m.record = n.record;
+    END IF;
+    INSERT INTO edges (left_record, right_record, score, accepted, extra, refusal, rival)
+    SELECT left_record, right_record, score, accepted, extra, refusal, rival FROM new_edges WHERE score IS NOT NULL;
+    INSERT INTO members (record, entity, size, score, source, root, key)
+    SELECT record, entity, size, score, source, root, key FROM new_members WHERE former IS NULL;
+    PERFORM pgmatch._note_events(ARRAY(
+        SELECT (merged, entity, new_entity, records)::pgmatch._new_history FROM new_history));
+    UPDATE pgmatch._build b SET golden_rules = in_use.golden_rules
+    WHERE (matcher, number) = (matcher_id, build) AND pgmatch._inherits_golden(b, in_use);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_drop_golden(matcher_id integer, ids bigint[]) RETURNS void
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id);
+    DELETE FROM golden WHERE record = ANY (ids);
+END $$;
+
+-- Gives each entity of a run's result its golden record. A large first load has no earlier ones to replace at a
+-- stroke, so it leaves them to a further run, whose tasks workers can share. A temporary matcher has none.
+CREATE OR REPLACE FUNCTION pgmatch._complete_golden(ended pgmatch._run) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    matcher_row constant pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = ended.matcher);
+BEGIN
+    IF matcher_row.options @> '{"temporary": true}' THEN
+        RETURN;
+    END IF;
+    PERFORM pgmatch._drop_outdated_golden(ended.matcher, ended.build);
+    IF matcher_row.model IS NULL AND (pgmatch._build_numbered(ended.matcher, ended.build)).records
+                                     > coalesce((matcher_row.options -> 'range_size')::integer, 10000) THEN
+        INSERT INTO pgmatch._run (matcher, action, build, model)
+        VALUES (ended.matcher, 'golden', ended.build, ended.model);
+        PERFORM pgmatch._add_tasks(ended.matcher, pgmatch._steps_of('golden'),
+                                   pgmatch._milestones(ended.matcher, 'SELECT entity FROM members WHERE root'));
+    ELSE
+        PERFORM pgmatch._add_missing_golden(ended.matcher, ended.build);
+    END IF;
+END $$;
+
+-- Ends a run: from this commit on, searches and live changes use its build and its model.
+CREATE OR REPLACE FUNCTION pgmatch._work_finish_run(matcher_id integer) RETURNS void
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET maintenance_work_mem = '256MB' AS $$
+DECLARE
+    run pgmatch._run;
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    DELETE FROM pgmatch._run WHERE matcher = matcher_id RETURNING * INTO run;
+    PERFORM pgmatch._enter(matcher_id, run.build);
+    PERFORM pgmatch._index_results(matcher_id);
+    ANALYZE members (record, entity, source, root), edges;
+    PERFORM pgmatch._dequeue(matcher_id, ARRAY(SELECT entry FROM covered), NULL);
+    DELETE FROM departed d USING members m WHERE m.record = d.record;
+    UPDATE pgmatch._source SET predates_readers = false WHERE matcher = matcher_id AND predates_readers;
+    PERFORM pgmatch._clear_work();
+    PERFORM pgmatch._reshape_golden(matcher_id);
+    PERFORM pgmatch._create_views(matcher_id, only_missing => true);
+    PERFORM pgmatch._complete_golden(run);
+    UPDATE pgmatch._build b SET weights = m.weights FROM pgmatch._model m
+    WHERE (b.matcher, b.number, m.matcher, m.version) = (matcher_id, run.build, matcher_id, run.model);
+    UPDATE pgmatch._matcher SET build = run.build, model = run.model WHERE id = matcher_id;
+END $$;
