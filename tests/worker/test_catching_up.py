@@ -9,19 +9,20 @@ from itertools import count
 import pytest
 from psycopg.types.json import Jsonb
 
-from pgmatch.worker import runs, training
+from pgmatch.worker import runs
 from tests.customers import COLUMNS, DEFINITION, PLANTED, misspelt, person
 from tests.worker.processes import events, wait_until, worker
 from tests.worker.test_chaos import write
+from tests.worker.test_runs import GOLDEN, written_afresh
 
 REWRITE = f"UPDATE customer SET ({COLUMNS}) = (%s, %s, %s, %s, %s) WHERE id = %s"
 
 
 @contextmanager
-def rebuilding(customers, monkeypatch, start="SELECT pgmatch.rebuild('people')"):
-    """A worker that has trained its new model, and goes no further until the block ends."""
-    held, release, train = threading.Event(), threading.Event(), training.train
-    monkeypatch.setattr(training, "train", lambda *arguments: (train(*arguments), held.set(), release.wait())[0])
+def rebuilding(customers, monkeypatch, start="SELECT pgmatch.rebuild('people')", until="_publish"):
+    """A worker that goes no further than this function of its run until the block ends."""
+    held, release, step = threading.Event(), threading.Event(), getattr(runs, until)
+    monkeypatch.setattr(runs, until, lambda *arguments: (held.set(), release.wait(), step(*arguments)))
     customers.db.execute(start)
     thread = threading.Thread(target=customers.work)
     thread.start()
@@ -78,9 +79,10 @@ def test_changes_wait_if_the_build_in_use_is_out_of_date(matched, db, monkeypatc
     assert matched.groups() == [*PLANTED, [4, 104]]
 
 
-def test_random_writes_during_a_rebuild_give_the_entities_of_a_first_load(matched, db, monkeypatch):
+@pytest.mark.parametrize("until", ["_score", "_link", "_publish"])
+def test_random_writes_during_a_rebuild_give_the_entities_of_a_first_load(matched, db, monkeypatch, until):
     rng, people = random.Random(5), {key: key % 100 for key in matched.entities()}
-    with rebuilding(matched, monkeypatch):
+    with rebuilding(matched, monkeypatch, until=until):
         for turn in range(60):
             key, number = rng.choice([*range(1, 20), *range(200, 210)]), rng.randrange(1, 60)
             if rng.random() < 0.3:
@@ -94,6 +96,7 @@ def test_random_writes_during_a_rebuild_give_the_entities_of_a_first_load(matche
     groups = [sorted(key for key in people if people[key] == number) for number in set(people.values())]
     assert matched.groups() == sorted(group for group in groups if len(group) > 1)
     matched.assert_current()
+    assert matched.rows(GOLDEN) == written_afresh(matched)
 
 
 @pytest.mark.parametrize("aliases", [{}, {"alias_of": "listing"}])
