@@ -17,7 +17,7 @@ from pgmatch.jobs import inputs
 from pgmatch.worker import asking
 
 SETS = ["abt-buy", "amazon-google", "walmart-amazon", "dblp-acm", "people-100k"]
-STEPS = ("plan", "count", "freeze", "keys", "index", "prepare", "embed", "graph", "scan", "candidates")
+STEPS = ("plan", "count", "freeze", "keys", "index", "prepare", "embed", "graph", "scan", "rank", "candidates")
 
 
 def read(folder: Path, name: str) -> pl.DataFrame:

@@ -46,7 +46,9 @@ Options = Annotated[
     list[str] | None, Option("--option", metavar="NAME=JSON", help="Any other option of pgmatch.create_matcher.")
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file, such as cp1250. Default: detected.")]
-Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread embedding and scoring over this Ray cluster.")]
+Ray = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Spread embedding, scoring and linking over this Ray cluster.")
+]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: the first with a table.")]
 Header = Annotated[
     int | None,

@@ -1,25 +1,27 @@
+import json
 import os
 import re
 import tempfile
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.json import Jsonb
 
-from pgmatch.worker import embedding, runs
+from pgmatch.worker import embedding
 from pgmatch.worker.service import run_once
 from tests.customers import misspelt, person
+from tests.production.company import command
 from tests.worker.processes import wait_until
+from tests.worker.test_parts import result
 
 # Despite its name, this keeps Ray on loopback on every system. It is read on import.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 ray = pytest.importorskip("ray", reason='needs the extra "ray"')
 
-OPTIONS = {"range_size": 100, "channels": ["keys", "vectors"]}
-ON_NODES = """SELECT count(*) FROM pg_stat_activity
-              WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%put_scored%'"""
+STAGING = """SELECT count(*) FROM pg_stat_activity
+             WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%stage_members%'"""
 
 
 @pytest.fixture
@@ -48,31 +50,33 @@ def test_a_cluster_gives_the_local_entities_even_when_a_node_dies(customers, db,
     cluster, nodes, logs = two_nodes
     customers.create(0, copies=0).copy([(n, *person(n)) for n in range(500)])
     customers.copy([(1000 + n, *misspelt(n)) for n in range(0, 500, 5)])
-    local = customers.match(**OPTIONS).entities()
+
+    def start_again(channels):
+        options = Jsonb({"range_size": 200, "channels": channels})
+        db.execute("SELECT pgmatch.drop_matcher(name) FROM pgmatch.status")
+        db.execute("SELECT pgmatch.create_matcher('people', 'customer', options => %s)", [options])
+        return customers
+
+    scanned, embedded = (result(start_again(channels).work()) for channels in (["keys"], ["keys", "vectors"]))
     assert len(customers.groups()) == 100
-    # From here on, only the nodes can embed or store scores.
-    monkeypatch.delattr(embedding, "embed")
-    monkeypatch.delattr(runs, "_store_scored")
 
-    def load_again():
-        db.execute("SELECT pgmatch.drop_matcher('people')")
-        db.execute("SELECT pgmatch.create_matcher('people', 'customer', options => %s)", [Jsonb(OPTIONS)])
-        return threading.Thread(target=run_once, args=[database], kwargs={"ray": cluster.address})
+    start_again(["keys", "vectors"])
+    monkeypatch.delattr(embedding, "embed")  # so only the nodes can
+    run_once(database, ray=cluster.address)
+    assert result(customers) == embedded
 
-    run = load_again()
-    run.start()
-    run.join()
-    assert customers.entities() == local
-
-    run = load_again()
-    with database.connect() as blocker, blocker.transaction():
-        # Holds both nodes in the middle of a task.
-        blocker.execute(f"LOCK TABLE {customers.private('scored')}")
-        run.start()
-        wait_until(lambda: customers.one(ON_NODES) == 2)
-        cluster.remove_node(nodes[0], allow_graceful=False)
-    run.join()
-    assert customers.entities() == local
+    start_again(["keys"])
+    with ThreadPoolExecutor(1) as pool:
+        with database.connect() as blocker, blocker.transaction():
+            # Holds both nodes in the middle of linking.
+            blocker.execute(f"LOCK TABLE {customers.private('new_members')}")
+            run = pool.submit(command, url, "worker", "--once", "--ray", cluster.address)
+            wait_until(lambda: run.done() or customers.one(STAGING) == 2)
+            cluster.remove_node(nodes[0], allow_graceful=False)
+        events = [json.loads(line) for line in run.result().stderr.splitlines() if line.startswith("{")]
+    done_here = {event["step"] for event in events if event["message"] == "task done"}
+    assert "publish" in done_here and done_here.isdisjoint({"scan", "rank", "score", "link"})
+    assert result(customers) == scanned
     customers.assert_current()
 
     password = re.compile(conninfo_to_dict(url)["password"].encode())
