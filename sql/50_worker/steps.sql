@@ -81,14 +81,15 @@ CREATE OR REPLACE FUNCTION pgmatch._range_size(matcher_row pgmatch._matcher, ste
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     chosen constant bigint := matcher_row.options -> 'range_size';
+    most_hits constant integer := 1500000;
     eighth constant bigint := records / 8 + 1;
 BEGIN
     IF chosen IS NOT NULL THEN
         -- Each task of these steps gets a parcel from each of another, so their number has a bound.
         RETURN CASE WHEN step IN ('rank', 'score', 'link') THEN greatest(chosen, records / 256) ELSE chosen END;
     ELSIF step = 'rank' THEN
-        -- A token finds far more neighbours than a field's key does.
-        RETURN least(greatest(eighth, 20000), CASE (pgmatch._current_plan()).width WHEN 0 THEN 100000 ELSE 20000 END);
+        -- Every neighbour of a token is a hit, but only a few of those of all a record's field keys are.
+        RETURN (SELECT least(greatest(eighth, 20000), most_hits / (width * reach + 15)) FROM plan);
     ELSIF step = 'score' THEN
         -- It prepares the neighbours of its range too, so one range is cheapest. Those of a link have rivals in turn.
         RETURN CASE WHEN records <= pgmatch._limit('scored_whole')

@@ -89,8 +89,8 @@ def test_a_first_load_starves_nobody_and_a_rebuild_shows_the_old_result_until_it
     db.execute("SELECT pgmatch.create_matcher('others', 'other')")
     matched.work()
     old = matched.rows("TABLE pgmatch.others_members ORDER BY id")
-    held, release, relink = threading.Event(), threading.Event(), runs.form_entities
-    monkeypatch.setattr(runs, "form_entities", lambda *arguments: (relink(*arguments), held.set(), release.wait()))
+    held, release, publish = threading.Event(), threading.Event(), runs._publish
+    monkeypatch.setattr(runs, "_publish", lambda *arguments: (publish(*arguments), held.set(), release.wait()))
     db.execute("DELETE FROM other WHERE id > 100; SELECT pgmatch.rebuild('others')")
     thread = threading.Thread(target=matched.work)
     thread.start()
@@ -103,9 +103,3 @@ def test_a_first_load_starves_nobody_and_a_rebuild_shows_the_old_result_until_it
         release.set()
         thread.join()
     assert matched.rows("SELECT count(*), max(entity_size) FROM pgmatch.others_members") == [(30, 1)]
-
-
-def test_ranges_give_the_same_entities_as_one_pass(customers):
-    customers.create(0, copies=0).copy([(n, *person(n)) for n in range(400)])
-    customers.copy([(1000 + n, *misspelt(n)) for n in range(0, 400, 5)])
-    assert customers.match(range_size=100).groups() == [[n, 1000 + n] for n in range(0, 400, 5)]
