@@ -36,16 +36,26 @@ $$;
 --   chance    its u probability: how often two of its values are equal
 --   worth     how much the field tells on average, in nats
 -- Each figure starts from a few imagined records, which are all that an empty table has.
+-- Copies count once, and so do 30 or more records that share three clues. They are one entity, such as a walk-in
+-- customer, and would make every field look useless for all others.
 CREATE OR REPLACE FUNCTION pgmatch._profile_fields(kinds text[]) RETURNS jsonb
 LANGUAGE sql STABLE AS $$
-    WITH sample AS (
-        SELECT DISTINCT norm FROM records
-        WHERE id = ANY (ARRAY(SELECT id FROM records ORDER BY hashint8(id), id LIMIT 3000))
-    ), counted AS (
-        SELECT field, value, count(*)::float8 AS n
-        FROM sample, unnest(pgmatch._first_reading(norm)) WITH ORDINALITY v(value, field)
+    WITH drawn AS (
+        SELECT norm, row_number() OVER (ORDER BY norm) AS number FROM records
+        WHERE id = ANY (ARRAY(SELECT id FROM records ORDER BY hashint8(id), id LIMIT 3000)) GROUP BY norm
+    ), cells AS (
+        SELECT number, field, value, count(*) OVER (PARTITION BY field, value) AS holders
+        FROM drawn, unnest(pgmatch._first_reading(norm)) WITH ORDINALITY v(value, field)
         WHERE value IS NOT NULL
-        GROUP BY 1, 2
+    ), crowds AS (
+        SELECT array_agg(number ORDER BY number) AS numbers
+        FROM (SELECT number, array_agg(value ORDER BY field) AS clues FROM cells
+              WHERE holders >= 30 AND kinds[field] = ANY (@kinds:clue@) GROUP BY number HAVING count(*) >= 3) c
+        GROUP BY clues HAVING count(*) >= 30
+    ), sample AS (
+        SELECT number FROM drawn EXCEPT SELECT unnest(numbers[2:]) FROM crowds
+    ), counted AS (
+        SELECT field, value, count(*)::float8 AS n FROM cells WHERE number IN (TABLE sample) GROUP BY 1, 2
     ), totals AS (
         SELECT field, kind,
                coalesce(sum(n), 0) AS present,

@@ -95,6 +95,15 @@ def test_a_giant_block_costs_bounded_work_and_is_reported(db):
     assert (["30301"], 300) in build.rows("SELECT examples, records FROM pgmatch._oversized_blocks()")
 
 
+def test_one_huge_entity_does_not_change_the_plan_for_everyone_else(db):
+    walk_ins = [[*JOHN[:5], str(10**9 + n), JOHN[6]] for n in range(200)]
+    plans = [
+        Build(db, PERSON, people(600) + crowd, planned_for=21_000).rows("SELECT width, k, recipes FROM plan")
+        for crowd in (walk_ins[:1], walk_ins)
+    ]
+    assert plans[0] == plans[1]
+
+
 @pytest.mark.parametrize(("copies", "size"), [(60, SMALL), (60, LARGE), (5000, LARGE)])
 def test_copies_are_connected_and_fill_nobodys_top_k(db, copies, size):
     near = [["jon", *JOHN[1:]], ["johnny", *JOHN[1:5], None, None]]
