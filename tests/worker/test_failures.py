@@ -100,14 +100,14 @@ def test_health_fails_for_a_stopped_matcher_with_changes_waiting(matched, db, ur
 
 
 def test_a_lane_that_loses_its_connection_says_so(customers, admin, monkeypatch, caplog):
-    relink, cut = runs.form_entities, []
+    connect, cut = runs._connect, []
 
-    def cut_off_once(matcher, *arguments):
+    def cut_off_once(matcher):
         if not cut:
             cut.append(admin.execute("SELECT pg_terminate_backend(%s, 60000)", [matcher.connection.info.backend_pid]))
-        relink(matcher, *arguments)
+        connect(matcher)
 
-    monkeypatch.setattr(runs, "form_entities", cut_off_once)
+    monkeypatch.setattr(runs, "_connect", cut_off_once)
     assert customers.create().match().groups() == PLANTED
     assert {"a lane is reconnecting", "the last attempt was cut short"} <= set(caplog.messages)
 
