@@ -8,7 +8,7 @@ LANGUAGE sql AS $$ SELECT coalesce(clock_timestamp() - attempted_at BETWEEN '0' 
 CREATE OR REPLACE FUNCTION pgmatch._cut_short() RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT 'the worker was killed, ran out of memory or lost its connection' $$;
 
--- False if the run's tasks must not start. A run that a rebuild will replace lets go of the lock, so that upkeep can have it.
+-- False if the run's tasks must not start. A run that a rebuild will replace lets go of the lock, for upkeep to have.
 CREATE OR REPLACE FUNCTION pgmatch._join_run(matcher_id integer) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
