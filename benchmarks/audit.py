@@ -16,8 +16,9 @@ from pgmatch.learning.audit_sample import Frame
 from pgmatch.worker import auditing
 
 SETS = [
-    *["fake-1000", "febrl3", "chicago-ecp", "cora", "cddb", "patstat", "affiliations"],
-    *["dblp-acm", "abt-buy", "amazon-google", "footballers", "ofac-people"],
+    *["fake-1000", "febrl3", "chicago-ecp", "reviews-haematology", "cddb", "cora", "patstat", "affiliations"],
+    *["wdc-products", "dblp-acm", "footballers", "osm-yelp-pittsburgh", "abt-buy", "powerplants-uk", "amazon-google"],
+    *["cities-other-scripts", "autofj-hospital", "ofac-people", "ferc-eia-plants", "autofj-drug"],
 ]
 WIDEST = 0.2
 
