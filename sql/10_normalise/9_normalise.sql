@@ -15,12 +15,20 @@ RETURN CASE
     @domain:normalisers@
 END;
 
+-- It is not inlined, since every transaction that writes a row would then set up all the normalisers twice.
+CREATE OR REPLACE FUNCTION pgmatch._spelt_form(kind text, style text, value text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN pgmatch._add_spellings(kind, pgmatch._normalise(kind, style, value));
+END
+$$;
+
 -- What a record holds for a value: its normal form, and for another script its Latin spelling too.
 CREATE OR REPLACE FUNCTION pgmatch._stored_form(kind text, style text, value text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE
     WHEN kind = ANY (@kinds:romanised@) AND (octet_length(value) > length(value) OR pgmatch._is_several(style))
-        THEN pgmatch._add_spellings(kind, pgmatch._normalise(kind, style, value))
+        THEN pgmatch._spelt_form(kind, style, value)
     ELSE pgmatch._normalise(kind, style, value)
 END;
 

@@ -61,9 +61,10 @@ CREATE OR REPLACE FUNCTION pgmatch._filled_slots(sketch bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE
 RETURN (((sketch & 0x777777777777700) + 0x777777777777700) | sketch) & 0x888888888888800;
 
+-- As 16 leaves 1 when divided by 15, the remainder is the sum of the hexadecimal digits, of which 13 can be 1.
 CREATE OR REPLACE FUNCTION pgmatch._count_slots(top_bits bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE
-RETURN bit_count(top_bits::bit(64));
+RETURN (top_bits >> 3) % 15;
 
 -- In how many of the `filled` slots two sketches agree.
 CREATE OR REPLACE FUNCTION pgmatch._shared_slots(sketch bigint, filled bigint, other bigint) RETURNS bigint
@@ -238,32 +239,41 @@ LANGUAGE sql STABLE AS $$
     WINDOW w AS (ORDER BY turn, token ROWS UNBOUNDED PRECEDING)
 $$;
 
--- The keys of one reading of a record:
+-- The same, never inlined. Starting that part of a query takes longer than running it on one record, and is in vain if
+-- the plan has no token keys.
+CREATE OR REPLACE FUNCTION pgmatch._token_keys_of_one(p pgmatch._plan, norm text[], block bigint)
+RETURNS TABLE (key bigint, weight float8, seen integer, label text)
+LANGUAGE plpgsql STABLE ROWS 10 AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM pgmatch._token_keys(p, norm, block);
+END
+$$;
+
+-- The keys of one reading of a record. It is `alone` if the query is about no other record.
 --   weight       what sharing the block adds to a neighbour's rank
 --   min_shared   how many slots of the sketch a neighbour must share
 --   seen         how many records had the token; NULL for a field key
 --   by_letters   whether the place goes on with the letters that name the block
 --   label        what the block's records share
-CREATE OR REPLACE FUNCTION pgmatch._reading_keys(p pgmatch._plan, norm text[], fresh text[], block bigint)
-RETURNS TABLE (key bigint, weight float8, min_shared integer, seen integer, by_letters boolean, label text)
+CREATE OR REPLACE FUNCTION pgmatch._reading_keys(
+    p pgmatch._plan, norm text[], fresh text[], block bigint, alone boolean DEFAULT false
+) RETURNS TABLE (key bigint, weight float8, min_shared integer, seen integer, by_letters boolean, label text)
 LANGUAGE sql STABLE AS $$
     SELECT key, weight, min_shared, NULL::integer, by_letters, label FROM pgmatch._field_keys(p, norm, fresh, block)
     UNION ALL
-    SELECT key, weight, 0, seen, false, label FROM pgmatch._token_keys(p, fresh, block)
+    SELECT key, weight, 0, seen, false, label FROM pgmatch._token_keys(p, fresh, block) WHERE NOT alone
+    UNION ALL
+    SELECT key, weight, 0, seen, false, label FROM pgmatch._token_keys_of_one(p, fresh, block)
+    WHERE alone AND p.width > 0
 $$;
 
 -- The keys of all of a record's readings.
-CREATE OR REPLACE FUNCTION pgmatch._keys_of(p pgmatch._plan, record_norm text[], block bigint)
-RETURNS TABLE (key bigint, label text)
-LANGUAGE sql STABLE AS $$
-    SELECT k.key, k.label FROM pgmatch._readings(record_norm) r, pgmatch._reading_keys(p, r.norm, r.fresh, block) k
-$$;
-
 CREATE OR REPLACE FUNCTION pgmatch._record_keys(norm text[], block bigint) RETURNS bigint[]
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();
 BEGIN
-    RETURN ARRAY(SELECT key FROM pgmatch._keys_of(p, norm, block));
+    RETURN ARRAY(SELECT key FROM pgmatch._readings(_record_keys.norm) r,
+                                  pgmatch._reading_keys(p, r.norm, r.fresh, block, alone => true));
 END
 $$;

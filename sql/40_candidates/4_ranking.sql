@@ -42,6 +42,7 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The readings of the records that want neighbours: stored ones, and one that is not stored, with the id 0.
+-- `ids` is NULL if the whole query is about that one, and empty if it comes here for each of many.
 CREATE OR REPLACE FUNCTION pgmatch._subjects(ids bigint[], new_norm text[], new_block bigint)
 RETURNS TABLE (id bigint, block bigint, source smallint, norm text[], fresh text[])
 LANGUAGE sql STABLE AS $$
@@ -84,7 +85,7 @@ LANGUAGE sql STABLE AS $$
     SELECT pgmatch._key_in(k.key, target), s.id, s.sketch, s.filled, s.swapped, k.weight, k.by_letters,
            least(k.min_shared, s.half_of_slots), pgmatch._reach(p, k.seen, everyone),
            everyone AND p.width = 0 AND s.source = target
-    FROM sketched s, pgmatch._reading_keys(p, s.norm, s.fresh, s.block) k
+    FROM sketched s, pgmatch._reading_keys(p, s.norm, s.fresh, s.block, alone => ids IS NULL) k
 $$;
 
 -- Whether two keys of one block, made from the letters of a name, also have the next two letters in common.
@@ -196,10 +197,11 @@ SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bit
 SET jit = off SET work_mem = '64MB' AS $$
 DECLARE
     step constant integer := CASE WHEN p.width = 0 THEN 65536 ELSE 20000 / p.width END;
+    slice bigint[];
 BEGIN
     FOR start IN 1 .. coalesce(cardinality(ids), 0) BY step LOOP
-        RETURN QUERY
-        SELECT n.record, n.other FROM pgmatch._ranked(p, ids[start:start + step - 1], NULL, NULL, target, everyone) n;
+        slice := ids[start:start + step - 1];
+        RETURN QUERY SELECT n.record, n.other FROM pgmatch._ranked(p, slice, NULL, NULL, target, everyone) n;
     END LOOP;
 END
 $$;

@@ -36,7 +36,7 @@ BEGIN
     INTO norms, rows, others
     FROM listed, LATERAL (
         -- What _neighbours does for one record. Inlined, it starts once for the whole list, at a third of the cost.
-        SELECT other FROM pgmatch._ranked(p, NULL, norm, block, reference, false)
+        SELECT other FROM pgmatch._ranked(p, '{}', norm, block, reference, false)
         UNION ALL SELECT unnest(pgmatch._sharers(build, norm, block, ARRAY[reference], p.k)) WHERE build.forcing <> '{}') n;
 END $$;
 
