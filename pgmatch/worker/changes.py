@@ -1,32 +1,35 @@
 """Absorbing a batch of queued changes."""
 
 import numpy as np
+import polars as pl
 
 from pgmatch.compare.records import Ints
 from pgmatch.worker.embedding import embed
 from pgmatch.worker.matcher import Edges, Matcher
-from pgmatch.worker.neighbourhood import Scoring, distinct
-from pgmatch.worker.queries.writing import EdgeRows
+from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct, is_contested
+from pgmatch.worker.queries.writing import Absorbed, EdgeRows
 from pgmatch.worker.results import LOWEST_STORED, form_entities
 
 
 def absorb(matcher: Matcher, entries: Ints) -> None:
     """Bring records, edges, entities and flags up to date with these claimed entries, and dequeue them."""
-    changed, neighbours = matcher.write.absorb(entries)
-    embed(matcher, changed)
-    matcher.write.finish_batch(entries, match_again(matcher, changed, neighbours))
+    absorbed = matcher.write.absorb(entries)
+    embed(matcher, absorbed.changed)
+    matcher.write.finish_batch(entries, match_again(matcher, absorbed))
 
 
-def match_again(matcher: Matcher, changed: Ints, neighbours: Ints) -> Ints:
+def match_again(matcher: Matcher, absorbed: Absorbed) -> Ints:
     """Find edges for changed records and for those that lost any, and link them. Gives all that were linked again."""
-    if not len(seeds := distinct(changed, neighbours)):
-        return seeds
-    scoring = Scoring(matcher)
+    changed, touched = absorbed.changed, distinct(absorbed.changed, absorbed.neighbours)
+    if not len(touched):
+        return touched
+    around = Neighbourhood.load(matcher, touched) if is_contested(matcher.model) else _around(matcher, absorbed)
+    seeds, scoring = around.centre, Scoring(matcher, around)
     new = scoring.candidates_of(seeds)
     if len(wider := distinct(seeds, _suitors(matcher, scoring, new, changed))) > len(seeds):
         seeds, new = wider, scoring.candidates_of(wider)
     strong = new[new.scores >= matcher.threshold]
-    scope = _scope(matcher, distinct(seeds, strong.left, strong.right))
+    scope = _scope(matcher, distinct(touched, seeds, strong.left, strong.right))
     inside = np.isin(new.left, scope) & np.isin(new.right, scope)
     stored, members = matcher.edges(scope), matcher.members(scope)
     edges, decisions = Edges.join([new[inside], stored]), matcher.decisions(members.ids, whole_build=False)
@@ -36,6 +39,19 @@ def match_again(matcher: Matcher, changed: Ints, neighbours: Ints) -> Ints:
     if len(result.events.olds):
         matcher.write.put_history(result.events)
     return scope
+
+
+def _around(matcher: Matcher, absorbed: Absorbed) -> Neighbourhood:
+    """Where rivals do not count, a neighbour seeks candidates only if a record that it lost does not find it again."""
+    changed = distinct(absorbed.changed)
+    lefts, rights, _ = matcher.read.candidates(changed, stored=False)
+    losses = pl.DataFrame({"record": absorbed.lost, "found": absorbed.neighbours})
+    bereft = losses.join(pl.DataFrame({"record": lefts, "found": rights}), ["record", "found"], "anti")["found"]
+    if len(seeking := np.setdiff1d(bereft.to_numpy(), changed)):
+        more = matcher.read.candidates(seeking, stored=False)
+        lefts, rights = np.concatenate([lefts, more.lefts]), np.concatenate([rights, more.rights])
+    centre = distinct(changed, seeking)
+    return Neighbourhood.of(matcher, centre, distinct(centre, rights), lefts, rights)
 
 
 def _suitors(matcher: Matcher, scoring: Scoring, edges: Edges, changed: Ints) -> Ints:

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from pgmatch.cluster import dbscan, linkage, trusted
 from pgmatch.cluster.entity_ids import Events, name_groups
 from pgmatch.cluster.refusals import NO_RIVAL
+from pgmatch.compare.frequencies import Lookup
 from pgmatch.compare.records import Floats, Ints, Pairs
 from pgmatch.worker.matcher import Decisions, Edges, Matcher
-from pgmatch.worker.neighbourhood import Scoring
+from pgmatch.worker.neighbourhood import Scoring, is_contested
 from pgmatch.worker.queries.reading import Members
 from pgmatch.worker.queries.writing import NOT_REFUSED, EdgeRows, MemberRows
 
 LOWEST_STORED = 0.02
+SMALL_CHAIN = 8  # records
 
 
 class Result(NamedTuple):
@@ -45,9 +48,9 @@ def form_entities(
         telling |= pairs.among(stored.among(ids))
     pairs, scores, constraints = pairs[telling], scores[telling], _constraints(matcher, members, decisions)
 
-    def score_more(more: Pairs) -> Floats:
-        return scoring.pairs(ids[more.left], ids[more.right])
-
+    # Where rivals count, a further pair costs a search for its own, and pairs within a source may not be wanted.
+    foreseen = not is_contested(matcher.model) and not matcher.rules.across_only
+    score_more = _Witnesses(scoring, ids, _unscored_within(chained, pairs) if foreseen else pairs[:0])
     if matcher.options.get("method") == "dbscan":
         min_size = int(matcher.options.get("min_size", dbscan.MIN_SIZE))
         linked = dbscan.link(size, pairs, scores, threshold, constraints, score_more, min_size)
@@ -55,6 +58,32 @@ def form_entities(
         linked = linkage.link(size, pairs, scores, threshold, constraints, score_more)
     naming = name_groups(ids, members.entities, linked.groups, new_ids, matcher.read.arrivals)
     return Result(_edge_rows(ids, linked, len(pairs)), _member_rows(ids, linked, naming.entities), naming.events)
+
+
+class _Witnesses:
+    """Scores the further pairs that linkage asks for, round by round.
+
+    A call costs as much as thousands of pairs do, so the `expected` ones are scored along with the first.
+    """
+
+    def __init__(self, scoring: Scoring, ids: Ints, expected: Pairs) -> None:
+        self.scoring, self.ids, self.expected, self.known = scoring, ids, expected, Lookup()
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        if len(unknown := pairs[np.isnan(self.known.get(pairs.codes(), np.nan))]):
+            new, self.expected = (unknown + self.expected).distinct(), self.expected[:0]
+            scores = self.scoring.pairs(self.ids[new.left], self.ids[new.right])
+            self.known = Lookup.of(np.append(self.known.keys, new.codes()), np.append(self.known.values, scores))
+        return self.known.get(pairs.codes(), np.nan)
+
+
+def _unscored_within(chains: Ints, scored: Pairs) -> Pairs:
+    """The other pairs of the small groups that strong edges chain together. Linkage will ask for most of them."""
+    sizes = np.bincount(chains)[chains]
+    small = pl.DataFrame({"chain": chains, "at": np.arange(len(chains))}).filter((sizes > 2) & (sizes <= SMALL_CHAIN))
+    both = small.join(small, on="chain").filter(pl.col("at") < pl.col("at_right"))
+    pairs = Pairs(both["at"].to_numpy(), both["at_right"].to_numpy())
+    return pairs[~pairs.among(scored)]
 
 
 def _constraints(matcher: Matcher, members: Members, decisions: Decisions) -> linkage.Constraints:

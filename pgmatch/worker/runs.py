@@ -14,7 +14,7 @@ from pgmatch.worker.neighbourhood import Neighbourhood, Scoring
 from pgmatch.worker.queries.parts import Course
 from pgmatch.worker.queries.reading import Answers
 from pgmatch.worker.queries.scheduling import Task
-from pgmatch.worker.queries.writing import EdgeRows
+from pgmatch.worker.queries.writing import Absorbed, EdgeRows
 from pgmatch.worker.results import LOWEST_STORED, form_entities
 
 # The binding decisions and labels. Every part reads them all, from the first.
@@ -134,5 +134,5 @@ def _publish(matcher: Matcher, course: Course) -> None:
     matcher.parts.publish()
     if len(overtaken):
         matcher.stored_candidates = False
-        matcher.write.drop_golden(changes.match_again(matcher, overtaken, overtaken))
+        matcher.write.drop_golden(changes.match_again(matcher, Absorbed(overtaken, overtaken[:0], overtaken[:0])))
     matcher.write.finish_run()

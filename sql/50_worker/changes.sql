@@ -92,9 +92,10 @@ BEGIN
 END $$;
 
 -- Replaces the records of these entries by their rows as they are now.
--- Returns the new records, and the other records that lost an edge: both need candidates again.
+-- Returns the new records, and each other record that lost an edge, beside the record that it lost. One whose trusted
+-- identifier may now force more has lost 0.
 CREATE OR REPLACE FUNCTION pgmatch._work_absorb(
-    matcher_id integer, entries bigint[], OUT changed bigint[], OUT neighbours bigint[]
+    matcher_id integer, entries bigint[], OUT changed bigint[], OUT neighbours bigint[], OUT lost bigint[]
 )
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET lock_timeout = '2s' AS $$
 DECLARE
@@ -102,6 +103,7 @@ DECLARE
     old bigint[];
     first_changes bigint;
     fellows bigint[];
+    sharers bigint[];
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, in_use.number);
@@ -115,9 +117,12 @@ BEGIN
         changed := changed || fellows;
     END IF;
     WITH cut AS (DELETE FROM edges WHERE left_record = ANY (old) OR right_record = ANY (old) RETURNING *)
-    SELECT ARRAY(SELECT left_record FROM cut UNION SELECT right_record FROM cut EXCEPT SELECT unnest(old))
-    INTO neighbours;
-    neighbours := neighbours || pgmatch._replace_records(in_use, old, changed);
+    SELECT array_agg(own), array_agg(other) INTO neighbours, lost
+    FROM cut, LATERAL (VALUES (left_record, right_record), (right_record, left_record)) ends(own, other)
+    WHERE own NOT IN (SELECT unnest(old));
+    sharers := pgmatch._replace_records(in_use, old, changed);
+    neighbours := neighbours || sharers;
+    lost := lost || array_fill(0::bigint, ARRAY[cardinality(sharers)]);
     DELETE FROM golden WHERE record = ANY (old);
     PERFORM pgmatch._add_members(changed);
     PERFORM pgmatch._count_changes(in_use, first_changes);

@@ -18,7 +18,8 @@ NOT_REFUSED = -1
 
 class Absorbed(NamedTuple):
     changed: Ints
-    neighbours: Ints  # the other records that lost an edge
+    neighbours: Ints  # the other records that lost an edge, once for each
+    lost: Ints  # the record at its other end
 
 
 class EdgeRows(NamedTuple):
