@@ -61,14 +61,15 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
         case "link":
             _link(memory.scoring(matcher, widely=matcher.stored_candidates and not course.sampled), task)
         case "publish":
+            memory.around = memory.scorer = None
             _publish(matcher, course)
 
 
 def _scan(matcher: Matcher, part: int, course: Course) -> None:
     parts = matcher.parts
     plan, ranges, index = parts.scan_plan(), parts.ranges("rank"), scan.Index(parts.probes(part))
-    # Range by range, so that the hits make a few large parcels.
-    for hits in index.hits(plan, np.argsort(ranges.of(index.records), kind="stable")):
+    # In order of record, so that the hits make a few large parcels.
+    for hits in index.hits(plan, np.argsort(index.records)):
         parts.send(scan.HITS, hits, ranges.of(hits["record"]))
     if course.sampled and course.keyless:
         sampled = np.flatnonzero(np.isin(index.records, parts.training_sample()))
