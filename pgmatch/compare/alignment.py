@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from rapidfuzz.distance import OSA, Hamming, LCSseq, Prefix
+from rapidfuzz.distance import OSA, Hamming, LCSseq, Postfix, Prefix
 from rapidfuzz.process import cpdist
 
 from pgmatch.compare.comparisons import NAME_KINDS
@@ -13,7 +13,7 @@ from pgmatch.compare.frequencies import UNSEEN, WORDS, TermFrequencies, checksum
 from pgmatch.compare.listening import Listener
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
-from pgmatch.compare.words import STOP_WORDS, legal_forms, spans
+from pgmatch.compare.words import STOP_WORDS, choices, legal_forms, spans
 from pgmatch.domain import languages
 
 LEADING_WORDS = 20  # of a value; later ones must agree exactly, which bounds the work on long texts
@@ -22,6 +22,7 @@ FILLER_RARITY = 1.5
 # of those that hold the other, is a word of its own.
 OWN_WORD_HOLDERS, OWN_WORD_SHARE = 3, 0.05
 FAMILIAR = 10  # holders of a word
+AFFIX = 3  # letters
 OTHER_WORD = 0.3  # the likeness of two words that are only spelt alike
 
 
@@ -52,7 +53,8 @@ class Aligner:
         self.entities = counts.entities + UNSEEN
         self.rarity = self.rarity_of(self.holders)
         # In a small table, a word can be rare without being a name.
-        self.familiar = (self.holders >= FAMILIAR) | (counts.entities < UNSEEN)
+        self.small_table = counts.entities < UNSEEN
+        self.familiar = (self.holders >= FAMILIAR) | self.small_table
         self.personal = np.isin(np.arange(len(layout.comparisons)), layout.of_kind(*NAME_KINDS, "full_name"))
         self.texts = np.array(vocabulary.to_list(), object)
         self.length = vocabulary.str.len_chars().to_numpy().astype(np.int32)
@@ -60,7 +62,7 @@ class Aligner:
         self.number = vocabulary.str.contains(r"^[\d.]+$").to_numpy()
         self.letter = vocabulary.str.contains("^[a-z0-9]$").to_numpy()
         self.vowels_end = vocabulary.str.replace("[^aeiouy]*e?s?$", "").str.len_chars().to_numpy()
-        bits = {word: 2 << at for at, choices in enumerate(languages.groups("choices").values()) for word in choices}
+        bits = {word: 2 << at for at, words in enumerate(choices()) for word in words}
         # A bit for the kind of choice that a word names. Numbers are the first kind.
         self.choice = vocabulary.replace_strict(bits, default=0, return_dtype=pl.Int32).to_numpy() | self.digits
         self.negation = vocabulary.is_in(languages.words("negations")).to_numpy()
@@ -141,11 +143,15 @@ class Aligner:
         if not len(ones):
             return
         codes, back = np.unique(Pairs.between(left.word[ones], right.word[others]).codes(), return_inverse=True)
-        likeness, part = self._likeness(codes >> 32, codes & 0xFFFFFFFF)
-        likeness, part = likeness[back], part[back]
-        shorter = self.length[left.word[ones]] < self.length[right.word[others]]
-        part &= np.where(shorter, right.found[others], left.found[ones]) > 0  # of a word that was found run together
+        likeness, within = (each[back] for each in self._likeness(codes >> 32, codes & 0xFFFFFFFF))
+        longer_by = self.length[right.word[others]] - self.length[left.word[ones]]
+        shorter = longer_by > 0
+        part = within & (np.where(shorter, right.found[others], left.found[ones]) > 0)  # of a word found run together
         likeness[part] = 0.9
+        # Kansas is within Arkansas, but has not been run together with anything.
+        stray = within & (likeness <= OTHER_WORD) & (np.abs(longer_by) <= AFFIX)
+        stray &= ~self.digits[left.word[ones]] & ~self.digits[right.word[others]]
+        left.found[ones[stray & shorter]] = right.found[others[stray & ~shorter]] = 0
         # An initial or a short stem says something only where its word would stand.
         brief = np.minimum(self.length[left.word[ones]], self.length[right.word[others]]) < 3
         in_place = left.comparison[ones] == right.comparison[others]
@@ -188,7 +194,12 @@ class Aligner:
             ((edits <= long // 3) | (prefix >= 5), 0.5),
         ]
         likeness = np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0)
-        other = self._other_words(ones, others, one_edit, abbreviated) & ~coded & ~transposed
+        other = self._other_words(ones, others, one_edit, abbreviated)
+        # Letters before a word make another, as in unsalted and Arkansas.
+        other |= (edits >= 2) & (cpdist(*texts, scorer=Postfix.similarity) == short)
+        if self.small_table:  # which cannot show what is a word, so there only a plain slip counts as one
+            other |= ~abbreviated & ((edits >= 2) | (long <= 4))
+        other &= ~coded & ~transposed
         likeness[other] = np.minimum(likeness[other], OTHER_WORD)
         return likeness.astype(np.float32), common == short
 

@@ -122,7 +122,7 @@ class Comparer:
             self._parts_of_long_name(evidence, overlap)
         if layout.people:
             self._generations(evidence, pairs)
-            self._titles(evidence, pairs)
+            self._titles_and_initials(evidence, pairs)
             self._births(evidence)
         self._other_wordings(evidence, pairs)
         self._count_once(evidence)
@@ -207,10 +207,12 @@ class Comparer:
             evidence.levels[at, lowered] = np.minimum(evidence.levels[at, lowered], most[known])
             evidence.similarity[at, lowered] /= 2
 
-    def _titles(self, evidence: Evidence, pairs: Pairs) -> None:
-        """Mr and Mrs count as two given names, whether the same initial follows them or none."""
-        left, right = self.profiles.sexes[pairs.left], self.profiles.sexes[pairs.right]
-        opposite = (left != right) & (left * right > 0)
+    def _titles_and_initials(self, evidence: Evidence, pairs: Pairs) -> None:
+        """Mr and Mrs count as two given names, whether the same initial follows them or none. So do John A and John R."""
+        opposite = np.zeros(len(pairs), np.bool_)
+        for marks in (self.profiles.sexes, self.profiles.middle_initials):
+            left, right = marks[pairs.left], marks[pairs.right]
+            opposite |= (left != right) & (left > 0) & (right > 0)
         for at in self.layout.of_kind("given_name"):
             evidence.levels[at, opposite], evidence.similarity[at, opposite] = DIFFERENT, 0
             evidence.surprise[at, opposite] = 0

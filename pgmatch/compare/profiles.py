@@ -94,7 +94,14 @@ class Profiles:
     @cached_property
     def sexes(self) -> Ints:
         """For each person: what a title such as Mr or Mrs says, or 0."""
-        return self._first_of(*map(person_names.sex, self._names("given_name", "full_name")))
+        titles = [pl.nth(at) for at, field in enumerate(self.layout.fields) if "honorific" in field.roles]
+        in_names = map(person_names.sex, self._names("given_name", "full_name"))
+        return self._first_of(*in_names, *map(person_names.sex_of_title, titles))
+
+    @cached_property
+    def middle_initials(self) -> Ints:
+        """For each person: a code for the R of John R Whitlock, or 0."""
+        return self._first_of(*map(person_names.middle_initial, self._names("full_name")))
 
     def _names(self, *kinds: str) -> list[pl.Expr]:
         """The fields of these kinds that name the record's own person."""
@@ -102,7 +109,8 @@ class Profiles:
         return [pl.nth(at) for at, field in fields if field.kind in kinds and self.layout.name in (None, at)]
 
     def _first_of(self, *readings: pl.Expr) -> Ints:
-        return self.readings.rows.values.cast(pl.String).select(pl.coalesce(*readings, 0)).to_series().to_numpy()
+        first = pl.coalesce(*readings, pl.repeat(0, pl.len()))
+        return self.readings.rows.values.cast(pl.String).select(first).to_series().to_numpy()
 
     def count(self, groups: Ints) -> TermFrequencies:
         """Count words and values once per group, so that an entity's own copies do not make its name look common."""

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from babel import Locale
 from cleanco.termdata import terms_by_type
 from numpy.typing import NDArray
 
@@ -28,6 +29,13 @@ def legal_forms() -> dict[str, str]:
     forms = {term.replace(".", ""): kind for kind, terms in sorted(terms_by_type.items()) for term in terms}
     known = {form: kind for form, kind in forms.items() if form.isalpha()}
     return {form: form for form in languages.words("legal_forms")} | known
+
+
+@cache
+def choices() -> list[list[str]]:
+    """Groups of words that exclude each other, such as colours and countries."""
+    countries = (name.lower() for code, name in Locale("en").territories.items() if code.isalpha() and code != "ZZ")
+    return [*languages.groups("choices").values(), [name for name in countries if name.isalpha()]]
 
 
 def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
