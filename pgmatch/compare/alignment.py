@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from rapidfuzz.distance import OSA, Hamming, LCSseq, Postfix, Prefix
+from rapidfuzz.distance import OSA, Hamming, LCSseq, Prefix
 from rapidfuzz.process import cpdist
 
 from pgmatch.compare.comparisons import NAME_KINDS
@@ -66,6 +66,7 @@ class Aligner:
         # A bit for the kind of choice that a word names. Numbers are the first kind.
         self.choice = vocabulary.replace_strict(bits, default=0, return_dtype=pl.Int32).to_numpy() | self.digits
         self.negation = vocabulary.is_in(languages.words("negations")).to_numpy()
+        self.negated = vocabulary.str.contains(f"^(?:{'|'.join(languages.words('negating_prefixes'))})").to_numpy()
         self.code = self.digits & (self.length >= np.where(self.number, 5, 4))
         self.filler = vocabulary.is_in([*STOP_WORDS, *legal_forms()]).to_numpy()
         self.ends = [checksums(part, 0) for part in (vocabulary.str.head(1), vocabulary.str.tail(3))]
@@ -187,16 +188,14 @@ class Aligner:
             ((self.negation[ones] != self.negation[others]) & (edits * 4 > long), 0.0),
             ((edits == 1) & ((long >= 5) | transposed & (long == 4)), 0.9),
             ((edits == 1) & (long == 4), 0.7),
-            ((prefix == short) & (short >= 3), 0.8),
+            (abbreviated & (short >= 3), 0.8),
             (edits <= long // 4, 0.7),
             (prefix == short, 0.6),
-            ((prefix > 0) & (common == short) & (short >= 3) & contracted, 0.5),
             ((edits <= long // 3) | (prefix >= 5), 0.5),
         ]
         likeness = np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0)
         other = self._other_words(ones, others, one_edit, abbreviated)
-        # Letters before a word make another, as in unsalted and Arkansas.
-        other |= (edits >= 2) & (cpdist(*texts, scorer=Postfix.similarity) == short)
+        other |= (self.negated[ones] != self.negated[others]) & (edits >= 2) & (common == short)
         if self.small_table:  # which cannot show what is a word, so there only a plain slip counts as one
             other |= ~abbreviated & ((edits >= 2) | (long <= 4))
         other &= ~coded & ~transposed

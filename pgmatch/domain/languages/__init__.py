@@ -25,6 +25,7 @@ LISTS = {
     "no": "Ways to write false.",
     "stop_words": "Words whose absence from a name means nothing.",
     "negations": "Words that turn a name into that of another thing, as in butter without salt.",
+    "negating_prefixes": "The same at the start of a word, as in unsalted butter.",
     "legal_forms": "The common ones. Comparison also uses the far longer list of the cleanco library.",
     "organisation_words": "Other words by which inference knows a column of organisations.",
     "street_types": "Words, as abbreviated, by which inference knows a column of addresses.",
