@@ -208,7 +208,7 @@ class Comparer:
             evidence.similarity[at, lowered] /= 2
 
     def _titles_and_initials(self, evidence: Evidence, pairs: Pairs) -> None:
-        """Mr and Mrs count as two given names, whether the same initial follows them or none. So do John A and John R."""
+        """Mr and Mrs count as two given names, whatever follows them. So do John A and John R."""
         opposite = np.zeros(len(pairs), np.bool_)
         for marks in (self.profiles.sexes, self.profiles.middle_initials):
             left, right = marks[pairs.left], marks[pairs.right]

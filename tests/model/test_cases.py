@@ -205,3 +205,34 @@ def test_a_title_tells_a_couple_apart_and_is_no_given_name(names):
     parted = Table({"given": "given_name", "family": "family_name"} | home, [(name, "roth", *HOME) for name in names])
     assert whole.groups().tolist() == [0, 1, 0]
     assert parted.groups().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("embassy of austria", "embassy of australia"),
+        ("central bank of niger", "central bank of nigeria"),
+        ("kansas state university", "arkansas state university"),
+        ("almond milk sweetened", "almond milk unsweetened"),
+        ("abc construction services inc", "abd construction services inc"),
+        ("hydroxyzine hydrochloride tablets", "hydralazine hydrochloride tablets"),
+    ],
+)
+@pytest.mark.parametrize("others", [0, 200])
+def test_another_word_that_is_spelt_alike_makes_another_name(names, others):
+    assert Table(FIRMS, [(name,) for name in names] + Maker(1).firms(others)).groups()[:2].tolist() == [0, 1]
+
+
+def test_contractions_stand_for_their_words():
+    rows = [("velkor intl mfg corp", "tulsa"), ("velkor international manufacturing corporation", "tulsa")]
+    assert Table(FIRMS | {"city": "short_text"}, rows).groups().tolist() == [0, 0]
+
+
+def test_two_shops_of_a_chain_in_one_street_stay_apart():
+    rows = [("burger barn", f"{number} high st", "leeds", "8001112233", "burgerbarn.example") for number in (14, 220)]
+    assert Table(SHOPS, rows).groups().tolist() == [0, 1]
+
+
+def test_two_middle_initials_are_two_people():
+    rows = [(f"john {middle} whitlock", "9 elm st", "60601") for middle in "ar"]
+    assert Table({"name": "full_name", "street": "address", "zip": "postcode"}, rows).groups().tolist() == [0, 1]

@@ -68,6 +68,11 @@ CASES = {
         [("John Smith", "js@acme.test", "312-555-1234"), ("John Smith", "smithy@other.test", "415-222-9876")],
         [],
     ),
+    "a column of titles": (
+        "title first_name last_name street",
+        [("Mr", "J", "Rothwell", "4 Larch Street"), ("Mrs", "J", "Rothwell", "4 Larch Street")],
+        [],
+    ),
     "emails made of names": ("first_name last_name email", [row[:3] for row in namesakes(200)], []),
     "years of birth": ("first_name last_name birth_year", [(*row[:2], row[3]) for row in namesakes(300)], []),
     "sizes of a shirt": ("title sku price", SHIRTS, []),
