@@ -120,7 +120,9 @@ BEGIN
             FROM (SELECT DISTINCT unnest(ids)) i(asked)
             LEFT JOIN pgmatch._spelt_ids(_rows.source, ids) k USING (asked)
             LEFT JOIN LATERAL pgmatch._last_entry(build, origin, k.key) q ON true
-            LEFT JOIN members m ON (m.source, m.key) = (origin, k.key) LEFT JOIN rows r ON r.id = m.record
+            LEFT JOIN LATERAL (
+                SELECT m.record FROM members m WHERE (m.source, m.key) = (origin, k.key) OFFSET 0) m ON true
+            LEFT JOIN LATERAL (SELECT r.raw FROM rows r WHERE r.id = m.record OFFSET 0) r ON true
         LOOP
             IF known.raw IS NULL THEN
                 missing := missing || known.asked;

@@ -1,10 +1,12 @@
 -- Filling and emptying the tables that candidates are read from.
 
 -- Joining an empty array unpacks the stored one once, which every subscript would otherwise do again.
+-- The subquery keeps the planner from weighing each id.
 CREATE OR REPLACE FUNCTION pgmatch._records_among(ids bigint[])
 RETURNS TABLE (id bigint, block bigint, source smallint, norm text[])
 LANGUAGE sql STABLE AS $$
-    SELECT r.id, r.block, r.source, r.norm || '{}' FROM records r WHERE r.id = ANY (ids) OFFSET 0
+    SELECT r.id, r.block, r.source, r.norm || '{}' FROM records r
+    WHERE r.id = ANY ((SELECT ids)::bigint[]) AND ids IS NOT NULL OFFSET 0
 $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._readings_among(ids bigint[])

@@ -33,7 +33,8 @@ $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._by_source(wanted bigint[]) RETURNS TABLE (source smallint, ids bigint[])
 LANGUAGE sql STABLE AS $$
-    SELECT r.source, array_agg(r.id ORDER BY r.id) FROM records r WHERE r.id = ANY (wanted) GROUP BY 1
+    SELECT r.source, array_agg(r.id ORDER BY r.id) FROM records r
+    WHERE r.id = ANY ((SELECT wanted)::bigint[]) GROUP BY 1
 $$;
 
 -- The candidates of these records, whatever their sources.

@@ -1,5 +1,6 @@
 -- What the worker reads. Results are a few long arrays and not many rows, which is far quicker to move.
--- Where `ids` is NULL, a function covers the whole build.
+-- Where `ids` is NULL, a function covers the whole build. A subquery hides a long array from the planner, which would
+-- take longer to weigh its elements than the index takes to find them.
 
 -- The build and model that a run is making, or else those in use.
 CREATE OR REPLACE FUNCTION pgmatch._work_setup(matcher_id integer, of_run boolean) RETURNS jsonb
@@ -51,7 +52,7 @@ BEGIN
     PERFORM pgmatch._enter(matcher_id, build);
     SELECT array_agg(source), string_agg(array_to_string(norm, E'\x1f', ''), E'\x1e')
     INTO sources, norms
-    FROM (SELECT id, source, norm FROM records WHERE id = ANY (ids) ORDER BY id) r;
+    FROM (SELECT id, source, norm FROM records WHERE id = ANY ((SELECT ids)::bigint[]) ORDER BY id) r;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_channels(matcher_id integer, build integer) RETURNS TABLE (name text, mask integer)
@@ -74,7 +75,7 @@ BEGIN
     PERFORM pgmatch._enter(matcher_id, build);
     IF stored THEN
         SELECT array_agg(record), array_agg(other) INTO lefts, rights
-        FROM (SELECT record, unnest(others) AS other FROM pairs WHERE record = ANY (ids)) p;
+        FROM (SELECT record, unnest(others) AS other FROM pairs WHERE record = ANY ((SELECT ids)::bigint[])) p;
     ELSE
         SELECT array_agg(record), array_agg(other), array_agg(channel) INTO lefts, rights, channels
         FROM pgmatch._candidates_of(matcher_id, ids);

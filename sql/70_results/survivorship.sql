@@ -37,9 +37,9 @@ LANGUAGE sql STABLE AS $sql$
                   SELECT m.*, r.norm || '{}' AS norm, w.raw || '{}' AS raw, %s AS recency,
                          pgmatch._listing($2, w.raw) IS NOT NULL AS listed
                   FROM members m
-                  LEFT JOIN records r ON r.id = m.record AND r.id = ANY ($1)
-                  LEFT JOIN rows w ON w.id = m.record AND w.id = ANY ($1)
-                  WHERE m.record = ANY ($1) OFFSET 0) m
+                  LEFT JOIN records r ON r.id = m.record AND r.id = ANY ((SELECT $1)::bigint[])
+                  LEFT JOIN rows w ON w.id = m.record AND w.id = ANY ((SELECT $1)::bigint[])
+                  WHERE m.record = ANY ((SELECT $1)::bigint[]) OFFSET 0) m
               OFFSET 0) m$$,
         string_agg(format(
             'CASE WHEN meaning%1$s IS NOT NULL THEN %2$s END AS cell%1$s, meaning%1$s COLLATE "C"', at, cell), ', '),
@@ -97,10 +97,10 @@ RETURN merit[cardinality(merit)];
 CREATE OR REPLACE FUNCTION pgmatch._merge_records(
     matcher_row pgmatch._matcher, build pgmatch._build, ids bigint[]
 ) RETURNS void
-LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan SET enable_seqscan = off SET enable_nestloop = off
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_nestloop = off
 SET enable_hashagg = off SET jit = off SET work_mem = '64MB' AS $body$
 DECLARE
-    large constant boolean := EXISTS (SELECT FROM members WHERE record = ANY (ids) AND size > 100);
+    large constant boolean := (SELECT max(size) > 100 FROM members WHERE record = ANY ((SELECT ids)::bigint[]));
 BEGIN
     EXECUTE (
         SELECT format($$
