@@ -10,14 +10,14 @@ from pgmatch.cluster import dbscan, linkage, trusted
 from pgmatch.cluster.entity_ids import Events, name_groups
 from pgmatch.cluster.refusals import NO_RIVAL
 from pgmatch.compare.frequencies import Lookup
-from pgmatch.compare.records import Floats, Ints, Pairs
+from pgmatch.compare.records import Floats, Ints, Labels, Pairs
 from pgmatch.worker.matcher import Decisions, Edges, Matcher
 from pgmatch.worker.neighbourhood import Scoring, is_contested
 from pgmatch.worker.queries.reading import Members
 from pgmatch.worker.queries.writing import NOT_REFUSED, EdgeRows, MemberRows
 
 LOWEST_STORED = 0.02
-SMALL_CHAIN = 8  # records
+SMALL_CHAIN = 16  # records
 
 
 class Result(NamedTuple):
@@ -49,8 +49,9 @@ def form_entities(
     pairs, scores, constraints = pairs[telling], scores[telling], _constraints(matcher, members, decisions)
 
     # Where rivals count, a further pair costs a search for its own, and pairs within a source may not be wanted.
-    foreseen = not is_contested(matcher.model) and not matcher.rules.across_only
-    score_more = _Witnesses(scoring, ids, _unscored_within(chained, pairs) if foreseen else pairs[:0])
+    score_more = _Witnesses(scoring, ids)
+    if not is_contested(matcher.model) and not matcher.rules.across_only:
+        score_more.known, score_more.expected = Lookup.of(pairs.codes(), scores), _unscored_within(chained, pairs)
     if matcher.options.get("method") == "dbscan":
         min_size = int(matcher.options.get("min_size", dbscan.MIN_SIZE))
         linked = dbscan.link(size, pairs, scores, threshold, constraints, score_more, min_size)
@@ -66,8 +67,8 @@ class _Witnesses:
     A call costs as much as thousands of pairs do, so the `expected` ones are scored along with the first.
     """
 
-    def __init__(self, scoring: Scoring, ids: Ints, expected: Pairs) -> None:
-        self.scoring, self.ids, self.expected, self.known = scoring, ids, expected, Lookup()
+    def __init__(self, scoring: Scoring, ids: Ints) -> None:
+        self.scoring, self.ids, self.known, self.expected = scoring, ids, Lookup(), Labels.none().pairs
 
     def __call__(self, pairs: Pairs) -> Floats:
         if len(unknown := pairs[np.isnan(self.known.get(pairs.codes(), np.nan))]):

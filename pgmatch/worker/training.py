@@ -83,7 +83,7 @@ def _draw(matcher: Matcher, answered: Ints, course: Course) -> tuple[Neighbourho
 
 
 def _seeker(matcher: Matcher, course: Course) -> Callable[[Ints], scan.Found]:
-    if not course.keyless:
+    if not course.scans_sample:
         return lambda ids: scan.Found(*matcher.read.candidates(ids, stored=False)[:2])
     k, hits = matcher.parts.scan_plan().k, matcher.parts.collect(scan.SAMPLE_HITS, 0)
     return lambda ids: scan.ranked(k, hits.filter(np.isin(hits["record"].to_numpy(), ids)))

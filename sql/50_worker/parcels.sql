@@ -2,14 +2,16 @@
 
 CREATE OR REPLACE FUNCTION pgmatch._work_course(
     matcher_id integer, build integer,
-    OUT sampled boolean, OUT from_edges boolean, OUT keyless boolean, OUT beside_changes boolean
+    OUT sampled boolean, OUT from_edges boolean, OUT scans_sample boolean, OUT beside_changes boolean
 )
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     SELECT r.sample IS NOT NULL, r.from_edges INTO sampled, from_edges FROM pgmatch._run r WHERE matcher = matcher_id;
-    keyless := NOT EXISTS (SELECT FROM keys);
+    -- A link's training also seeks the candidates of labelled records, so it goes by the index.
+    scans_sample := sampled AND pgmatch._task_count(matcher_id, 'scan') > 0
+                AND (SELECT count(*) FROM pgmatch._source WHERE matcher = matcher_id) = 1;
     beside_changes := (pgmatch._build_numbered(matcher_id, build)).live_after IS NOT NULL;
 END $$;
 

@@ -89,15 +89,15 @@ BEGIN
         RETURN CASE WHEN step IN ('rank', 'score', 'link') THEN greatest(chosen, records / 256) ELSE chosen END;
     ELSIF step = 'rank' THEN
         -- Every neighbour of a token is a hit, but only a few of those of all a record's field keys are.
-        RETURN (SELECT least(greatest(eighth, 20000), most_hits / (width * reach + 15)) FROM plan);
+        RETURN (SELECT least(greatest(eighth, 50000), most_hits / (width * reach + 15)) FROM plan);
     ELSIF step = 'score' THEN
         -- It prepares the neighbours of its range too, so one range is cheapest. Those of a link have rivals in turn.
         RETURN CASE WHEN records <= pgmatch._limit('scored_whole')
                       OR (SELECT count(*) FROM pgmatch._source WHERE matcher = matcher_row.id) > 1
-                    THEN pgmatch._limit('scored_whole') ELSE 100000 END;
+                    THEN pgmatch._limit('scored_whole') ELSE 60000 END;
     END IF;
     RETURN CASE step WHEN 'embed' THEN 2000
-                     WHEN 'link' THEN least(greatest(eighth, 20000), 100000)
+                     WHEN 'link' THEN least(greatest(eighth, 50000), 250000)
                      ELSE least(greatest(eighth, 500), 50000) END;
 END $$;
 

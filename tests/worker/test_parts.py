@@ -73,24 +73,32 @@ def large(customers, db, monkeypatch):
     return given
 
 
-def test_training_draws_one_sample_of_the_whole_table_from_the_scan_or_the_index(customers, db, large):
-    results = []
-    for temporary in (True, False):
-        db.execute("SELECT pgmatch.drop_matcher(name) FROM pgmatch.status")
-        results.append(result(customers.match(temporary=temporary, channels=["keys"]))[:2])
-        assert customers.groups() == [[n, 3000 + n] for n in range(0, 2000, 5)]
+def test_training_draws_one_sample_and_a_retraining_seeks_candidates_only_if_it_must(customers, db, large):
+    def retrain():
+        db.execute("SELECT pgmatch.retrain('people')")
+        return steps_of_work(customers)
+
+    loaded = result(customers.match(channels=["keys"]))
+    assert customers.groups() == [[n, 3000 + n] for n in range(0, 2000, 5)]
+    assert retrain() == ["train", "score", "connect", "link", "publish"]
+    assert result(customers) == loaded
     from_scan, from_index = large
-    assert from_scan.tolist() == from_index.tolist() and results[0] == results[1]
+    assert from_scan.tolist() == from_index.tolist()
     assert len(from_scan) < 2000 and 0.3 < (from_scan < 1000).mean() < 0.5
 
-
-def test_a_retraining_seeks_candidates_only_if_the_stored_edges_will_not_do(customers, db, large):
-    groups = customers.match(channels=["keys"]).groups()
-    db.execute("SELECT pgmatch.retrain('people')")
-    assert steps_of_work(customers) == ["train", "score", "connect", "link", "publish"]
-    assert customers.groups() == groups
     db.execute(f"DELETE FROM {customers.private('edges')}; SELECT pgmatch._ask(1, 'relink')")
     assert customers.work().groups() == []
-    db.execute("SELECT pgmatch.retrain('people')")
-    assert "scan" in steps_of_work(customers)
-    assert customers.groups() == groups
+    assert "scan" in retrain()
+    assert result(customers)[:2] == loaded[:2]
+
+
+def test_a_large_link_trains_on_a_sample_and_on_its_labels(customers, db, large, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_LINK_PAIRS", 300)
+    db.execute("CREATE TABLE lead AS SELECT * FROM customer WHERE id >= 3000; ALTER TABLE lead ADD PRIMARY KEY (id)")
+    db.execute("DELETE FROM customer WHERE id >= 1000")
+    options = Jsonb({"channels": ["keys"], "across_only": True})
+    db.execute("SELECT pgmatch.create_matcher('people', 'customer', options => %s)", [options])
+    db.execute("SELECT pgmatch.add_source('people', 'lead'), pgmatch.add_labels('people', '{5}', '{3005}', '{true}')")
+    links = customers.work().rows("SELECT left_id::int, right_id::int FROM pgmatch.people_matches WHERE accepted")
+    assert sorted(links) == [(n, 3000 + n) for n in range(0, 1000, 5)]
+    assert len(large[0]) < 1400 and customers.one("SELECT summary -> 'labels' FROM pgmatch.models") == 1

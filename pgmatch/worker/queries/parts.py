@@ -22,7 +22,7 @@ class Course(NamedTuple):
 
     sampled: bool  # training reads a sample, and not the whole build
     from_edges: bool  # the stored edges take the place of candidates
-    keyless: bool  # the build has no index of keys
+    scans_sample: bool  # the scan finds the neighbours of that sample, so training needs no index
     beside_changes: bool  # live changes go on until it is published
 
 
