@@ -6,14 +6,16 @@ CREATE OR REPLACE FUNCTION pgmatch._work_stage_edges(
     matcher_id integer, build integer, ids bigint[], lefts bigint[], rights bigint[], scores real[], accepts boolean[],
     extras boolean[], refusals bigint[], rivals bigint[], reasons text[]
 ) RETURNS void
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET random_page_cost = 1 SET work_mem = '64MB' AS $$
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET enable_seqscan = off
+SET enable_nestloop = off SET jit = off SET work_mem = '64MB' AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     INSERT INTO new_edges (left_record, right_record, score, accepted, extra, refusal, rival)
     SELECT left_record, right_record, n.score, n.accepted, n.extra, n.refusal, n.rival
     FROM pgmatch._edge_rows(lefts, rights, scores, accepts, extras, refusals, rivals, reasons) n
-    FULL JOIN (SELECT * FROM edges WHERE left_record = ANY (ids)) e USING (left_record, right_record)
+    FULL JOIN (SELECT * FROM edges WHERE left_record = ANY ((SELECT ids)::bigint[])) e
+        USING (left_record, right_record)
     WHERE (n.score, n.accepted, n.extra, n.refusal, n.rival)
         IS DISTINCT FROM (e.score, e.accepted, e.extra, e.refusal, e.rival);
 END $$;
@@ -29,7 +31,8 @@ RETURN (made).number <> (in_use).number AND (in_use).golden_rules IS NOT NULL
 CREATE OR REPLACE FUNCTION pgmatch._work_stage_members(
     matcher_id integer, build integer, ids bigint[], entities bigint[], sizes bigint[], scores real[], roots boolean[]
 ) RETURNS void
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET random_page_cost = 1 SET work_mem = '64MB' AS $$
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET enable_seqscan = off
+SET enable_nestloop = off SET jit = off SET work_mem = '64MB' AS $$
 DECLARE
     in_use constant pgmatch._build := pgmatch._build_in_use(matcher_id);
     rewritten bigint[] := '{}';
@@ -44,10 +47,10 @@ BEGIN
     INSERT INTO new_members (record, entity, former, size, score, source, root, regrouped, key)
     SELECT record, n.entity, m.entity, n.size, n.score, r.source, n.root, regrouped, r.key
     FROM pgmatch._member_rows(ids, entities, sizes, scores, roots) n
-    LEFT JOIN (SELECT * FROM members WHERE record = ANY (ids)) m USING (record)
+    LEFT JOIN (SELECT * FROM members WHERE record = ANY ((SELECT ids)::bigint[])) m USING (record)
     CROSS JOIN LATERAL (SELECT (n.entity, n.size, n.root) IS DISTINCT FROM (m.entity, m.size, m.root)
                                OR record = ANY (rewritten)) changed(regrouped)
-    JOIN (SELECT * FROM records WHERE id = ANY (ids)) r ON r.id = record
+    JOIN (SELECT * FROM records WHERE id = ANY ((SELECT ids)::bigint[])) r ON r.id = record
     WHERE regrouped OR n.score IS DISTINCT FROM m.score;
 END $$;
 
