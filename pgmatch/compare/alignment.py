@@ -23,7 +23,7 @@ FILLER_RARITY = 1.5
 OWN_WORD_HOLDERS, OWN_WORD_SHARE = 3, 0.05
 FAMILIAR = 10  # holders of a word
 AFFIX = 3  # letters
-ABBREVIATION, OTHER_WORD = 0.8, 0.3  # the likeness of a word to its short form, and to one that is only spelt alike
+OTHER_WORD = 0.3  # the likeness of two words that are only spelt alike
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Aligner:
         part = within & (np.where(shorter, right.found[others], left.found[ones]) > 0)  # of a word found run together
         likeness[part] = 0.9
         # Kansas is within Arkansas, but has not been run together with anything, so only their likeness counts.
-        stray = within & (likeness < ABBREVIATION) & (np.abs(longer_by) <= AFFIX)
+        stray = within & ~part & (np.abs(longer_by) <= AFFIX)
         stray &= ~self.digits[left.word[ones]] & ~self.digits[right.word[others]]
         left.found[ones[stray & shorter]] = right.found[others[stray & ~shorter]] = 0
         # An initial or a short stem says something only where its word would stand.
@@ -189,7 +189,7 @@ class Aligner:
             ((self.negation[ones] != self.negation[others]) & (edits * 4 > long), 0.0),
             ((edits == 1) & ((long >= 5) | transposed & (long == 4)), 0.9),
             ((edits == 1) & (long == 4), 0.7),
-            (abbreviated & (short >= 3), ABBREVIATION),
+            (abbreviated & (short >= 3), 0.8),
             (edits <= long // 4, 0.7),
             (prefix == short, 0.6),
             ((edits <= long // 3) | (prefix >= 5), 0.5),

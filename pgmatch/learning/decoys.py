@@ -21,6 +21,7 @@ SLOPE = (0.6, 0.2, 0.4, 2)
 EVIDENCE = (1, 1.5, 1, 9)
 LOG_DUPLICATES = (-6, 3, -15, 0)  # the odds of a partner within the reference, beside those of one from outside it
 LEAST_SHIFT = -2  # where no record has a partner, this takes back what a candidate gains by being far ahead
+PLAIN = LEAD_NATS * MOST_LEAD  # a claim above this is a match even without its lead
 IMAGINED_LONERS = 5  # records without a partner
 
 
@@ -30,6 +31,19 @@ def best_claims(sources: Ints, compared: ComparedPairs, mixture: Mixture) -> Flo
     leads = closeness - rivals.best_other(rivals.podium(closeness, FLOOR), compared.pairs, closeness)
     best = rivals.podium(claims(mixture(compared.evidence), leads), HOPELESS, places=1)
     return best.reshape(len(sources), rivals.width)
+
+
+def serves_as_reference(
+    source: int, sizes: Doubles, duplicate_free: frozenset[int], targets: Floats, decoys: Floats
+) -> bool:
+    """Whether the decoys of this source can tell which of the other records have a partner in it.
+
+    In a source that is full of duplicates, they are partners themselves. And in a short list, nearly every record of
+    a long one has only strangers, so a slight difference between those and the decoys would pass for many partners.
+    """
+    if source not in duplicate_free and np.mean(decoys > PLAIN) > np.mean(targets > PLAIN) / 2:
+        return False
+    return duplicate_free == {source} or bool(sizes[source] > sizes.max() / 2)
 
 
 def fit_partner_odds(targets: Floats, decoys: Floats, reference: int) -> tuple[PartnerOdds | None, float]:
@@ -56,7 +70,7 @@ def fit_partner_odds(targets: Floats, decoys: Floats, reference: int) -> tuple[P
         return float(-likelihood - prior)
 
     # Where the reference has many near copies, decoys outdo partners. But what matches without its lead has a partner.
-    plain_partners = np.mean(targets > LEAD_NATS * MOST_LEAD)
+    plain_partners = np.mean(targets > PLAIN)
     bounds = [*zip(lowest, highest, strict=True), (np.clip(logit(plain_partners), -9, 0), 9)]
     fitted = minimize(loss, [*means, 0], method="L-BFGS-B", bounds=bounds).x
     return odds_of(fitted), float(expit(fitted[3]))

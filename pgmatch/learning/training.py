@@ -15,7 +15,7 @@ from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Field, Floats, Ints, Labels, Pairs, Records
 from pgmatch.learning import anchors, boosting, columns, expectations, fitting, priors, sampling, sources, variants
 from pgmatch.learning.compared import ComparedPairs
-from pgmatch.learning.decoys import best_claims, fit_partner_odds
+from pgmatch.learning.decoys import best_claims, fit_partner_odds, serves_as_reference
 from pgmatch.learning.describing import describe
 from pgmatch.learning.summary import summarise
 from pgmatch.model.fitted import Calibration, Model, Rules, Scorer, probability
@@ -182,14 +182,16 @@ class _Training:
             free |= sources.duplicate_free(rivals, closeness, margins, sample.complete, same, self.sizes)
         if free != assumed:
             mixture = fit(free)
-        partner_odds, covered = self._partner_odds(mixture, decoys)
+        partner_odds, covered = self._partner_odds(mixture, decoys, free)
         if self.layout.people and self.layout.of_kind("address", "postcode", "phone"):
             partner_odds = ()  # a relative stands out as a partner does, and a list of one per household has no decoys
         coverage = covered if rules.context else None
         model = Model(self.layout, self.counts, mixture, free, coverage, Calibration(), xgboost.Booster(), {})
         return replace(model, partner_odds=partner_odds)
 
-    def _partner_odds(self, mixture: Mixture, decoys: ComparedPairs | None) -> tuple[tuple[PartnerOdds, ...], float]:
+    def _partner_odds(
+        self, mixture: Mixture, decoys: ComparedPairs | None, free: frozenset[int]
+    ) -> tuple[tuple[PartnerOdds, ...], float]:
         """The odds of a partner in each source, and the share of records that have one in the best covered."""
         if (own := self.same_source) is None or decoys is None:
             return (), 0.0
@@ -198,15 +200,15 @@ class _Training:
             best_claims(records.sources, self.compared, mixture),
             best_claims(own.records.sources, decoys, mixture),
         )
-        fits = [
-            fit_partner_odds(
-                targets[complete & (records.sources != source), source],
-                decoy_claims[own.asked & (own.records.sources == source), source],
-                source,
-            )
-            for source in np.intersect1d(records.sources, own.records.sources).tolist()
-        ]
-        return tuple(odds for odds, _ in fits if odds), max((covered for _, covered in fits), default=0.0)
+        partner_odds, coverage = [], 0.0
+        for source in np.intersect1d(records.sources, own.records.sources).tolist():
+            into = targets[complete & (records.sources != source), source]
+            within = decoy_claims[own.asked & (own.records.sources == source), source]
+            odds, covered = fit_partner_odds(into, within, source)
+            coverage = max(coverage, covered)
+            if odds and serves_as_reference(source, self.sizes, free, into, within):
+                partner_odds.append(odds)
+        return tuple(partner_odds), coverage
 
     def finish(self, model: Model) -> Model:
         sample, labels = self.sample, self.sample.labels

@@ -107,3 +107,21 @@ def test_sixty_copies_of_a_firm_among_fifty_thousand_others_are_one_entity(datab
     others = [(f"{maker.word()} {maker.word()} Ltd", maker.choice(["Leeds", "York"])) for _ in range(50_000)]
     rows = others[:25_000] + [("Larch Ltd", "Leeds")] * 60 + others[25_000:]
     assert groups_found(database, "name city", rows) == [list(range(25_000, 25_060))]
+
+
+@pytest.mark.parametrize(("size", "listed", "copies"), [(8000, 600, 1), (1500, 1200, 2)], ids=["short", "with repeats"])
+def test_strangers_in_a_list_do_not_match_the_likest_row_of_the_reference(database, size, listed, copies):
+    maker = Maker(1)
+    given, family, states = ([maker.word() for _ in range(count)] for count in (600, 6000, 40))
+
+    def common(names):
+        return maker.choices(names, [1 / (rank + 5) for rank in range(len(names))], k=size)
+
+    people = list(dict.fromkeys(zip(common(given), common(family), common(states), strict=True)))
+    strangers, known = people[: listed // 3], people[listed // 3 :]
+    rows = (strangers + known[: listed - len(strangers)]) * copies
+    rows = [tuple(maker.typo(value) if maker.random() < 0.2 else value for value in row) for row in rows]
+    tables = (pl.DataFrame(each, ["first_name", "last_name", "county"], orient="row") for each in (rows, known))
+    matched = (pgmatch.match(*tables, database=database).rows["outcome"] == "match")[:listed]
+    assert matched[: len(strangers)].mean() < 0.06
+    assert matched[len(strangers) :].mean() > 0.95
