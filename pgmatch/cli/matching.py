@@ -117,4 +117,7 @@ def export(
     db: o.Db = None,
 ) -> None:
     """Write a matcher's result, as dedupe or link does."""
-    pgmatch.export(**o.for_job(locals()))
+    arguments = o.for_job(locals())
+    from pgmatch.jobs.matching import write_export
+
+    write_export(**arguments)

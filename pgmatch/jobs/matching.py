@@ -109,13 +109,31 @@ def export(
     raw: bool = False,
 ) -> pl.DataFrame:
     """What `dedupe` gives for one source, or `link` for two. The default is the matcher's first two."""
+    with _exporting(Database(database), name, sources, out) as (matcher, chosen):
+        return _output(matcher, chosen, {}).save(out, raw)
+
+
+def write_export(
+    name: str, *, database: Target = None, sources: Sequence[str] = (), out: str, raw: bool = False
+) -> None:
+    """`export` for the command line, which has no use for the frame. One source need not fit into memory."""
+    with _exporting(Database(database), name, sources, out) as (matcher, chosen):
+        if len(chosen) == 1:
+            streaming.write(matcher, chosen[0], Path(out), raw)
+        else:
+            _output(matcher, chosen, {}).save(out, raw)
+
+
+@contextmanager
+def _exporting(
+    database: Database, name: str, sources: Sequence[str], out: writing.Destination
+) -> Iterator[tuple[MatcherViews, list[Source]]]:
     writing.check(out)
     if len(sources) > 2:
         raise PgmatchError("Export one source for its entities, or two for their links.")
-    with opened(Database(database), name) as matcher:
+    with opened(database, name) as matcher:
         matcher.require_result()
-        chosen = [matcher.source(source) for source in dict.fromkeys(sources)] or matcher.sources[:2]
-        return _output(matcher, chosen, {}).save(out, raw)
+        yield matcher, [matcher.source(source) for source in dict.fromkeys(sources)] or matcher.sources[:2]
 
 
 @contextmanager

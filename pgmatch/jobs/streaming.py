@@ -1,4 +1,4 @@
-"""A `dedupe` that never holds its rows: a large file goes into the database in slices, and comes out in slices."""
+"""Jobs that never hold their rows: a large file goes into the database in slices, and a source comes out in slices."""
 
 import os
 from collections.abc import Generator, Iterator
@@ -15,7 +15,7 @@ from pgmatch.files.slices import Irregular, LargeFile
 from pgmatch.jobs import inputs, rows
 from pgmatch.jobs.choices import Choices
 from pgmatch.jobs.inputs import FileInput, Given
-from pgmatch.jobs.matcher import MatcherViews, Source
+from pgmatch.jobs.matcher import MatcherViews, Source, Stored
 from pgmatch.jobs.rows import ENTITY_COLUMNS, Rows
 
 
@@ -66,15 +66,14 @@ def write(matcher: MatcherViews, source: Source, out: Path, raw: bool) -> int:
 
     with matcher.snapshot():
         stored = matcher.stored(source)
-        with closing(_with_entities(matcher, source)) as parts:
+        with closing(_with_entities(matcher, source, stored)) as parts:
             writing.write(counted(parts), out, raw, stored.key)
     return sum(heights)
 
 
-def _with_entities(matcher: MatcherViews, source: Source) -> Generator[pl.DataFrame, None, None]:
-    stored = matcher.stored(source)
+def _with_entities(matcher: MatcherViews, source: Source, stored: Stored) -> Generator[pl.DataFrame, None, None]:
     query = sql.SQL("""
-        SELECT {theirs}, {ours} FROM (SELECT ({id})::text AS "pgmatch id", * FROM {table}) t
+        SELECT {theirs}, {ours} FROM (SELECT ({id})::text COLLATE "default" AS "pgmatch id", * FROM {table}) t
         LEFT JOIN {members} m ON m.source = {source} AND m.id = t."pgmatch id" ORDER BY {order}
     """).format(
         theirs=imports.column_list(list(stored.headers), "t"),
