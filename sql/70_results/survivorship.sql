@@ -9,14 +9,20 @@ LANGUAGE sql STABLE AS $$
     WHERE matcher = matcher_id AND field = ANY (fields) AND cardinality(fields) > 1 ORDER BY number LIMIT 1
 $$;
 
--- The golden view's columns. `field` is a column's position in a record, and `place` in a row.
-CREATE OR REPLACE FUNCTION pgmatch._golden_columns(matcher_row pgmatch._matcher, build pgmatch._build)
+-- A statement has up to three columns for each that it merges, and PostgreSQL allows it 1,664.
+CREATE OR REPLACE FUNCTION pgmatch._columns_at_once() RETURNS integer
+LANGUAGE sql IMMUTABLE
+RETURN 400;
+
+-- That many of the golden view's columns, from the `first`. `field` is a position in a record, and `place` in a row.
+CREATE OR REPLACE FUNCTION pgmatch._golden_columns(matcher_row pgmatch._matcher, build pgmatch._build, first integer)
 RETURNS TABLE (at bigint, type text, field integer, place integer, rule text, kind text, is_related boolean,
                in_step bigint[], preferred smallint)
 LANGUAGE sql STABLE AS $$
     WITH layout AS (
         SELECT at, c ->> 'name' AS name, c ->> 'type' AS type
-        FROM jsonb_array_elements(matcher_row.golden) WITH ORDINALITY l(c, at))
+        FROM jsonb_array_elements(matcher_row.golden) WITH ORDINALITY l(c, at)
+        WHERE at >= first AND at < first + pgmatch._columns_at_once())
     SELECT at, type, field, array_position(build.watched, l.name), matcher_row.options -> 'golden' ->> l.name,
            coalesce(build.kinds[field], 'short_text'), l.name = ANY (related),
            (SELECT array_agg(o.at) FROM layout o WHERE o.name = ANY (together)),
@@ -28,7 +34,8 @@ $$;
 
 -- A query for the members $1 of the build $2, with cell1, meaning1, cell2 and so on. A value that normalises to nothing
 -- is a placeholder, and has no meaning. Nor has one that the view's type cannot hold, as a further source's may be.
-CREATE OR REPLACE FUNCTION pgmatch._cells_sql(matcher_row pgmatch._matcher, build pgmatch._build) RETURNS text
+CREATE OR REPLACE FUNCTION pgmatch._cells_sql(matcher_row pgmatch._matcher, build pgmatch._build, first integer)
+RETURNS text
 LANGUAGE sql STABLE AS $sql$
     SELECT format($$
         SELECT entity, size, record, source, root, recency, %s
@@ -52,7 +59,7 @@ LANGUAGE sql STABLE AS $sql$
                  ELSE format($$nullif(%s, '')$$, cell) END, at), ', '),
         coalesce('pgmatch._recency(w.raw[' || array_position(build.watched, matcher_row.options ->> 'recency') || '])',
                  'NULL::text'))
-    FROM pgmatch._golden_columns(matcher_row, build),
+    FROM pgmatch._golden_columns(matcher_row, build, first),
          format('raw[%L::integer]', place) stored,
          format('($2).styles -> source::text ->> %L::integer', field - 1) style,
          LATERAL (SELECT CASE
@@ -93,38 +100,49 @@ CREATE OR REPLACE FUNCTION pgmatch._winner(merit bigint[]) RETURNS bigint
 LANGUAGE sql IMMUTABLE
 RETURN merit[cardinality(merit)];
 
+-- A query for the golden records of the members $1, with the columns from the `first` on.
+CREATE OR REPLACE FUNCTION pgmatch._golden_records_sql(
+    matcher_row pgmatch._matcher, build pgmatch._build, first integer, large boolean
+) RETURNS text
+LANGUAGE sql STABLE AS $sql$
+    SELECT format($$
+        WITH cells AS MATERIALIZED (%1$s), judged AS (
+            SELECT entity, size, record, root, %2$s, %3$s FROM cells WHERE size > 1
+            WINDOW whole AS (PARTITION BY entity ORDER BY recency NULLS FIRST
+                             ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
+        SELECT record, entity, size, ARRAY[%2$s], NULL FROM cells WHERE size = 1
+        UNION ALL
+        SELECT min(record) FILTER (WHERE root), entity, max(size), ARRAY[%4$s], ARRAY[%5$s]
+        FROM judged GROUP BY entity HAVING bool_or(root)$$,
+        pgmatch._cells_sql(matcher_row, build, first),
+        string_agg('cell' || at, ', ' ORDER BY at),
+        string_agg(pgmatch._merit_sql(at, rule, kind, in_step, preferred, large) || ' AS merit' || at, ', '),
+        string_agg(CASE rule WHEN 'union' THEN format('coalesce(%s, %s)', united, best) ELSE best END,
+                   ', ' ORDER BY at),
+        string_agg(winner, ', ' ORDER BY at))
+    FROM pgmatch._golden_columns(matcher_row, build, first),
+         format('pgmatch._winner(max(merit%s))', at) winner,
+         format('(array_agg(cell%s))[array_position(array_agg(record), %s)]', at, winner) best,
+         format($$pgmatch._united(%L, 'several', array_agg(cell%s ORDER BY record))$$, kind, at) united
+$sql$;
+
 -- Writes the golden records of these records' entities, which must be whole.
 CREATE OR REPLACE FUNCTION pgmatch._merge_records(
     matcher_row pgmatch._matcher, build pgmatch._build, ids bigint[]
 ) RETURNS void
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_nestloop = off
-SET enable_hashagg = off SET jit = off SET work_mem = '64MB' AS $body$
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_nestloop = off SET enable_hashagg = off SET jit = off
+SET work_mem = '64MB' AS $$
 DECLARE
     large constant boolean := (SELECT max(size) > 100 FROM members WHERE record = ANY ((SELECT ids)::bigint[]));
 BEGIN
-    EXECUTE (
-        SELECT format($$
-            WITH cells AS MATERIALIZED (%1$s), judged AS (
-                SELECT entity, size, record, root, %2$s, %3$s FROM cells WHERE size > 1
-                WINDOW whole AS (PARTITION BY entity ORDER BY recency NULLS FIRST
-                                 ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
-            INSERT INTO golden (record, entity, size, cells, origins)
-            SELECT record, entity, size, ARRAY[%2$s], NULL FROM cells WHERE size = 1
-            UNION ALL
-            SELECT min(record) FILTER (WHERE root), entity, max(size), ARRAY[%4$s], ARRAY[%5$s]
-            FROM judged GROUP BY entity HAVING bool_or(root)$$,
-            pgmatch._cells_sql(matcher_row, build),
-            string_agg('cell' || at, ', ' ORDER BY at),
-            string_agg(pgmatch._merit_sql(at, rule, kind, in_step, preferred, large) || ' AS merit' || at, ', '),
-            string_agg(CASE rule WHEN 'union' THEN format('coalesce(%s, %s)', united, best) ELSE best END,
-                       ', ' ORDER BY at),
-            string_agg(winner, ', ' ORDER BY at))
-        FROM pgmatch._golden_columns(matcher_row, build),
-             format('pgmatch._winner(max(merit%s))', at) winner,
-             format('(array_agg(cell%s))[array_position(array_agg(record), %s)]', at, winner) best,
-             format($$pgmatch._united(%L, 'several', array_agg(cell%s ORDER BY record))$$, kind, at) united)
-    USING ids, build;
-END $body$;
+    FOR start IN 1 .. jsonb_array_length(matcher_row.golden) BY pgmatch._columns_at_once() LOOP
+        EXECUTE format('INSERT INTO golden AS g (record, entity, size, cells, origins) %s %s',
+            pgmatch._golden_records_sql(matcher_row, build, start, large),
+            CASE WHEN start > 1 THEN 'ON CONFLICT (record) DO UPDATE
+                SET cells = g.cells || excluded.cells, origins = g.origins || excluded.origins' END)
+        USING ids, build;
+    END LOOP;
+END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._meaning(kind text, style text, value text) RETURNS text
 LANGUAGE plpgsql STABLE AS $$

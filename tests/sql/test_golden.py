@@ -53,6 +53,18 @@ def test_the_votes_of_a_large_entity_are_counted_as_those_of_a_small_one(db, dat
     assert db.execute(query).fetchall() == [(6, "Larch Ltd"), (105, "Larch Ltd")]
 
 
+def test_a_thousand_carried_columns(db, database):
+    names = [f"c{number}" for number in range(1000)]
+    cells = ", ".join(f"nullif(id, 1) + {name[1:]} AS {name}" for name in names)
+    db.execute(f"CREATE TABLE firm AS SELECT id, 'Larch Ltd' AS company, {cells} FROM generate_series(1, 2) id")
+    options = Jsonb({"key": ["id"], "carry": names})
+    db.execute("SELECT pgmatch.create_matcher('firms', 'firm', '{company}', %s)", [options])
+    run_once(database)
+    assert db.execute("TABLE pgmatch.firms_golden").fetchall() == [(1, 2, "Larch Ltd", *range(2, 1002))]
+    origins = "SELECT id, count(*) FROM pgmatch.firms_golden_origins GROUP BY id"
+    assert db.execute(origins).fetchall() == [("2", 1001)]
+
+
 def test_rules_and_carried_columns_stay_current(trio, db):
     match(trio, golden={"phone": "most_recent"}, recency="seen_at", carry=["tier", "spent"])
     assert trio.rows(GOLDEN.format("phone, tier, spent")) == [("+1 415 867 2200", "gold", 0)]
