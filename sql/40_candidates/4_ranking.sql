@@ -210,7 +210,7 @@ $$;
 CREATE OR REPLACE FUNCTION pgmatch._neighbours(norm text[], block bigint, targets smallint[], k integer,
                                                partial boolean)
 RETURNS TABLE (other bigint, weight real)
-LANGUAGE plpgsql STABLE
+LANGUAGE plpgsql STABLE ROWS 10
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET enable_memoize = off SET jit = off AS $$
 DECLARE

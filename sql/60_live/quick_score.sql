@@ -121,7 +121,6 @@ DECLARE
     weights real[] := build.weights;
     kinds text[] := build.kinds;
     odds double precision := weights[1];
-    level integer;
     ruling boolean;
 BEGIN
     IF build.forcing <> '{}' OR build.forbidding <> '{}' THEN
@@ -131,10 +130,8 @@ BEGIN
         END IF;
     END IF;
     FOR i IN 1 .. cardinality(kinds) LOOP
-        level := pgmatch._agreement(kinds[i], a[i], b[i], b);
-        IF level > 0 THEN
-            odds := odds + weights[1 + 10 * (i - 1) + level];
-        END IF;
+        CONTINUE WHEN a[i] IS NULL OR b[i] IS NULL;
+        odds := odds + coalesce(weights[1 + 10 * (i - 1) + pgmatch._agreement(kinds[i], a[i], b[i], b)], 0);
     END LOOP;
     RETURN 1 / (1 + exp(-greatest(-60, least(60, odds))));
 END $$;

@@ -16,7 +16,7 @@ CREATE OR REPLACE FUNCTION pgmatch._lookalikes(
     in_use pgmatch._build, probe text[], probe_block bigint, probe_keys bigint[], targets smallint[], k integer,
     partial boolean
 ) RETURNS TABLE (source smallint, key text, first_id bigint, digest bigint, score real)
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql ROWS 20 AS $$
 #variable_conflict use_column
 DECLARE
     sharers bigint[];
@@ -88,6 +88,27 @@ BEGIN
     WHERE q.gone IS NULL OR q.block = probe_block GROUP BY h.key;
 END $$;
 
+-- Each lookalike once, with its score as the row is now. `probe_keys` is NULL if no change is pending.
+CREATE OR REPLACE FUNCTION pgmatch._search_hits(
+    in_use pgmatch._build, probe text[], probe_block bigint, probe_keys bigint[], targets smallint[], k integer
+) RETURNS TABLE (source smallint, key text, first_id bigint, score real)
+LANGUAGE plpgsql ROWS 20 AS $$
+BEGIN
+    IF probe_keys IS NULL THEN
+        RETURN QUERY
+        SELECT DISTINCT h.source, h.key, h.first_id, h.score
+        FROM pgmatch._lookalikes(in_use, probe, probe_block, NULL, targets, k, true) h;
+        RETURN;
+    END IF;
+    RETURN QUERY
+    WITH stored AS MATERIALIZED (
+        SELECT * FROM pgmatch._lookalikes(in_use, probe, probe_block, probe_keys, targets, k, true))
+    SELECT g.source, p.key, (SELECT min(h.first_id) FROM stored h WHERE (h.source, h.key) = (g.source, p.key)), p.score
+    FROM (SELECT h.source, array_agg(h.key) AS keys, array_agg(h.digest) AS digests, array_agg(h.score) AS scores
+          FROM stored h GROUP BY h.source) g,
+         pgmatch._present_scores(in_use, probe, probe_block, g.source, g.keys, g.digests, g.scores, false) p;
+END $$;
+
 CREATE OR REPLACE FUNCTION pgmatch.search(name text, record jsonb, k integer DEFAULT 10)
 RETURNS TABLE (source text, id text, entity_id bigint, score real)
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
@@ -136,19 +157,9 @@ BEGIN
         probe_keys := pgmatch._probe_keys(build, probe, block);
     END IF;
     RETURN QUERY
-    WITH stored AS MATERIALIZED (
-        SELECT * FROM pgmatch._lookalikes(build, probe, block, probe_keys, pgmatch._targets(matcher_row.id, NULL),
-            greatest(k, 20), true)
-    ), hit AS (
-        SELECT DISTINCT h.source, h.key, h.first_id, h.score FROM stored h WHERE probe_keys IS NULL
-        UNION ALL
-        SELECT g.source, p.key, (SELECT min(h.first_id) FROM stored h WHERE (h.source, h.key) = (g.source, p.key)), p.score
-        FROM (SELECT h.source, array_agg(h.key) AS keys, array_agg(h.digest) AS digests, array_agg(h.score) AS scores
-              FROM stored h WHERE probe_keys IS NOT NULL GROUP BY h.source) g,
-             pgmatch._present_scores(build, probe, block, g.source, g.keys, g.digests, g.scores, false) p
-    )
     SELECT s.name, hit.key, coalesce(m.entity, hit.first_id), hit.score
-    FROM hit
+    FROM pgmatch._search_hits(build, probe, block, probe_keys, pgmatch._targets(matcher_row.id, NULL),
+                              greatest(k, 20)) hit
     JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, hit.source)
     LEFT JOIN members m ON matcher_row.model IS NOT NULL AND (m.source, m.key) = (hit.source, hit.key)
     WHERE build.forbidding = '{}' OR hit.score > 0 AND NOT pgmatch._entity_forbids(build, probe, hit.source, hit.key)
