@@ -38,7 +38,7 @@ class EdgeRows(NamedTuple):
         return cls(lefts, rights, scores, no, no, np.full(count, NOT_REFUSED), np.zeros(count, np.int64))
 
     def joined(self, other: "EdgeRows") -> "EdgeRows":
-        return EdgeRows._make(map(np.concatenate, zip(self, other, strict=True)))
+        return EdgeRows._make(np.concatenate([self[at], other[at]]) for at in range(len(self)))
 
     def columns(self) -> tuple[object, ...]:
         """With the names of the reasons."""
