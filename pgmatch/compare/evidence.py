@@ -120,9 +120,11 @@ class Comparer:
             self._thing_name(evidence, overlap, layout.thing_name, pairs)
         if layout.people and layout.name is not None:
             self._parts_of_long_name(evidence, overlap)
+            if not layout.fields[layout.name].similarities:  # or else the name is not cut into parts
+                self._middle_names(evidence)
         if layout.people:
             self._generations(evidence, pairs)
-            self._titles_and_initials(evidence, pairs)
+            self._titles(evidence, pairs)
             self._births(evidence)
         self._other_wordings(evidence, pairs)
         self._count_once(evidence)
@@ -197,6 +199,13 @@ class Comparer:
             evidence.levels[at, raised], evidence.similarity[at, raised] = SHORTENED, 0.8
             evidence.surprise[at, raised] = overlap.rarest[at, raised]
 
+    def _middle_names(self, evidence: Evidence) -> None:
+        """John Adam and John Robert count as two given names, as do John A and John R."""
+        given, family = self.layout.of_kind(*NAME_KINDS)[-2:]
+        levels = evidence.levels
+        apart = (levels[[given, family]] == EXACT).all(axis=0) & (levels[self.layout.naming] == DIFFERENT)
+        levels[given, apart], evidence.similarity[given, apart], evidence.surprise[given, apart] = DIFFERENT, 0, 0
+
     def _generations(self, evidence: Evidence, pairs: Pairs) -> None:
         """Sr and Jr count as two given names. Beside a name with neither, they are only half alike."""
         left, right = self.profiles.generations[pairs.left], self.profiles.generations[pairs.right]
@@ -207,12 +216,10 @@ class Comparer:
             evidence.levels[at, lowered] = np.minimum(evidence.levels[at, lowered], most[known])
             evidence.similarity[at, lowered] /= 2
 
-    def _titles_and_initials(self, evidence: Evidence, pairs: Pairs) -> None:
-        """Mr and Mrs count as two given names, whatever follows them. So do John A and John R."""
-        opposite = np.zeros(len(pairs), np.bool_)
-        for marks in (self.profiles.sexes, self.profiles.middle_initials):
-            left, right = marks[pairs.left], marks[pairs.right]
-            opposite |= (left != right) & (left > 0) & (right > 0)
+    def _titles(self, evidence: Evidence, pairs: Pairs) -> None:
+        """Mr and Mrs count as two given names, whether the same initial follows them or none."""
+        left, right = self.profiles.sexes[pairs.left], self.profiles.sexes[pairs.right]
+        opposite = (left != right) & (left * right > 0)
         for at in self.layout.of_kind("given_name"):
             evidence.levels[at, opposite], evidence.similarity[at, opposite] = DIFFERENT, 0
             evidence.surprise[at, opposite] = 0

@@ -1,7 +1,5 @@
 """Cutting a person's name into its parts. SQL has already normalised it, and put the given name first."""
 
-from string import ascii_lowercase
-
 import polars as pl
 
 from pgmatch.domain import languages
@@ -34,12 +32,6 @@ def sex(name: pl.Expr) -> pl.Expr:
 
 def sex_of_title(title: pl.Expr) -> pl.Expr:
     return title.replace_strict(_SEXES, default=None, return_dtype=pl.Int8)
-
-
-def middle_initial(name: pl.Expr) -> pl.Expr:
-    """The code of the one letter between the first name and the last, or else null."""
-    letters = {letter: ord(letter) for letter in ascii_lowercase}
-    return _bare(name).str.extract(r"^\S\S+ ([a-z]) \S\S+$").replace_strict(letters, default=None, return_dtype=pl.Int8)
 
 
 def generation(name: pl.Expr) -> pl.Expr:

@@ -98,11 +98,6 @@ class Profiles:
         in_names = map(person_names.sex, self._names("given_name", "full_name"))
         return self._first_of(*in_names, *map(person_names.sex_of_title, titles))
 
-    @cached_property
-    def middle_initials(self) -> Ints:
-        """For each person: a code for the R of John R Whitlock, or 0."""
-        return self._first_of(*map(person_names.middle_initial, self._names("full_name")))
-
     def _names(self, *kinds: str) -> list[pl.Expr]:
         """The fields of these kinds that name the record's own person."""
         fields = enumerate(self.layout.fields)

@@ -51,6 +51,10 @@ BEGIN
     IF strpos(words, '&') > 0 THEN
         words := regexp_replace(replace(words, '&#39;', ''), '&(?:amp|nbsp|quot|[lg]t|#[0-9][0-9]);', ' ', 'g');
     END IF;
+    -- The plus that ends a word, as in S10+, tells one product from another.
+    IF strpos(words || ' ', '+ ') > 0 THEN
+        words := regexp_replace(words, '(?<=[a-z0-9])[+]+(?= |$)', ' plus', 'g');
+    END IF;
     IF strpos(words, '.') > 0 THEN
         words := CASE
             WHEN words ~ '[0-9][.][0-9]' THEN regexp_replace(words, '(?<![0-9])[.]|[.](?![0-9])', ' ', 'g')

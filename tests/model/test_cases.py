@@ -233,6 +233,7 @@ def test_two_shops_of_a_chain_in_one_street_stay_apart():
     assert Table(SHOPS, rows).groups().tolist() == [0, 1]
 
 
-def test_two_middle_initials_are_two_people():
-    rows = [(f"john {middle} whitlock", "9 elm st", "60601") for middle in "ar"]
+@pytest.mark.parametrize("middles", [("a", "r"), ("adam", "robert")])
+def test_two_middle_names_are_two_people(middles):
+    rows = [(f"john {middle} whitlock", "9 elm st", "60601") for middle in middles]
     assert Table({"name": "full_name", "street": "address", "zip": "postcode"}, rows).groups().tolist() == [0, 1]

@@ -73,6 +73,8 @@ CASES = {
         [("Mr", "J", "Rothwell", "4 Larch Street"), ("Mrs", "J", "Rothwell", "4 Larch Street")],
         [],
     ),
+    "a plus": ("title brand", [(f"Zephyr S10{end}", "Zephyr") for end in ("", "+", " Plus")], [[1, 2]]),
+    "units": ("title brand", [("Vitamin D 25 mg", "Velkor"), ("Vitamin D 25 mcg", "Velkor")], []),
     "emails made of names": ("first_name last_name email", [row[:3] for row in namesakes(200)], []),
     "years of birth": ("first_name last_name birth_year", [(*row[:2], row[3]) for row in namesakes(300)], []),
     "sizes of a shirt": ("title sku price", SHIRTS, []),
