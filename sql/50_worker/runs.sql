@@ -1,5 +1,5 @@
 -- Runs: a first load, rebuild or retraining, cut into tasks. Each task is one transaction, so any worker can take
--- one, and a run that is killed goes on from the last that committed. A step starts when the one before has ended.
+-- one, and a run that is killed goes on from the last that committed.
 
 -- Puts off a retraining until the entries queued before it are absorbed, so that it sees their rows and labels.
 CREATE OR REPLACE FUNCTION pgmatch._put_off_retraining(matcher_row pgmatch._matcher) RETURNS boolean

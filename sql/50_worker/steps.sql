@@ -92,8 +92,9 @@ BEGIN
         RETURN (SELECT least(greatest(eighth, 50000), most_hits / (width * reach + 15)) FROM plan);
     ELSIF step = 'score' THEN
         -- It prepares the neighbours of its range too, so one range is cheapest. Those of a link have rivals in turn.
-        RETURN CASE WHEN records <= pgmatch._limit('scored_whole')
-                      OR (SELECT count(*) FROM pgmatch._source WHERE matcher = matcher_row.id) > 1
+        RETURN CASE WHEN records <= pgmatch._limit('scored_whole') OR matcher_row.options @> '{"across_only": true}'
+                      OR EXISTS (SELECT FROM pgmatch._source s WHERE matcher = matcher_row.id
+                                 AND pgmatch._declared_free(matcher_row.options, s.number, s.options))
                     THEN pgmatch._limit('scored_whole') ELSE 60000 END;
     END IF;
     RETURN CASE step WHEN 'embed' THEN 2000
