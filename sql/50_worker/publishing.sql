@@ -22,11 +22,11 @@ END $$;
 
 -- Whether the golden records that were made from the build in use hold for the same rows in another build.
 CREATE OR REPLACE FUNCTION pgmatch._inherits_golden(made pgmatch._build, in_use pgmatch._build) RETURNS boolean
-LANGUAGE sql IMMUTABLE
-RETURN (made).number <> (in_use).number AND (in_use).golden_rules IS NOT NULL
-   AND ((made).settings_checksum, (made).format, (made).watched, (made).kinds, (made).styles, (made).pools)
-       IS NOT DISTINCT FROM
-       ((in_use).settings_checksum, (in_use).format, (in_use).watched, (in_use).kinds, (in_use).styles, (in_use).pools);
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT made.number <> in_use.number AND in_use.golden_rules IS NOT NULL
+       AND (made.settings_checksum, made.format, made.watched, made.kinds, made.styles, made.pools) IS NOT DISTINCT FROM
+           (in_use.settings_checksum, in_use.format, in_use.watched, in_use.kinds, in_use.styles, in_use.pools)
+$$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_stage_members(
     matcher_id integer, build integer, ids bigint[], entities bigint[], sizes bigint[], scores real[], roots boolean[]

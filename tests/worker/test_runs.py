@@ -51,6 +51,10 @@ def test_a_run_writes_the_golden_records_of_changed_entities_only(matched, db):
     before = set(matched.rows(versions))
     db.execute("SELECT pgmatch.retrain('people')")
     assert set(matched.work().rows(versions)) == before
+    db.execute("UPDATE customer SET first_name = upper(first_name) WHERE id = 9; DELETE FROM customer WHERE id = 101")
+    db.execute("SELECT pgmatch.rebuild('people')")
+    assert len(before & set(matched.work().rows(versions))) == 28
+    assert matched.rows(GOLDEN) == written_afresh(matched)
 
 
 def test_a_retraining_heeds_golden_rules_that_changed_with_it(matched, db):
