@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
+from pgmatch.compare.levels import EXACT
 from pgmatch.compare.records import Doubles, Floats, Ints
 from pgmatch.learning.compared import ComparedPairs
 from pgmatch.model.mixture import Mixture
@@ -16,9 +17,10 @@ from pgmatch.model.rivals import FLOOR, HOPELESS, LEAD_NATS, MOST_LEAD, PartnerO
 
 # The mean and the standard deviation of each parameter's Gaussian prior, and its bounds.
 SLOPE = (0.6, 0.2, 0.4, 2)
-# What a claim of 0 adds to the log-odds that a record has a partner at all. It cannot be little: one source writes its
-# rows alike, so its decoys can look better than real partners.
+# What a claim of 0 adds to the log-odds that a record has a partner at all. It cannot be little where each source has
+# its own way of writing, since decoys then look better than real partners. Exact copies across them show one way.
 EVIDENCE = (1, 1.5, 1, 9)
+LEEWAY = 8  # by which its lower bound falls, if all matches are exact copies
 LOG_DUPLICATES = (-6, 3, -15, 0)  # the odds of a partner within the reference, beside those of one from outside it
 LEAST_SHIFT = -2  # where no record has a partner, this takes back what a candidate gains by being far ahead
 PLAIN = LEAD_NATS * MOST_LEAD  # a claim above this is a match even without its lead
@@ -31,6 +33,12 @@ def best_claims(sources: Ints, compared: ComparedPairs, mixture: Mixture) -> Flo
     leads = closeness - rivals.best_other(rivals.podium(closeness, FLOOR), compared.pairs, closeness)
     best = rivals.podium(claims(mixture(compared.evidence), leads), HOPELESS, places=1)
     return best.reshape(len(sources), rivals.width)
+
+
+def share_of_copies(compared: ComparedPairs, mixture: Mixture) -> float:
+    """How many of the matches are equal in every value that both records have."""
+    levels = compared.evidence.levels[:, compared.matching(mixture, 0)]
+    return float((levels >= EXACT).all(axis=0).sum() / max(levels.shape[1], 1))
 
 
 def serves_as_reference(
@@ -46,7 +54,9 @@ def serves_as_reference(
     return duplicate_free == {source} or bool(sizes[source] > sizes.max() / 2)
 
 
-def fit_partner_odds(targets: Floats, decoys: Floats, reference: int) -> tuple[PartnerOdds | None, float]:
+def fit_partner_odds(
+    targets: Floats, decoys: Floats, reference: int, copied: float
+) -> tuple[PartnerOdds | None, float]:
     """The odds that a best candidate is a partner, and the share of records that have one.
 
     Targets without a partner are spread as the decoys are. So at any claim, targets outnumber decoys by the share
@@ -57,6 +67,7 @@ def fit_partner_odds(targets: Floats, decoys: Floats, reference: int) -> tuple[P
     best = np.concatenate([targets, decoys]).astype(np.float64)
     signs = np.repeat([1, -1], [len(targets), len(decoys)])
     means, deviations, lowest, highest = np.array([SLOPE, EVIDENCE, LOG_DUPLICATES]).T
+    lowest[1] -= LEEWAY * copied**2  # a few copies arise by chance
 
     def odds_of(parameters: Doubles) -> PartnerOdds:
         slope, evidence, _, covered = parameters.tolist()

@@ -15,7 +15,7 @@ from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Field, Floats, Ints, Labels, Pairs, Records
 from pgmatch.learning import anchors, boosting, columns, expectations, fitting, priors, sampling, sources, variants
 from pgmatch.learning.compared import ComparedPairs
-from pgmatch.learning.decoys import best_claims, fit_partner_odds, serves_as_reference
+from pgmatch.learning.decoys import best_claims, fit_partner_odds, serves_as_reference, share_of_copies
 from pgmatch.learning.describing import describe
 from pgmatch.learning.summary import summarise
 from pgmatch.model.fitted import Calibration, Model, Rules, Scorer, probability
@@ -200,11 +200,11 @@ class _Training:
             best_claims(records.sources, self.compared, mixture),
             best_claims(own.records.sources, decoys, mixture),
         )
-        partner_odds, coverage = [], 0.0
+        partner_odds, coverage, copied = [], 0.0, share_of_copies(self.compared, mixture)
         for source in np.intersect1d(records.sources, own.records.sources).tolist():
             into = targets[complete & (records.sources != source), source]
             within = decoy_claims[own.asked & (own.records.sources == source), source]
-            odds, covered = fit_partner_odds(into, within, source)
+            odds, covered = fit_partner_odds(into, within, source, copied)
             coverage = max(coverage, covered)
             if odds and serves_as_reference(source, self.sizes, free, into, within):
                 partner_odds.append(odds)

@@ -8,6 +8,7 @@ import pytest
 
 from tests import generator
 from tests.generator import KINDS, Shape, generate
+from tests.tables import FIRMS, Maker, Table
 
 EXTRA_COLUMNS = [
     generator.with_copied_columns,
@@ -131,3 +132,17 @@ def test_relatives_are_not_linked_where_two_lists_do_not_overlap(seed):
     generated = generate(Shape("people", 500, duplicates=0, link=True, seed=seed))
     given = [row["given"] for row in generated.rows]
     assert [given[first] for first in generated.table.groups()] == given
+
+
+def test_near_names_are_not_linked_where_the_partners_are_plain_copies():
+    maker = Maker(1)
+    towns = [maker.word() for _ in range(250)]
+    trades = ["foods", "motors", "bank", "media", "mills", "ferries"]
+    names = [f"{town} {maker.choice(trades)}" for town in towns]
+    names += [f"{name} {maker.word()}" for name in names for _ in range(3)]
+    maker.shuffle(names)
+    reference, strangers, partners = names[:900], names[900:], names[:250]
+    rows = [(name,) for name in reference + strangers + partners]
+    groups = Table(FIRMS, rows, [1] * 900 + [2] * 350).groups()
+    assert (groups[900:1000] < 900).mean() < 0.05
+    assert groups[1000:].tolist() == list(range(250))
