@@ -124,7 +124,7 @@ END $$;
 -- What is said of an alias is said of its listing.
 CREATE OR REPLACE FUNCTION pgmatch._work_decisions(matcher_id integer, build integer, ids bigint[])
 RETURNS TABLE (left_record bigint, right_record bigint, same boolean, binding boolean, is_label boolean, teaches boolean)
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan AS $$
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET enable_mergejoin = off AS $$
 DECLARE
     listed bigint[];
 BEGIN
