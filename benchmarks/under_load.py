@@ -113,6 +113,8 @@ class UnderLoad(Bench):
                 db.execute(f"CREATE TABLE firm_{number} (id int PRIMARY KEY, name text)")
                 db.execute(f"SELECT pgmatch.create_matcher('firms_{number}', 'firm_{number}')")
         timed(PGMATCH, "worker", "--once", "--db", many)
+        self.db.execute("ALTER SYSTEM SET autovacuum = off")  # its transactions would be counted with the worker's
+        self.db.execute("SELECT pg_reload_conf()")
         counts = """SELECT xact_commit + xact_rollback FROM pg_stat_database
                     WHERE datname IN ('many', current_database()) ORDER BY datname = 'many'"""
         with running_worker("--db", many):
