@@ -14,6 +14,7 @@ from pgmatch.model.rivals import RivalContext, Rivals
 MOST_ACROSS = 4  # or a small source's few pairs would speak for a large one
 FEW_REPEATS, SOME_REPEATS, MANY_REPEATS = 0.04, 0.2, 0.4
 SURE, SURE_REPEATS = 8, 0.005  # log-odds that no look-alike reaches, and the most repeats among such links
+TRACE, FAR_FEWER = 0.02, 5  # the most, where another source has at least so many times as many
 MUCH_LARGER = 4
 
 
@@ -52,12 +53,15 @@ def duplicate_free(
     """The sources in which a record rarely has two partners, even when each of theirs takes only its best."""
     sources = rivals.sources
     present = frozenset(np.flatnonzero(sizes).tolist())
-    repeats = {}
+    repeats, sure_repeats = {}, {}
     for source in sorted(present):
         won = RivalContext(rivals, closeness, present - {source}).settle(margins) > 0
         found, sure = (rivals.candidates[won & (margins > bar)] for bar in (0, SURE))
-        if _repeats(sure, sources, source, complete) <= SURE_REPEATS:
-            repeats[source] = _repeats((found + same).distinct(), sources, source, complete)
+        sure_repeats[source] = _repeats(sure, sources, source, complete)
+        repeats[source] = _repeats((found + same).distinct(), sources, source, complete)
+    # Beside a source that is full of repeats, one with a trace of them is still the "one" of a many-to-one link.
+    most = np.clip(max(sure_repeats.values(), default=0) / FAR_FEWER, SURE_REPEATS, TRACE)
+    repeats = {source: share for source, share in repeats.items() if sure_repeats[source] <= most}
     # A much larger source offers more look-alikes, and is more likely to be somebody's clean list.
     larger = {source: sizes[source] >= MUCH_LARGER * (sizes.sum() - sizes[source]) for source in repeats}
     free = [source for source, share in repeats.items() if share <= (SOME_REPEATS if larger[source] else FEW_REPEATS)]

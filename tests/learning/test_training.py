@@ -46,6 +46,12 @@ def test_a_link_is_found_to_be_one_to_one_or_many_to_one(copies, free):
     assert table.train(duplicate_free=frozenset()).duplicate_free == set()
 
 
+def test_a_trace_of_copies_does_not_make_a_many_to_one_link_many_to_many():
+    rows = Maker(5).people(400)
+    table = Table(PEOPLE, rows + rows[:4] + rows * 2, [1] * 404 + [2] * 800)
+    assert table.train().duplicate_free == {1}
+
+
 def test_a_large_source_with_a_few_plain_copies_is_not_taken_as_free_of_them():
     rows = Maker(5).people(1500)
     table = Table(PEOPLE, rows[:200] + rows + rows[:6], [1] * 200 + [2] * 1506)
