@@ -34,10 +34,11 @@ def worker(
     """Keep every matcher up to date."""
     from pgmatch.cli import terminal
     from pgmatch.database.connection import Database
-    from pgmatch.jobs.session import sweep
+    from pgmatch.jobs import session
     from pgmatch.worker import service
 
-    sweep(Database(db))  # nobody waits for the matcher of a job that was killed
+    with session.connect(Database(db)) as connection:
+        session.sweep(connection)  # nobody waits for the matcher of a job that was killed
     if once and terminal.messages.is_terminal:
         with terminal.progress() as progress:
             service.run_once(Database(db), progress=progress, ray=ray)

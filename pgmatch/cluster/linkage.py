@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from pgmatch.cluster.refusals import NO_RIVAL, Reason, Refusals
 from pgmatch.compare.records import Bools, Doubles, Floats, Ints, Labels, Pairs, Roster
+from pgmatch.libraries import IMPORTING
 
 WITNESSES = 12  # pairs between two groups that are scored before they join, if there are so many
 SUPPORT = 0.7  # the share of the threshold that many pairs must reach on average; two must pass it
@@ -51,6 +50,10 @@ class Linkage:
 
 def components(size: int, pairs: Pairs) -> Ints:
     """For each position, the lowest position that these pairs connect it to."""
+    with IMPORTING:
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
     graph = coo_array((np.ones(len(pairs), np.bool_), (pairs.left, pairs.right)), shape=(size, size))
     count, component = connected_components(graph, directed=False)
     lowest = np.empty(count, np.int64)
@@ -127,6 +130,10 @@ class _Agglomeration:
     def force(self, same: Pairs) -> None:
         if not len(same):
             return
+        with IMPORTING:
+            from scipy.sparse import coo_array
+            from scipy.sparse.csgraph import minimum_spanning_tree
+
         self._add(same[~same.among(self.pairs)])
         edges = np.flatnonzero(self.pairs.among(same))
         between = Pairs.between(self.groups[self.pairs.left[edges]], self.groups[self.pairs.right[edges]])

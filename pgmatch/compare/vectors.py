@@ -9,6 +9,7 @@ import polars as pl
 
 from pgmatch.compare.records import Floats, Ints, Pairs, Records
 from pgmatch.errors import PgmatchError
+from pgmatch.libraries import IMPORTING
 
 DIMENSIONS = 256
 BUCKETS = 1 << 16
@@ -67,7 +68,8 @@ def semantic_vectors(texts: pl.Series, model: str = DEFAULT_MODEL) -> Floats:
 @cache
 def _encoder(model: str) -> Any:
     try:
-        from sentence_transformers import SentenceTransformer
+        with IMPORTING:
+            from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise PgmatchError("The semantic channel needs an extra. Run `pip install 'pgmatch[semantic]'`.") from error
     try:

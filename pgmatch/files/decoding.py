@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-import chardet
-
 from pgmatch.errors import PgmatchError
 from pgmatch.files.archives import not_a_table
 
@@ -49,6 +47,8 @@ def as_utf8(data: bytes, encoding: str | None, file: str) -> bytes:
 
 def _detect(data: bytes, file: str) -> str:
     """From the cells that are not plain ASCII, since numbers and codes would drown them."""
+    import chardet
+
     if CONTROL.search(sample := data[:START_BYTES]) or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         sample = data[: 16 * START_BYTES]
     else:

@@ -23,6 +23,7 @@ from pgmatch.jobs.matcher import MatcherViews, Source, names, opened
 from pgmatch.jobs.streaming import StreamedFile
 from pgmatch.jobs.summary import Summary, summarise
 from pgmatch.jobs.updating import Update
+from pgmatch.libraries import import_meanwhile
 from pgmatch.worker import Progress
 
 
@@ -150,10 +151,9 @@ def built(
     """A finished matcher of these inputs. With no name, it is dropped when the block ends."""
     if choices.update and name is None:
         raise PgmatchError("--update replaces the file that a matcher keeps. Name the matcher with --name.")
-    session.import_worker_meanwhile()
-    session.sweep(database)
     with ExitStack() as stack:
         connection = stack.enter_context(session.connect(database))
+        session.sweep(connection)
         wanted = [(left, choices.id)] + ([(right.given, right.id)] if right else [])
         answers = None if labels is None else pairs.read_labels(connection, labels)
         if choices.update and name in names(connection):
@@ -163,6 +163,7 @@ def built(
             return
         large = streaming.open_large(left, choices) if stream else None
         given = [large] if large else [choices.open(connection, *each) for each in wanted]
+        import_meanwhile(session.TO_START, session.TO_TRAIN, session.TO_LINK)
         stays = name is not None
         if name is None:
             name = stack.enter_context(session.temporary_matcher(database))

@@ -1,10 +1,8 @@
 """What every job starts with: a checked connection, and perhaps a matcher that must not outlast the job."""
 
-import importlib
 import logging
 import re
 import secrets
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -14,10 +12,18 @@ from pgmatch.database.connection import Database
 from pgmatch.database.schema import require_current
 from pgmatch.database.session import Connection, lift_timeouts
 from pgmatch.errors import PgmatchError
+from pgmatch.libraries import import_meanwhile
 from pgmatch.worker import Progress
 
 log = logging.getLogger("pgmatch.jobs")
 
+# What the worker imports for each part of its work, in the order in which it comes to need them.
+TO_START, TO_SCORE, TO_LINK, TO_TRAIN = (
+    "pgmatch.worker.service",
+    "xgboost",
+    "scipy.sparse.csgraph",
+    "pgmatch.worker.training",
+)
 TEMPORARY = re.compile(r"tmp_[0-9a-f]{15}")  # the digits are the number of its advisory lock
 
 
@@ -28,20 +34,11 @@ def connect(database: Database) -> Iterator[Connection]:
         yield connection
 
 
-def import_worker_meanwhile() -> None:
-    """The model's libraries take half a second to load, which can pass while the server takes in the rows."""
-
-    def load() -> None:
-        with suppress(Exception):  # `finish` meets it again
-            importlib.import_module("pgmatch.worker.service")
-
-    threading.Thread(target=load).start()
-
-
 def finish(database: Database, name: str, progress: Progress | None, ray: str | None = None) -> None:
     """Do all of the matcher's pending work here and now."""
     from pgmatch.worker.service import run_once
 
+    import_meanwhile(TO_SCORE, TO_LINK)
     run_once(database, name, progress, ray)
 
 
@@ -62,19 +59,18 @@ def temporary_matcher(database: Database) -> Iterator[str]:
             yield name
     finally:
         # When the server is gone, the error that says so is already on its way.
-        with suppress(PgmatchError):
-            sweep(database, name)
+        with suppress(PgmatchError), connect(database) as connection:
+            sweep(connection, name)
 
 
-def sweep(database: Database, own: str | None = None) -> None:
+def sweep(connection: Connection, own: str | None = None) -> None:
     """Drop the temporary matchers whose jobs have ended."""
-    with connect(database) as connection:
-        names = connection.execute("SELECT name FROM pgmatch.status WHERE options @> '{\"temporary\": true}'")
-        for name in [name for (name,) in names if TEMPORARY.fullmatch(name)]:
-            # It may be another role's, or another job may have swept it just now.
-            with suppress(psycopg.ProgrammingError), connection.transaction():
-                if name == own or _claim(connection, name):
-                    connection.execute("SELECT pgmatch.drop_matcher(%s)", [name])
+    names = connection.execute("SELECT name FROM pgmatch.status WHERE options @> '{\"temporary\": true}'")
+    for name in [name for (name,) in names if TEMPORARY.fullmatch(name)]:
+        # It may be another role's, or another job may have swept it just now.
+        with suppress(psycopg.ProgrammingError), connection.transaction():
+            if name == own or _claim(connection, name):
+                connection.execute("SELECT pgmatch.drop_matcher(%s)", [name])
 
 
 def _claim(connection: Connection, name: str) -> bool:

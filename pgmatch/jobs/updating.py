@@ -17,6 +17,7 @@ from pgmatch.jobs import inputs, pairs, replacing, session
 from pgmatch.jobs.choices import Choices, Right
 from pgmatch.jobs.inputs import FileInput, Given, Input
 from pgmatch.jobs.matcher import MatcherViews, Source
+from pgmatch.libraries import import_meanwhile
 from pgmatch.worker import Progress
 
 ROW_IDS = ["source", "id"]
@@ -66,6 +67,10 @@ def update(
 ) -> Update:
     """Either every file is replaced, or none is. A table needs nothing, since the matcher follows it."""
     _refuse_other_choices(matcher, given, right, choices)
+
+    # Without ids it takes the model to recognise the rows. Otherwise the server has work to do before that is needed.
+    numbered = any(source.key == [imports.ROW] for source in matcher.sources)
+    import_meanwhile(session.TO_START, *([session.TO_SCORE] if numbered else []))
 
     def catch_up() -> None:
         if matcher.status("pending", "state") != {"pending": 0, "state": "ready"}:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import xgboost
 
 from pgmatch.compare.comparisons import Layout
 from pgmatch.compare.evidence import Comparer, Evidence
@@ -15,9 +14,13 @@ from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Field, Floats, Pairs, Records
 from pgmatch.compare.similarities import MENU, measure
 from pgmatch.errors import PgmatchError
+from pgmatch.libraries import IMPORTING
 from pgmatch.model.features import RECORD, RISING, Feature, basic_features, context_features, detailed_features
 from pgmatch.model.mixture import Mixture
 from pgmatch.model.rivals import PartnerOdds, RivalContext, Rivals
+
+if TYPE_CHECKING:
+    import xgboost
 
 SURE = 10  # log-odds beyond this are flattened, so that labels can still overturn them and scores stay in order
 
@@ -88,7 +91,7 @@ class Model:
     duplicate_free: frozenset[int]
     coverage: float | None
     calibration: Calibration
-    booster: xgboost.Booster
+    booster: "xgboost.Booster"
     summary: dict[str, Any]
     threshold: float = 0.5
     taught: bool = False
@@ -120,6 +123,9 @@ class Model:
 
     @classmethod
     def load(cls, settings: dict[str, Any], booster: bytes, counts: bytes) -> Self:
+        with IMPORTING:
+            import xgboost
+
         return cls(
             Layout.load(settings["layout"]),
             TermFrequencies.load(counts),
@@ -236,6 +242,8 @@ class Scorer:
 
     def explain(self, pairs: Pairs) -> Explanation:
         """Each field's similarity, and what the mixture and the booster together make of it."""
+        import xgboost  # the booster has loaded it
+
         model, evidence = self.model, self.comparer(pairs)
         comparisons = np.array([comparison.field for comparison in model.layout.comparisons])
         fields = np.arange(len(model.layout.fields))

@@ -1,14 +1,17 @@
 """The two methods with no classifier. Each stands where a model does, and scores a pair by a cosine."""
 
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from pgmatch.compare import vectors
 from pgmatch.compare.records import Floats, Pairs, Records
+from pgmatch.libraries import IMPORTING
 from pgmatch.model.fitted import Explanation, Rules, Scorer
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 TFIDF_THRESHOLD = 0.8
 PAIRS_PER_SLICE = 20_000
@@ -52,7 +55,7 @@ class Method:
 class Cosines:
     """`rows` has a vector per record, sparse or dense. A record with no values scores 0."""
 
-    def __init__(self, records: Records, rows: sparse.csr_array | Floats | None) -> None:
+    def __init__(self, records: Records, rows: "sparse.csr_array | Floats | None") -> None:
         self.fields = records.values.width
         self.rows = np.zeros((len(records), 1), np.float32) if rows is None else rows
         every = np.arange(len(records))
@@ -78,7 +81,10 @@ class Cosines:
 AnyScorer: TypeAlias = Scorer | Cosines
 
 
-def _tfidf(records: Records, weights: Floats) -> sparse.csr_array | None:
+def _tfidf(records: Records, weights: Floats) -> "sparse.csr_array | None":
+    with IMPORTING:
+        from scipy import sparse
+
     found = [(start + rows, hashes) for start, rows, hashes in vectors.trigrams(vectors.texts_of(records))]
     if not found:
         return None

@@ -7,8 +7,9 @@ import polars as pl
 
 from pgmatch.cluster.division import Division
 from pgmatch.cluster.post import Topic
+from pgmatch.libraries import IMPORTING
 from pgmatch.model.methods import AnyScorer
-from pgmatch.worker import changes, embedding, scan, training
+from pgmatch.worker import changes, embedding, scan
 from pgmatch.worker.matcher import Decisions, Edges, Matcher
 from pgmatch.worker.neighbourhood import Neighbourhood, Scoring
 from pgmatch.worker.queries.parts import Course
@@ -51,6 +52,9 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
             hits = matcher.parts.collect(scan.HITS, task.first_id)
             matcher.write.put_candidates(*scan.ranked(matcher.parts.scan_plan().k, hits))
         case "train":
+            with IMPORTING:
+                from pgmatch.worker import training
+
             memory.around = memory.scorer = None
             if whole := training.train_model(matcher, course):
                 memory.run, (memory.around, memory.scorer) = matcher.setup.run, whole

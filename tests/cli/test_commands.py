@@ -56,6 +56,21 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"polars", "numpy", "psycopg", "sqlalchemy", "rich.console"}
 
 
+def test_a_worker_starts_without_the_models_libraries_and_only_xgboost_is_denied_scikit_learn(tmp_path):
+    (tmp_path / "sklearn.py").touch()
+    program = """
+import sys
+from pgmatch.cli import startup
+startup.hasten()
+import pgmatch.jobs.matching, pgmatch.worker.service
+assert not {"scipy", "xgboost", "chardet"} & sys.modules.keys()
+import xgboost
+assert "sklearn" not in sys.modules
+import sklearn
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
 def test_rows_go_to_stdout_and_the_summary_shows_users_text_as_text(run):
     frame = people().with_columns(last_name="[red]:smile:\x1b[2J" + pl.col("last_name")).rename({"city": "[/b]"})
     done = run("dedupe", "-", "--kind", "last_name=family_name", "--option", "k=5", input=frame.write_csv())
