@@ -80,12 +80,15 @@ RETURN one = other OR array_remove(pgmatch._values(one), '') && pgmatch._values(
 
 -- Moves the values of columns such as phone2 and maiden_name into the fields that they are further values of.
 -- `pools` is as _infer_pools gives it. Where names are in parts, a whole alias gives each part its first or last word.
-CREATE OR REPLACE FUNCTION pgmatch._pool(pools integer[], kinds text[], norm text[]) RETURNS text[]
+-- The fields `in_step` keep as many places as the fullest of them, so a former street never gets the present postcode.
+CREATE OR REPLACE FUNCTION pgmatch._pool(pools integer[], kinds text[], in_step integer[], norm text[]) RETURNS text[]
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
     moved constant text[] := norm;
     pool integer[];
     further text;
+    field integer;
+    places integer := 0;
 BEGIN
     FOREACH pool SLICE 1 IN ARRAY pools LOOP
         further := CASE
@@ -95,8 +98,13 @@ BEGIN
         norm[pool[2]] := concat(norm[pool[2]], E'\n', further);
         norm[pool[1]] := NULL;
     END LOOP;
+    FOREACH field IN ARRAY in_step LOOP
+        places := greatest(places, cardinality(pgmatch._values(rtrim(norm[field], E'\n'))));
+    END LOOP;
     FOREACH pool SLICE 1 IN ARRAY pools LOOP
-        norm[pool[2]] := nullif(rtrim(norm[pool[2]], E'\n'), '');
+        norm[pool[2]] := CASE WHEN places > 1 AND pool[2] = ANY (in_step)
+                              THEN pgmatch._join_values((pgmatch._values(norm[pool[2]]))[:places])
+                              ELSE nullif(rtrim(norm[pool[2]], E'\n'), '') END;
     END LOOP;
     RETURN norm;
 END

@@ -1,5 +1,13 @@
 -- Normalising rows into records.
 
+-- The parts of an address that take further values from other fields.
+CREATE OR REPLACE FUNCTION pgmatch._pooled_address_parts(build pgmatch._build) RETURNS integer[]
+LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN ARRAY(SELECT i FROM unnest(build.pools[:][2:2]) i
+                 WHERE build.kinds[i] = ANY (@kinds:address_part@) OR build.roles -> build.fields[i] ? 'town');
+END $$;
+
 -- Normalises one record. Bulk steps use _store_records, which has the planner resolve each kind once.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_record(build pgmatch._build, source smallint, raw text[]) RETURNS text[]
 LANGUAGE plpgsql STABLE AS $$
@@ -11,7 +19,10 @@ BEGIN
         value := left(raw[i], pgmatch._limit('value_length'));
         norm[i] := pgmatch._stored_form(build.kinds[i], build.styles -> source::text ->> (i - 1), value);
     END LOOP;
-    RETURN CASE WHEN build.pools IS NULL THEN norm ELSE pgmatch._pool(build.pools, build.kinds, norm) END;
+    IF build.pools IS NULL THEN
+        RETURN norm;
+    END IF;
+    RETURN pgmatch._pool(build.pools, build.kinds, pgmatch._pooled_address_parts(build), norm);
 END $$;
 
 -- Normalises one source's rows in a range of ids, into `records`.
@@ -25,10 +36,10 @@ BEGIN
              SELECT id, digest, block, $1, key, %s
              FROM (SELECT id, pgmatch._digest(raw, block) AS digest, block, key, %s
                    FROM rows WHERE source = $1 AND id BETWEEN $2 AND $3 OFFSET 0) s',
-            format(CASE WHEN build.pools IS NULL THEN 'ARRAY[%s]' ELSE 'pgmatch._pool($4, $5, ARRAY[%s])' END,
+            format(CASE WHEN build.pools IS NULL THEN 'ARRAY[%s]' ELSE 'pgmatch._pool($4, $5, $6, ARRAY[%s])' END,
                    string_agg(format('pgmatch._stored_form(%L, %L, v%s)',
                                      build.kinds[i], build.styles -> source::text ->> (i - 1), i), ', ' ORDER BY i)),
             string_agg(format('left(raw[%1$s], %2$s) AS v%1$s', i, pgmatch._limit('value_length')), ', '))
         FROM generate_subscripts(build.kinds, 1) i)
-    USING source, first_id, last_id, build.pools, build.kinds;
+    USING source, first_id, last_id, build.pools, build.kinds, pgmatch._pooled_address_parts(build);
 END $$;

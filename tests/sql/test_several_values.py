@@ -79,6 +79,18 @@ def test_only_a_records_own_further_values_are_pooled(db):
     ]
 
 
+def test_a_former_street_with_no_postcode_does_not_get_the_present_one(db):
+    query = """SELECT pgmatch._pool('{{4,1},{5,2},{6,3}}', '{address,postcode,phone,address,postcode,phone}', '{1,2}',
+                                    %s::text[])"""
+    for given, pooled in [
+        (["5 elm st", "303", "555", "12 oak st", None, None], ["5 elm st\n12 oak st", "303\n", "555"]),
+        ([None, "303", None, "12 oak st", None, "555"], ["\n12 oak st", "303\n", "\n555"]),
+        (["5 elm st", None, None, "12 oak st", None, None], ["5 elm st\n12 oak st", None, None]),
+        (["5 elm st", "303", "555", None, None, None], ["5 elm st", "303", "555"]),
+    ]:
+        assert db.execute(query, [given]).fetchone() == ([*pooled, None, None, None],)
+
+
 @pytest.mark.parametrize("planned_for", [None, 30_000])
 def test_each_value_makes_keys_and_leaves_none_behind(db, planned_for):
     rows = people(200)
