@@ -7,6 +7,41 @@ RETURN ARRAY['audits', 'audit_pairs', 'revisions', 'claims'];
 CREATE OR REPLACE FUNCTION pgmatch._joined_pairs() RETURNS numeric
 LANGUAGE sql STABLE AS $$ SELECT coalesce(sum(size::bigint * (size - 1) / 2), 0) FROM members WHERE root $$;
 
+-- An audit needs every record's candidates. This is the plan for finding them by a scan, if one can: see _can_scan.
+CREATE OR REPLACE FUNCTION pgmatch._audit_scan_plan(matcher_id integer, build integer)
+RETURNS TABLE (k integer, margin integer, crossed bigint, targets jsonb)
+LANGUAGE plpgsql @as_owner@ AS $$
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'review');
+    PERFORM pgmatch._enter(matcher_id, build);
+    RETURN QUERY
+    SELECT p.k, p.margin, p.crossed,
+           (SELECT jsonb_object_agg(number, pgmatch._targets(matcher_id, number))
+            FROM pgmatch._source WHERE matcher = matcher_id)
+    FROM plan p WHERE p.channels = '{keys}' AND p.depth = 0 AND pgmatch._reference(matcher_id) IS NULL;
+END $$;
+
+-- The probes of these records, as _store_probes would store them.
+CREATE OR REPLACE FUNCTION pgmatch._audit_probes(matcher_id integer, build integer, ids bigint[])
+RETURNS TABLE (source smallint, packed bytea)
+LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET enable_memoize = off SET work_mem = '64MB' AS $$
+DECLARE
+    p pgmatch._plan;
+    counted record;
+    piece record;
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'review');
+    PERFORM pgmatch._enter(matcher_id, build);
+    p := pgmatch._current_plan();
+    counted := pgmatch._token_counts();
+    FOR piece IN SELECT * FROM pgmatch._by_source(ids) LOOP
+        RETURN QUERY
+        EXECUTE format($sql$SELECT $5, coalesce(string_agg(packed, ''), '') FROM (%s) made$sql$,
+                       pgmatch._probes_sql(p, everyone => false))
+        USING p, piece.ids, counted.known, counted.counts, piece.source;
+    END LOOP;
+END $$;
+
 -- Call it in the snapshot from which the pairs were drawn.
 CREATE OR REPLACE FUNCTION pgmatch._put_audit(
     name text, design jsonb, for_page boolean, lefts bigint[], rights bigint[], strata bigint[]

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 import pgmatch
 from pgmatch import PgmatchError
 from pgmatch.cli.app import app
+from pgmatch.worker import asking, auditing
 from tests.people import people
 
 
@@ -49,6 +50,19 @@ def test_an_audit_measures_the_delivered_entities_and_changes_nothing(matched, d
     matched.decide(4, 5, None)
     with pytest.raises(PgmatchError, match=r"have changed .* precision was then 66\.7%"):
         matched.work(), evaluate(answers)
+
+
+def test_a_scan_gives_an_audit_the_pairs_that_the_index_would(matched, database, monkeypatch):
+    monkeypatch.setattr(auditing, "RECORDS_PER_BATCH", 40)
+
+    def pairs(most_scanned):
+        monkeypatch.setattr(auditing, "MOST_SCANNED", most_scanned)
+        with asking.opened(database, "people") as matcher:
+            found = auditing.population(matcher, matcher.members(None)).affinities
+            assert isinstance(matcher.read, auditing._ScannedReads) == bool(most_scanned)
+        return set(found.select("one", "other").iter_rows())
+
+    assert pairs(1000) == pairs(0) != set()
 
 
 def test_a_link_is_audited_across_its_sources_and_labels_may_name_theirs(database):
