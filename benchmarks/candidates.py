@@ -56,7 +56,7 @@ def measure(url: str, folder: Path) -> str:
         with asking.opened(Database(url), "measured") as matcher:
             ids, truth = matcher.ids(), true_pairs(folder, linked)
             ends = [asking.record_ids(matcher, column.to_list(), side) for side, column in enumerate(truth, 1)]
-            lefts, rights, _ = matcher.read.candidates(ids, False)
+            lefts, rights, _ = matcher.read.candidates(ids)
         db.execute("SELECT pgmatch.drop_matcher('measured')")
     wanted, found = (Pairs.between(*(np.searchsorted(ids, end) for end in both)) for both in (ends, (lefts, rights)))
     direct = wanted.among(found)

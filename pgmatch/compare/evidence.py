@@ -65,7 +65,8 @@ class Comparer:
         self.profiles, self.layout = profiles, profiles.layout
         self.align = Aligner(profiles, counts)
         self.unique = np.log(counts.entities + UNSEEN)
-        self.surprise = {at: self._surprise_of_values(counts, at) for at in profiles.whole}
+        surprises = on_every_core(lambda at: self._surprise_of_values(counts, at), profiles.whole)
+        self.surprise = dict(zip(profiles.whole, surprises, strict=True))
         self.wordings = counts.wordings
         fields = range(len(self.layout.fields))
         self.reworded = {at: checksums(profiles.columns[at], at) for at in fields if self.wordings.has_space(at)}

@@ -100,7 +100,7 @@ def channel_recall(database: Database, name: str, given: pl.DataFrame) -> dict[s
     """The share of these true pairs that each candidate channel finds, and that `all` find together."""
     with opened(database, name) as matcher:
         lefts, rights = ends(matcher, given)
-        ones, others, masks = matcher.read.candidates(distinct(lefts, rights), False)
+        ones, others, masks = matcher.read.candidates(distinct(lefts, rights))
         bits = matcher.read.channels()
     ids = distinct(lefts, rights, ones, others)
     wanted = Pairs.between(np.searchsorted(ids, lefts), np.searchsorted(ids, rights))

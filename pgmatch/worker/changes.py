@@ -44,11 +44,11 @@ def match_again(matcher: Matcher, absorbed: Absorbed) -> Ints:
 def _around(matcher: Matcher, absorbed: Absorbed) -> Neighbourhood:
     """Where rivals do not count, a neighbour seeks candidates only if a record that it lost does not find it again."""
     changed = distinct(absorbed.changed)
-    lefts, rights, _ = matcher.read.candidates(changed, stored=False)
+    lefts, rights, _ = matcher.read.candidates(changed)
     losses = pl.DataFrame({"record": absorbed.lost, "found": absorbed.neighbours})
     bereft = losses.join(pl.DataFrame({"record": lefts, "found": rights}), ["record", "found"], "anti")["found"]
     if len(seeking := np.setdiff1d(bereft.to_numpy(), changed)):
-        more = matcher.read.candidates(seeking, stored=False)
+        more = matcher.read.candidates(seeking)
         lefts, rights = np.concatenate([lefts, more.lefts]), np.concatenate([rights, more.rights])
     centre = distinct(changed, seeking)
     return Neighbourhood.of(matcher, centre, distinct(centre, rights), lefts, rights)

@@ -1,5 +1,6 @@
 """One matcher as the worker sees it within a transaction: its settings, its model, and what it has stored."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -14,10 +15,11 @@ from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 from pgmatch.model.fitted import Model, Rules
 from pgmatch.model.methods import Method
-from pgmatch.worker.queries import reading, scheduling
+from pgmatch.worker.queries import candidates, reading, scheduling
 from pgmatch.worker.queries.parts import Parts
 from pgmatch.worker.queries.reading import Answers, Members, Reads
 from pgmatch.worker.queries.writing import Writes
+from pgmatch.worker.scan import Found
 
 RECORDS_PER_CALL = 100_000
 VECTORS_PER_CALL = 20_000
@@ -138,13 +140,18 @@ class Matcher:
         """With `seeking`, only those that seek candidates in this run."""
         return self.read.ids(first, last, self.setup.silent if seeking else None)
 
+    def candidates(self, ids: Ints) -> Found:
+        return candidates.of(self.parts, ids) if self.stored_candidates else Found(*self.read.candidates(ids)[:2])
+
     def records(self, ids: Ints, embedded: bool = False) -> Records:
         """The records with these ascending ids. `embedded` adds their sentence embeddings, if the build has any."""
-        sources, frames = [np.empty(0, np.int64)], [pl.DataFrame(schema=dict.fromkeys(self.setup.fields, pl.String))]
-        for start in range(0, len(ids), RECORDS_PER_CALL):
-            source, norms = self.read.records(ids[start : start + RECORDS_PER_CALL])
-            frames.append(self.values(norms))
-            sources.append(source)
+        sources, parsing = [np.empty(0, np.int64)], []
+        with ThreadPoolExecutor(1) as meanwhile:  # while the server reads the next records
+            for start in range(0, len(ids), RECORDS_PER_CALL):
+                source, norms = self.read.records(ids[start : start + RECORDS_PER_CALL])
+                parsing.append(meanwhile.submit(self.values, norms))
+                sources.append(source)
+        frames = [pl.DataFrame(schema=dict.fromkeys(self.setup.fields, pl.String)), *(each.result() for each in parsing)]
         embeddings = self._embeddings(ids) if embedded and self.setup.vectors == "semantic" else None
         return Records(ids, np.concatenate(sources), pl.concat(frames, rechunk=True), embeddings)
 

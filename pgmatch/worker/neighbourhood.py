@@ -32,12 +32,11 @@ class Neighbourhood:
 
     @classmethod
     def load(cls, matcher: Matcher, centre: Ints, rivals: bool = True) -> Self:
-        stored = matcher.stored_candidates
-        lefts, rights, _ = matcher.read.candidates(centre, stored)
+        lefts, rights = matcher.candidates(centre)
         searched = distinct(centre, rights)
         if rivals and len(searched) > len(centre):
             near = searched[~np.isin(searched, centre)]
-            more_lefts, more_rights, _ = matcher.read.candidates(near, stored)
+            more_lefts, more_rights = matcher.candidates(near)
             lefts, rights = np.concatenate([lefts, more_lefts]), np.concatenate([rights, more_rights])
         return cls.of(matcher, centre, searched, lefts, rights)
 

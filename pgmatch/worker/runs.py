@@ -12,6 +12,7 @@ from pgmatch.model.methods import AnyScorer
 from pgmatch.worker import changes, embedding, scan
 from pgmatch.worker.matcher import Decisions, Edges, Matcher
 from pgmatch.worker.neighbourhood import Neighbourhood, Scoring
+from pgmatch.worker.queries import candidates
 from pgmatch.worker.queries.parts import Course
 from pgmatch.worker.queries.reading import Answers
 from pgmatch.worker.queries.scheduling import Task
@@ -50,7 +51,7 @@ def perform(matcher: Matcher, task: Task, memory: Memory) -> None:
             _scan(matcher, task.first_id, course)
         case "rank":
             hits = matcher.parts.collect(scan.HITS, task.first_id)
-            matcher.write.put_candidates(*scan.ranked(matcher.parts.scan_plan().k, hits))
+            candidates.store(matcher.parts, scan.ranked(matcher.parts.scan_plan().k, hits))
         case "train":
             with IMPORTING:
                 from pgmatch.worker import training

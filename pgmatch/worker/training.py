@@ -45,13 +45,13 @@ def train_model(matcher: Matcher, course: Course) -> tuple[Neighbourhood, AnySco
     else:
         model = Method.fit(method, population or records, rules, matcher.setup.threshold)
     if silent is not None and silent not in model.duplicate_free | rules.known_free:
-        matcher.write.end_silence()
+        matcher.parts.seek_candidates(silent=None)
         return None
     scorer = around.scorer(matcher, model)
     weights = _quick_weights(matcher, around, model, scorer)
     matcher.write.put_model(model.threshold, weights, model.summary, StoredModel(*model.dump()))
     if course.from_edges and not _edges_suffice(matcher, around, model, scorer):
-        matcher.parts.seek_candidates()
+        matcher.parts.seek_candidates(silent)
     return None if excerpt else (around, scorer)
 
 
@@ -84,7 +84,7 @@ def _draw(matcher: Matcher, answered: Ints, course: Course) -> tuple[Neighbourho
 
 def _seeker(matcher: Matcher, course: Course) -> Callable[[Ints], scan.Found]:
     if not course.scans_sample:
-        return lambda ids: scan.Found(*matcher.read.candidates(ids, stored=False)[:2])
+        return lambda ids: scan.Found(*matcher.read.candidates(ids)[:2])
     k, hits = matcher.parts.scan_plan().k, matcher.parts.collect(scan.SAMPLE_HITS, 0)
     return lambda ids: scan.ranked(k, hits.filter(np.isin(hits["record"].to_numpy(), ids)))
 

@@ -40,12 +40,12 @@ LANGUAGE sql STABLE AS $sql$
     FROM pgmatch._recipes(p)
 $sql$;
 
--- A query for (key, sketch, id, packed): each probe of the records $2 in their own source, and its bytes for the scan.
+-- A query for (key, sketch, id, source, packed): each probe of the records $2 in their own source, and its bytes for the scan.
 -- $1 is the plan, and $3 and $4 are `pgmatch._token_counts()`.
 CREATE OR REPLACE FUNCTION pgmatch._probes_sql(p pgmatch._plan, everyone boolean) RETURNS text
 LANGUAGE sql STABLE AS $sql$
     SELECT format($$
-        SELECT own_key AS key, r.sketch, r.id, int8send(own_key) || r.packed || k.terms AS packed
+        SELECT own_key AS key, r.sketch, r.id, r.source, int8send(own_key) || r.packed || k.terms AS packed
         FROM (SELECT *, pgmatch._half_of_slots(sketch) AS half_of_slots,
                      int8send(sketch) || int8send(id) || int8send(block) AS packed
               FROM (SELECT r.*, %s AS sketch FROM pgmatch._readings_among($2) r OFFSET 0) r OFFSET 0) r,

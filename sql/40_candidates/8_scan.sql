@@ -38,17 +38,13 @@ DECLARE
     counted constant record := pgmatch._token_counts();
     statement constant text := format(
         $sql$WITH made AS (%s) %s INSERT INTO probes (part, source, packed)
-             SELECT ((key >> 48) & 0xFFFF) %% $5, $6, string_agg(packed, '') FROM made GROUP BY 1$sql$,
+             SELECT ((key >> 48) & 0xFFFF) %% $5, source, string_agg(packed, '') FROM made GROUP BY 1, 2$sql$,
         pgmatch._probes_sql(p, everyone),
         CASE WHEN with_keys
              THEN ', indexed AS (INSERT INTO keys (key, sketch, record) SELECT key, sketch, id FROM made)' END);
-    piece record;
 BEGIN
-    FOR piece IN
-        SELECT s.source, s.ids[start:start + step - 1] AS ids
-        FROM pgmatch._by_source(_store_probes.ids) s, generate_series(1, cardinality(s.ids), step) start
-    LOOP
-        EXECUTE statement USING p, piece.ids, counted.known, counted.counts, parts, piece.source;
+    FOR start IN 1 .. cardinality(ids) BY step LOOP
+        EXECUTE statement USING p, ids[start:start + step - 1], counted.known, counted.counts, parts;
     END LOOP;
 END
 $$;
@@ -77,17 +73,5 @@ BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
     RETURN QUERY SELECT p.source, p.packed FROM probes p WHERE part = of_part;
-END
-$$;
-
--- A record is repeated for each of its candidates, and they all come in one call.
-CREATE OR REPLACE FUNCTION pgmatch._work_put_candidates(
-    matcher_id integer, build integer, ids bigint[], others bigint[]
-) RETURNS void
-LANGUAGE plpgsql @as_owner@ SET enable_hashagg = off SET work_mem = '64MB' AS $$
-BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id, build);
-    INSERT INTO pairs SELECT id, array_agg(other) FROM (SELECT unnest(ids), unnest(others)) p(id, other) GROUP BY id;
 END
 $$;

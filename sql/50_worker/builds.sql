@@ -69,13 +69,34 @@ BEGIN
     RETURN number;
 END $$;
 
--- Copies each source in one statement. Reading it in pieces could miss a row that an update moved between them.
+-- Copies a source in one statement. Reading it in pieces could miss a row that an update moved between them.
+CREATE OR REPLACE FUNCTION pgmatch._copy_rows(made pgmatch._build, origin pgmatch._source) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    id_sequence constant regclass := pgmatch._id_sequence();
+BEGIN
+    PERFORM pgmatch._lock_for_reading(origin.relation);
+    -- With no ids to keep, the rows can go straight into the copy. A function would first write them to disk.
+    IF origin.links = '{}' AND pgmatch._route(origin.relation) = 'direct'
+        AND NOT EXISTS (SELECT FROM members) AND NOT EXISTS (SELECT FROM queue) THEN
+        EXECUTE format('INSERT INTO rows (id, block, source, key, raw) SELECT nextval($1), block, $2, key, raw FROM (%s) r',
+                       pgmatch._own_rows_sql(origin, made.watched)) USING id_sequence, origin.number;
+        RETURN;
+    END IF;
+    INSERT INTO rows (id, block, source, key, raw)
+    SELECT coalesce(known.id, nextval(id_sequence)), r.block, origin.number, r.key, r.raw
+    FROM pgmatch._all_rows(origin, made.watched) r LEFT JOIN (
+        SELECT key, coalesce(min(record), min(entry)) AS id FROM (
+            SELECT key, record, NULL AS entry FROM members WHERE source = origin.number
+            UNION ALL SELECT key, NULL, id FROM queue WHERE source = origin.number) k
+        GROUP BY key) known USING (key);
+END $$;
+
 -- The scan settings fix the order in which rows arrive, and so their ids, on which the model's sample depends.
 CREATE OR REPLACE FUNCTION pgmatch._stage(made pgmatch._build) RETURNS void
 LANGUAGE plpgsql SET synchronize_seqscans = off SET max_parallel_workers_per_gather = 0
 SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
-    id_sequence constant regclass := pgmatch._id_sequence();
     origin pgmatch._source;
     missed_writes boolean;
 BEGIN
@@ -85,13 +106,7 @@ BEGIN
     INSERT INTO covered SELECT id FROM queue;
     FOR origin IN SELECT * FROM pgmatch._source WHERE matcher = made.matcher ORDER BY number LOOP
         PERFORM pgmatch._copy_related(origin);
-        INSERT INTO rows (id, block, source, key, raw)
-        SELECT coalesce(known.id, nextval(id_sequence)), r.block, origin.number, r.key, r.raw
-        FROM pgmatch._all_rows(origin, made.watched) r LEFT JOIN (
-            SELECT key, coalesce(min(record), min(entry)) AS id FROM (
-                SELECT key, record, NULL AS entry FROM members WHERE source = origin.number
-                UNION ALL SELECT key, NULL, id FROM queue WHERE source = origin.number) k
-            GROUP BY key) known USING (key);
+        PERFORM pgmatch._copy_rows(made, origin);
     END LOOP;
     PERFORM pgmatch._look_back_from_rebuild(made);
     PERFORM pgmatch._welcome_back(made, NULL);

@@ -64,22 +64,15 @@ BEGIN
         FROM unnest(pgmatch._texts(pgmatch._describe_plan() -> 'channels')) c;
 END $$;
 
--- A run has its candidates stored; live work finds them afresh.
 CREATE OR REPLACE FUNCTION pgmatch._work_candidates(
-    matcher_id integer, build integer, ids bigint[], stored boolean,
-    OUT lefts bigint[], OUT rights bigint[], OUT channels bigint[]
+    matcher_id integer, build integer, ids bigint[], OUT lefts bigint[], OUT rights bigint[], OUT channels bigint[]
 )
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
-    IF stored THEN
-        SELECT array_agg(record), array_agg(other) INTO lefts, rights
-        FROM (SELECT record, unnest(others) AS other FROM pairs WHERE record = ANY ((SELECT ids)::bigint[])) p;
-    ELSE
-        SELECT array_agg(record), array_agg(other), array_agg(channel) INTO lefts, rights, channels
-        FROM pgmatch._candidates_of(matcher_id, ids);
-    END IF;
+    SELECT array_agg(record), array_agg(other), array_agg(channel) INTO lefts, rights, channels
+    FROM pgmatch._candidates_of(matcher_id, ids);
 END $$;
 
 -- The candidates of these records in their own sources, which a link does not otherwise seek.

@@ -32,13 +32,22 @@ BEGIN
     INSERT INTO parcels (topic, part, packed) SELECT of_topic, unnest(for_parts), unnest(contents);
 END $$;
 
-CREATE OR REPLACE FUNCTION pgmatch._work_collect(matcher_id integer, build integer, of_topic text, for_part bigint)
+-- Finds the candidates of these records, and leaves them as pgmatch/worker/queries/candidates.py reads them.
+CREATE OR REPLACE FUNCTION pgmatch._store_candidates(matcher_id integer, ids bigint[], everyone boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO parcels (topic, part, packed)
+    SELECT 'candidates', record >> 10, string_agg(int8send(record) || int8send(other), '')
+    FROM pgmatch._candidates_of(matcher_id, ids, everyone) GROUP BY 2;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._work_collect(matcher_id integer, build integer, of_topic text, for_parts bigint[])
 RETURNS SETOF bytea
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    RETURN QUERY SELECT packed FROM parcels WHERE (topic, part) = (of_topic, for_part);
+    RETURN QUERY SELECT packed FROM parcels WHERE topic = of_topic AND part = ANY (for_parts);
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_all_ids(matcher_id integer, build integer, first_id bigint, last_id bigint)

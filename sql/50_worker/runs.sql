@@ -131,7 +131,7 @@ END $$;
 -- The tables of a build that hold a run's work in progress, and are empty between runs.
 CREATE OR REPLACE FUNCTION pgmatch._run_tables() RETURNS text[]
 LANGUAGE sql IMMUTABLE
-RETURN '{covered,absorbed,relinked,probes,pairs,parcels,new_members,new_edges,new_history}'::text[];
+RETURN '{covered,absorbed,relinked,probes,parcels,new_members,new_edges,new_history}'::text[];
 
 CREATE OR REPLACE FUNCTION pgmatch._clear_work() RETURNS void
 LANGUAGE plpgsql AS $$

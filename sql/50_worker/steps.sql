@@ -162,9 +162,7 @@ BEGIN
             PERFORM pgmatch._store_probes(ids, scan_parts, everyone => build.changes = 0, with_keys => false);
         WHEN 'candidates' THEN
             -- The shortcuts of a first load rest on counts that cover every record.
-            INSERT INTO pairs
-            SELECT record, array_agg(other) FROM pgmatch._candidates_of(matcher_row.id, ids, build.changes = 0)
-            GROUP BY record;
+            PERFORM pgmatch._store_candidates(matcher_row.id, ids, everyone => build.changes = 0);
         WHEN 'golden' THEN
             PERFORM pgmatch._add_missing_golden(build.matcher, build.number, task.first_id, task.last_id);
         WHEN 'finish' THEN

@@ -13,23 +13,16 @@ BEGIN
             UNION ALL SELECT source, key FROM absorbed));
 END $$;
 
--- Training found duplicates in the silent source, so the run goes back to have it seek candidates too.
-CREATE OR REPLACE FUNCTION pgmatch._work_end_silence(matcher_id integer, build integer) RETURNS void
+-- Sends the run back to find candidates, for every source but a `silent` one. Training does so if the stored edges will
+-- not do for the new model, or if it found duplicates in the source that was silent.
+CREATE OR REPLACE FUNCTION pgmatch._work_seek_candidates(matcher_id integer, build integer, silent smallint)
+RETURNS void
 LANGUAGE plpgsql @as_owner@ AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    PERFORM pgmatch._add_matching(matcher_id, NULL);
-    PERFORM pgmatch._empty('pairs');  -- only now, since that waits for the tasks that are adding to them
-END $$;
-
--- The stored edges will not do for the new model, so the run finds all candidates after all.
-CREATE OR REPLACE FUNCTION pgmatch._work_seek_candidates(matcher_id integer, build integer) RETURNS void
-LANGUAGE plpgsql @as_owner@ AS $$
-BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id, build);
-    PERFORM pgmatch._add_matching(matcher_id, (SELECT silent FROM pgmatch._run WHERE matcher = matcher_id));
+    PERFORM pgmatch._add_matching(matcher_id, silent);
+    PERFORM pgmatch._empty('parcels');  -- only now, since that waits for the tasks that are adding to them
 END $$;
 
 -- A random choice of the build's records, the same each time, in random order.

@@ -1,6 +1,5 @@
 """What the tasks of a run read, send each other, and stage for its end."""
 
-import io
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -56,11 +55,17 @@ class Parts:
         addressed = rows.select(topic.schema.names()).with_columns(part=parts)
         if parcels := addressed.partition_by("part", as_dict=True, include_key=False):
             packed = [parcel.write_ipc_stream(None, compression="lz4").getvalue() for parcel in parcels.values()]
-            self._rows("_work_send", topic.name, np.array([part for (part,) in parcels], np.int64), packed)
+            self.send_packed(topic.name, np.array([part for (part,) in parcels], np.int64), packed)
 
     def collect(self, topic: Topic, part: int) -> pl.DataFrame:
-        parcels = (pl.read_ipc_stream(io.BytesIO(row[0])) for row in self._rows("_work_collect", topic.name, part))
+        parcels = map(pl.read_ipc_stream, self.collect_packed(topic.name, np.array([part])))
         return pl.concat([topic.schema.to_frame(), *parcels], rechunk=True)
+
+    def send_packed(self, topic: str, parts: Ints, parcels: list[bytes]) -> None:
+        self._rows("_work_send", topic, parts, parcels)
+
+    def collect_packed(self, topic: str, parts: Ints) -> list[bytes]:
+        return [packed for (packed,) in self._rows("_work_collect", topic, parts)]
 
     def scan_plan(self) -> Plan:
         k, margin, crossed, one_way, targets = self._rows("_work_scan_plan")[0]
@@ -78,8 +83,8 @@ class Parts:
         """By the source's number."""
         return self._ints("_work_source_sizes")
 
-    def seek_candidates(self) -> None:
-        self._rows("_work_seek_candidates")
+    def seek_candidates(self, silent: int | None) -> None:
+        self._rows("_work_seek_candidates", silent)
 
     def all_ids(self, first: int, last: int) -> Ints:
         """With the aliases that take no part in matching."""

@@ -149,8 +149,8 @@ class Reads:
     def channels(self) -> dict[str, int]:
         return dict(self._rows("_work_channels", self.setup.build))
 
-    def candidates(self, ids: Ints, stored: bool) -> Candidates:
-        return Candidates(*self._of_build("_work_candidates", ids, stored))
+    def candidates(self, ids: Ints) -> Candidates:
+        return Candidates(*self._of_build("_work_candidates", ids))
 
     def own_candidates(self, ids: Ints) -> Candidates:
         lefts, rights = self._of_build("_work_own_candidates", ids)

@@ -79,17 +79,11 @@ class Writes:
     def put_vectors(self, ids: Ints, vectors: Floats) -> None:
         self._to_build("_work_put_vectors", ids, vectors.ravel())
 
-    def put_candidates(self, records: Ints, others: Ints) -> None:
-        self._to_build("_work_put_candidates", records, others)
-
     def begin_training(self) -> None:
         self._to_build("_work_begin_training")
 
     def unbind(self, lefts: Ints, rights: Ints) -> None:
         self._to_build("_work_unbind", lefts, rights)
-
-    def end_silence(self) -> None:
-        self._to_build("_work_end_silence")
 
     def put_model(self, threshold: float, quick_weights: Floats, summary: dict[str, Any], model: StoredModel) -> None:
         stored = Json(model.settings), model.booster, model.counts
