@@ -10,7 +10,7 @@ import polars as pl
 
 from pgmatch.cluster import linkage
 from pgmatch.cluster.post import Post, Ranges, Topic
-from pgmatch.compare.records import Floats, Ints, Pairs
+from pgmatch.compare.records import Floats, Ints, Pairs, is_among
 
 _LINKS = pl.Schema({"low": pl.Int64, "high": pl.Int64})
 _PLACES = pl.Schema({"record": pl.Int64, "component": pl.Int64})  # a component is named by its lowest id
@@ -46,7 +46,7 @@ class Division:
     def records(self, part: int, own: Ints) -> Ints:
         """The ids of a part, given those in its `own` range. A tie may have brought some that are no records."""
         away, guests = (self.post.collect(topic, part)["record"].to_numpy() for topic in (PLACES, GUESTS))
-        return np.sort(np.concatenate([own[~np.isin(own, away)], guests]))
+        return np.sort(np.concatenate([own[~is_among(own, away)], guests]))
 
     def edges(self, part: int) -> pl.DataFrame:
         """Those whose left record is in a part, in order. Of two scores for one pair, the lower stands."""

@@ -13,7 +13,7 @@ from pgmatch.compare.frequencies import UNSEEN, WORDS, TermFrequencies, checksum
 from pgmatch.compare.listening import Listener
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
-from pgmatch.compare.words import STOP_WORDS, choices, legal_forms, spans
+from pgmatch.compare.words import STOP_WORDS, choices, legal_forms, meetings, spans
 from pgmatch.domain import languages
 
 LEADING_WORDS = 20  # of a value; later ones must agree exactly, which bounds the work on long texts
@@ -135,8 +135,7 @@ class Aligner:
             keys = right.pair[others] << 32 | end[right.word[others]]
             order = np.argsort(keys, kind="stable")
             keys, wanted = keys[order], left.pair[ones] << 32 | end[left.word[ones]]
-            starts = np.searchsorted(keys, wanted)
-            at, span = spans(starts, np.searchsorted(keys, wanted, "right") - starts)
+            at, span = meetings(keys, wanted)
             met.append((ones[span], others[order[at]]))
         return np.concatenate([one for one, _ in met]), np.concatenate([other for _, other in met])
 
@@ -180,7 +179,9 @@ class Aligner:
         contracted = self.vowels_end[np.where(self.length[ones] == short, ones, others)] <= prefix
         abbreviated = (prefix == short) | (prefix > 0) & (common == short) & contracted
         one_edit = (edits == 1) & (short == long)
-        transposed = one_edit & (cpdist(*texts, scorer=Hamming.distance) == 2)
+        transposed = one_edit.copy()
+        swaps = (self.texts[words[one_edit]].tolist() for words in (ones, others))
+        transposed[one_edit] = cpdist(*swaps, scorer=Hamming.distance) == 2
         rules = [
             (coded & (common == short) & (short >= 5), 0.7),
             (coded & (prefix == short) & (short >= 2), 0.5),

@@ -1,11 +1,13 @@
 """The edit distance of pairs of values, from which most comparisons start."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Prefix
 from rapidfuzz.process import cpdist
 
-from pgmatch.compare.records import Bools, Floats
+from pgmatch.compare.records import Bools, Floats, Ints
 
 Graded = tuple[list[tuple[Bools, int]], Floats]  # rules, each a mask and a level, and a similarity
 
@@ -20,3 +22,8 @@ class Edits:
         self.count = cpdist(*self.texts, scorer=OSA.distance, dtype=np.int32)
         self.similarity = (1 - self.count / self.long).astype(np.float32)
         self.inside = self.count == self.long - self.short
+
+    @cached_property
+    def prefix(self) -> Ints:
+        """How many letters both start with."""
+        return cpdist(*self.texts, scorer=Prefix.similarity, dtype=np.int64)

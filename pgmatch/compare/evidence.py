@@ -110,11 +110,13 @@ class Comparer:
     def _compare_readings(self, pairs: Pairs) -> tuple[Evidence, Overlap]:
         layout = self.layout
         overlap = Overlap(self.align, self.align(pairs), len(layout.comparisons), len(pairs))
-        levels, similarity = overlap.texts()
+        texts = [at for at in range(len(layout.comparisons)) if at not in self.profiles.whole]
+        levels, similarity = np.empty(overlap.most.shape, np.int8), np.empty(overlap.most.shape, np.float32)
+        levels[texts], similarity[texts] = overlap.texts(texts)
         surprise = np.minimum(overlap.shared, overlap.rarest + PHRASE * (overlap.shared - overlap.rarest))
         # The better covered record counts twice, since a word left out says less than a word replaced.
         closeness = np.nan_to_num(np.cbrt(overlap.record_cover.prod(axis=0) * overlap.record_cover.max(axis=0)))
-        evidence = Evidence(levels.astype(np.int8), surprise, similarity.astype(np.float32), closeness)
+        evidence = Evidence(levels, surprise, similarity, closeness)
         for at in self.profiles.whole:
             self._whole_value(evidence, overlap, at, pairs)
         if layout.thing_name is not None:

@@ -13,7 +13,7 @@ from pgmatch.compare import sounds
 from pgmatch.compare.comparisons import NAME_KINDS
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
-from pgmatch.compare.words import spans
+from pgmatch.compare.words import meetings
 from pgmatch.domain.kinds import with_trait
 
 if TYPE_CHECKING:
@@ -64,8 +64,7 @@ class Listener:
             for side, slots in ((left, ones), (right, others))
         )
         order = np.argsort(keys, kind="stable")
-        starts = np.searchsorted(keys[order], wanted)
-        at, span = spans(starts, np.searchsorted(keys[order], wanted, "right") - starts)
+        at, span = meetings(keys[order], wanted)
         ones, others = ones[span], others[order[at]]
         related = (left.comparison[ones] == right.comparison[others]) | (
             self.of_name[left.comparison[ones]] & self.of_name[right.comparison[others]]

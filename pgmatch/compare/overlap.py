@@ -86,24 +86,27 @@ class Overlap:
     def code(self) -> Bools:
         return np.asarray(self.aligner.code[self.word])
 
-    def texts(self) -> tuple[Ints, Floats]:
-        """Comparison by pair: level and similarity. A text on one side only counts if it is found elsewhere."""
-        both, clash = (self.weight > 0).all(axis=0), self._clash()
-        similarity = self.most**LEANING * self.least ** (1 - LEANING) * np.where(clash, np.float32(CLASH), 1)
-        similarity[~both & (self.most < 0.75)] = np.nan
+    def texts(self, chosen: list[int]) -> tuple[Ints, Floats]:
+        """Chosen comparison by pair: level and similarity. A text on one side only counts if it is found elsewhere."""
+        most, least, clash = self.most[chosen], self.least[chosen], self._clash()[chosen]
+        both = (self.weight[:, chosen] > 0).all(axis=0)
+        similarity = most**LEANING * least ** (1 - LEANING) * np.where(clash, np.float32(CLASH), 1)
+        similarity[~both & (most < 0.75)] = np.nan
         levels = np.searchsorted(TEXT_STEPS, similarity)
-        lost = self.total(self.lost & ~self.filler)
-        whole = (lost == 0) & (self.cover >= 0.6)
-        numbered = both & (lost == self.lost_numbers).all(axis=0)  # however common a name is, beside a shop's number
-        inside = whole.any(axis=0) & ((self.least >= 0.15) | numbered) & ~clash
-        levels[inside] = FRAGMENT + np.searchsorted(FRAGMENT_STEPS, self.least[inside])
-        levels[whole.all(axis=0) & (self.least >= 0.75)] = TYPO
+        lost = self.total(self.lost & ~self.filler)[:, chosen]
+        whole = (lost == 0) & (self.cover[:, chosen] >= 0.6)
+        # However common a name is, it is inside the same name with a shop's number.
+        numbered = both & (lost == self.lost_numbers[:, chosen]).all(axis=0)
+        inside = whole.any(axis=0) & ((least >= 0.15) | numbered) & ~clash
+        levels[inside] = FRAGMENT + np.searchsorted(FRAGMENT_STEPS, least[inside])
+        levels[whole.all(axis=0) & (least >= 0.75)] = TYPO
         # Rare words that are only somewhat alike, as Toho and Tohoku are, may well be two names.
-        unsure = self.total((self.found < ONE_TYPO) & ~self.filler & ~self.aligner.familiar[self.word]).all(axis=0)
-        levels[(levels == TYPO) & unsure] = EQUIVALENT
-        levels[both & (self.least > 0.999)] = EXACT
-        if (name := self.aligner.thing_name) is not None:
-            levels[name, self._contrast(name, clash[name])] = CONTRAST
+        doubtful = (self.found < ONE_TYPO) & ~self.filler & ~self.aligner.familiar[self.word]
+        levels[(levels == TYPO) & self.total(doubtful)[:, chosen].all(axis=0)] = EQUIVALENT
+        levels[both & (least > 0.999)] = EXACT
+        if (name := self.aligner.thing_name) in chosen:
+            at = chosen.index(name)
+            levels[at, self._contrast(name, clash[at])] = CONTRAST
         levels[np.isnan(similarity)] = MISSING
         return levels, similarity
 

@@ -13,6 +13,11 @@ Doubles = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
 
+def is_among(values: Ints, others: Ints) -> Bools:
+    """`np.isin`, but by hashing. NumPy sorts both sides when the values are far apart, as ids in a large table are."""
+    return pl.Series(values).is_in(pl.Series(others, dtype=pl.Int64).implode()).to_numpy()
+
+
 @dataclass(frozen=True)
 class Field:
     """A matched column. With no `similarities`, it gets the defaults of its kind. See domain/roles.py for `roles`."""
@@ -71,7 +76,7 @@ class Pairs:
 
     def among(self, others: "Pairs") -> Bools:
         """Which of these pairs are also in `others`."""
-        return pl.Series(self.codes()).is_in(pl.Series(others.codes()).implode()).to_numpy()
+        return is_among(self.codes(), others.codes())
 
     def distinct(self) -> "Pairs":
         codes = pl.Series(self.codes()).sort().unique(maintain_order=True).to_numpy()

@@ -44,6 +44,14 @@ def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     return np.arange(len(span)) + (starts - np.cumsum(lengths) + lengths)[span], span
 
 
+def meetings(keys: Ints, wanted: Ints) -> tuple[Ints, Ints]:
+    """Every place in the ascending `keys` with every place in `wanted` that has the same value."""
+    starts = np.searchsorted(keys, wanted)
+    present = np.flatnonzero(np.append(keys, -1)[starts] == wanted)
+    at, span = spans(starts[present], np.searchsorted(keys, wanted[present], "right") - starts[present])
+    return at, present[span]
+
+
 def split(value: pl.Expr, kind: str) -> pl.Expr:
     """A value's words. An item of a list is one word, as is each character of a script that has no spaces."""
     if kind == "list":

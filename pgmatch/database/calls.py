@@ -18,7 +18,7 @@ _DTYPES = {postgres.types[name].array_oid: np.dtype(dtype) for name, dtype in _E
 def call(connection: Connection, function: str, *arguments: object) -> list[tuple[Any, ...]]:
     """The rows of `pgmatch.<function>(...)`. Arrays of bigint, real or boolean come as NumPy arrays, never None."""
     query = sql.SQL("SELECT * FROM {}({})").format(
-        sql.Identifier("pgmatch", function), sql.SQL(", ").join([sql.Placeholder()] * len(arguments))
+        sql.Identifier("pgmatch", function), sql.SQL(", ").join(map(_placeholder, arguments))
     )
     with connection.cursor(binary=True) as cursor:
         cursor.adapters.register_dumper(np.ndarray, _ArrayDumper)
@@ -32,6 +32,12 @@ def call(connection: Connection, function: str, *arguments: object) -> list[tupl
 def value(connection: Connection, function: str, *arguments: object) -> Any:
     """The result of a function that returns one value."""
     return call(connection, function, *arguments)[0][0]
+
+
+def _placeholder(argument: object) -> sql.Placeholder:
+    """psycopg would send a list of bytes as text, which takes ten times as long."""
+    is_bytes = isinstance(argument, list) and argument and isinstance(argument[0], bytes)
+    return sql.Placeholder(format=PyFormat.BINARY if is_bytes else PyFormat.AUTO)
 
 
 def _empty(oid: int) -> NDArray[Any] | None:

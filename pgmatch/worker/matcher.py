@@ -10,7 +10,7 @@ import polars as pl
 
 from pgmatch.cluster.trusted import Trusted
 from pgmatch.compare.namesakes import unrefuted_namesakes
-from pgmatch.compare.records import Bools, Field, Floats, Ints, Labels, Pairs, Records
+from pgmatch.compare.records import Bools, Field, Floats, Ints, Labels, Pairs, Records, is_among
 from pgmatch.database.session import Connection
 from pgmatch.errors import PgmatchError
 from pgmatch.model.fitted import Model, Rules
@@ -66,7 +66,7 @@ class Decisions:
     @classmethod
     def among(cls, answers: Answers, ids: Ints) -> Self:
         """Those among these ascending ids."""
-        kept = np.isin(answers.lefts, ids) & np.isin(answers.rights, ids)
+        kept = is_among(answers.lefts, ids) & is_among(answers.rights, ids)
         pairs = Pairs(np.searchsorted(ids, answers.lefts[kept]), np.searchsorted(ids, answers.rights[kept]))
         labels = Labels(pairs, answers.same[kept])
         return cls(labels, answers.binding[kept], answers.is_label[kept], answers.teaches[kept])
@@ -151,7 +151,8 @@ class Matcher:
                 source, norms = self.read.records(ids[start : start + RECORDS_PER_CALL])
                 parsing.append(meanwhile.submit(self.values, norms))
                 sources.append(source)
-        frames = [pl.DataFrame(schema=dict.fromkeys(self.setup.fields, pl.String)), *(each.result() for each in parsing)]
+        frames = [pl.DataFrame(schema=dict.fromkeys(self.setup.fields, pl.String))]
+        frames += [each.result() for each in parsing]
         embeddings = self._embeddings(ids) if embedded and self.setup.vectors == "semantic" else None
         return Records(ids, np.concatenate(sources), pl.concat(frames, rechunk=True), embeddings)
 

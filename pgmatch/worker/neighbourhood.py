@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pgmatch.compare.records import Floats, Ints, Labels, Pairs, Records
+from pgmatch.compare.records import Floats, Ints, Labels, Pairs, Records, is_among
 from pgmatch.model.fitted import Model
 from pgmatch.model.methods import AnyScorer, Method
 from pgmatch.worker.matcher import Edges, Matcher
@@ -35,7 +35,7 @@ class Neighbourhood:
         lefts, rights = matcher.candidates(centre)
         searched = distinct(centre, rights)
         if rivals and len(searched) > len(centre):
-            near = searched[~np.isin(searched, centre)]
+            near = searched[~is_among(searched, centre)]
             more_lefts, more_rights = matcher.candidates(near)
             lefts, rights = np.concatenate([lefts, more_lefts]), np.concatenate([rights, more_rights])
         return cls.of(matcher, centre, searched, lefts, rights)
@@ -85,7 +85,7 @@ class Scoring:
 
     def pairs(self, ones: Ints, others: Ints) -> Floats:
         ids, model = distinct(ones, others), self.matcher.model
-        if is_contested(model) or (self.around is not None and np.isin(ids, self.around.searched).all()):
+        if is_contested(model) or (self.around is not None and is_among(ids, self.around.searched).all()):
             around, scorer = self.covering(ids)
             records = around.records
         else:
@@ -95,7 +95,7 @@ class Scoring:
         return self.matcher.overrule(records, pairs, scorer(pairs))
 
     def covering(self, ids: Ints) -> tuple[Neighbourhood, AnyScorer]:
-        if self.around is None or not np.isin(ids, self.around.searched).all():
+        if self.around is None or not is_among(ids, self.around.searched).all():
             self._move(distinct(self.matcher.ids(seeking=True), ids) if self.widely else ids)
         assert self.around is not None
         if self.scorer is None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from pgmatch.cluster.division import Division
 from pgmatch.cluster.post import Topic
+from pgmatch.compare.records import is_among
 from pgmatch.libraries import IMPORTING
 from pgmatch.model.methods import AnyScorer
 from pgmatch.worker import changes, embedding, scan
@@ -77,7 +78,7 @@ def _scan(matcher: Matcher, part: int, course: Course) -> None:
     for hits in index.hits(plan, np.argsort(index.records)):
         parts.send(scan.HITS, hits, ranges.of(hits["record"]))
     if course.scans_sample:
-        sampled = np.flatnonzero(np.isin(index.records, parts.training_sample()))
+        sampled = np.flatnonzero(is_among(index.records, parts.training_sample()))
         for hits in index.hits(replace(plan, one_way=False), sampled):
             parts.send(scan.SAMPLE_HITS, hits, np.zeros(len(hits), np.int64))
 
@@ -120,7 +121,7 @@ def _link(scoring: Scoring, task: Task) -> None:
     members = matcher.members(division.records(part, matcher.parts.all_ids(task.first_id, task.last_id)))
     edges = Edges(*(column.to_numpy() for column in division.edges(part)))
     answers = Answers._make(column.to_numpy() for column in matcher.parts.collect(ANSWERS, 0))
-    decisions, inside = Decisions.among(answers, members.ids), np.isin(edges.right, members.ids)
+    decisions, inside = Decisions.among(answers, members.ids), is_among(edges.right, members.ids)
     own, outside = edges[inside], edges[~inside & (edges.scores >= lowest)]
     # New ids are drawn when the result is published, so that they do not depend on which part ends first.
     result = form_entities(scoring, members, own, decisions, np.negative, None if lowest else own)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pgmatch.cluster.implied import with_implied
-from pgmatch.compare.records import Floats, Ints, Pairs, Records
+from pgmatch.compare.records import Floats, Ints, Pairs, Records, is_among
 from pgmatch.learning import quick, sampling
 from pgmatch.learning.contradictions import contradicted
 from pgmatch.learning.sources import SameSourcePairs
@@ -79,14 +79,14 @@ def _draw(matcher: Matcher, answered: Ints, course: Course) -> tuple[Neighbourho
     sizes, silent = matcher.parts.source_sizes().astype(np.float64), matcher.setup.silent
     share = len(drawn) / (sizes.sum() - (sizes[silent] if silent else 0))
     chance = share if silent else 1 - (1 - share) ** 2  # that a pair is drawn, through either record that seeks
-    return around, sampling.Excerpt(np.isin(around.records.ids, drawn), 1 / chance, sizes)
+    return around, sampling.Excerpt(is_among(around.records.ids, drawn), 1 / chance, sizes)
 
 
 def _seeker(matcher: Matcher, course: Course) -> Callable[[Ints], scan.Found]:
     if not course.scans_sample:
         return lambda ids: scan.Found(*matcher.read.candidates(ids)[:2])
     k, hits = matcher.parts.scan_plan().k, matcher.parts.collect(scan.SAMPLE_HITS, 0)
-    return lambda ids: scan.ranked(k, hits.filter(np.isin(hits["record"].to_numpy(), ids)))
+    return lambda ids: scan.ranked(k, hits.filter(is_among(hits["record"].to_numpy(), ids)))
 
 
 def _edges_suffice(matcher: Matcher, around: Neighbourhood, model: Model | Method, scorer: AnyScorer) -> bool:
@@ -107,7 +107,7 @@ def _control(matcher: Matcher, records: Records) -> SameSourcePairs:
     lefts, rights, _ = matcher.read.own_candidates(asked)
     found = matcher.records(distinct(asked, rights))
     pairs = Pairs.between(found.positions(lefts), found.positions(rights))
-    return SameSourcePairs(found, pairs.distinct(), np.isin(found.ids, asked))
+    return SameSourcePairs(found, pairs.distinct(), is_among(found.ids, asked))
 
 
 def _quick_weights(matcher: Matcher, around: Neighbourhood, model: Model | Method, scorer: AnyScorer) -> Floats:

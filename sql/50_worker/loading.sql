@@ -103,14 +103,14 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._work_members(
     matcher_id integer, build integer, ids bigint[], OUT found_ids bigint[], OUT sources bigint[], OUT entities bigint[]
 )
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET enable_seqscan = off SET work_mem = '64MB' AS $$
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'read');
     PERFORM pgmatch._enter(matcher_id, build);
     SELECT array_agg(r.id), array_agg(r.source), array_agg(coalesce(m.entity, pgmatch._first_entity(r.id, d.entity)))
     INTO found_ids, sources, entities
     FROM records r LEFT JOIN members m ON m.record = r.id LEFT JOIN departed d ON d.record = r.id
-    WHERE ids IS NULL OR r.id = ANY (ids);
+    WHERE ids IS NULL OR r.id = ANY ((SELECT ids)::bigint[]);
 END $$;
 
 -- The decisions and labels among these records. A run's records have no members yet, so it goes by their own keys.

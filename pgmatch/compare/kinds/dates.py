@@ -2,8 +2,6 @@
 
 import numpy as np
 import polars as pl
-from rapidfuzz.distance import Prefix
-from rapidfuzz.process import cpdist
 
 from pgmatch.compare.edits import Edits, Graded
 from pgmatch.compare.levels import DIFFERENT, FAINT, HALF, LOOSE, SHORTENED, TYPO
@@ -16,8 +14,10 @@ def grade(kind: str, edits: Edits) -> Graded:
     same_year = (left.head(4) == right.head(4)).to_numpy()
     birthday = (left.tail(5) == right.tail(5)).to_numpy()
     turned = ((left.slice(5, 2) == right.slice(8, 2)) & (left.slice(8, 2) == right.slice(5, 2))).to_numpy()
-    partial = (left.contains(PARTIAL) | right.contains(PARTIAL)).to_numpy()
-    within = cpdist(*edits.texts, scorer=Prefix.similarity) == edits.short
+    partial = edits.short <= len("YYYY-MM")
+    ones, others = (side.filter(partial).str.contains(PARTIAL) for side in (edits.left, edits.right))
+    partial[partial] = (ones | others).to_numpy()
+    within = edits.prefix == edits.short
     years = [side.head(4).cast(pl.Float32, strict=False).to_numpy() for side in (left, right)]
     # A date that a typo made unreadable has lost its two dashes as well.
     count = edits.count - 2 * (edits.long - edits.short == 2)

@@ -43,7 +43,8 @@ def _nicknames() -> tuple[pl.Series, pl.Series]:
 
 def _his_and_hers(edits: Edits, known: pl.Series) -> Bools:
     """Mario and Maria, Paul and Paula, or their like in Cyrillic, where any name can have both forms."""
-    found, near = np.zeros(len(edits.count), np.bool_), np.flatnonzero(edits.count <= 4)
+    found = np.zeros(len(edits.count), np.bool_)
+    near = np.flatnonzero((edits.count <= 4) & (edits.prefix >= edits.short - 1))
     both, his, hers = (edits.left.gather(near), edits.right.gather(near)), pl.col("his"), pl.col("hers")
     lengthened = hers.str.starts_with(his) & hers.str.strip_prefix(his).is_in(FEMININE) & his.is_in(known)
     cyrillic = (his + "а" == hers) | (his.str.replace("й$", "я") == hers)

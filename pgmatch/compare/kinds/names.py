@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
-from rapidfuzz.distance import JaroWinkler, Prefix
+from rapidfuzz.distance import JaroWinkler
 from rapidfuzz.process import cpdist
 
 from pgmatch.compare import person_names, sounds
@@ -22,7 +22,7 @@ def grade(kind: str, edits: Edits) -> Graded:
 
 def by_spelling(edits: Edits) -> Graded:
     close = cpdist(*edits.texts, scorer=JaroWinkler.similarity)
-    stem = cpdist(*edits.texts, scorer=Prefix.similarity) == edits.short
+    stem = edits.prefix == edits.short
     near = (edits.count >= 2) & (edits.count <= 3) & ~stem & (edits.short >= 5) & (close >= 0.7)
     rules = [
         (_numbered_apart(edits), DIFFERENT),
