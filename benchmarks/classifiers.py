@@ -13,12 +13,12 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 import pgmatch
-from pgmatch.compare.records import Floats, Pairs
+from pgmatch.compare.records import Floats, Pairs, distinct
 from pgmatch.compare.similarities import MENU, measure
 from pgmatch.database.connection import Database
 from pgmatch.model.fitted import Scorer
 from pgmatch.worker import asking
-from pgmatch.worker.neighbourhood import Scoring, distinct
+from pgmatch.worker.neighbourhood import Scoring
 
 FAMILIES = ("jaccard", "levenshtein", "cosine")
 FOLDS = 5

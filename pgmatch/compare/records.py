@@ -13,6 +13,12 @@ Doubles = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 
 
+def distinct(*values: Ints) -> Ints:
+    """In ascending order. `np.unique` takes several times as long."""
+    in_order = np.sort(np.concatenate(values))
+    return np.asarray(in_order[np.diff(in_order, prepend=in_order[:1] - 1) != 0])
+
+
 def is_among(values: Ints, others: Ints) -> Bools:
     """`np.isin`, but by hashing. NumPy sorts both sides when the values are far apart, as ids in a large table are."""
     return pl.Series(values).is_in(pl.Series(others, dtype=pl.Int64).implode()).to_numpy()
@@ -79,7 +85,7 @@ class Pairs:
         return is_among(self.codes(), others.codes())
 
     def distinct(self) -> "Pairs":
-        codes = pl.Series(self.codes()).sort().unique(maintain_order=True).to_numpy()
+        codes = distinct(self.codes())
         return Pairs(codes >> 32, codes & 0xFFFFFFFF)
 
 

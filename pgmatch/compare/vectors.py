@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pgmatch.compare.records import Floats, Ints, Pairs, Records
+from pgmatch.compare.records import Floats, Ints, Pairs, Records, distinct
 from pgmatch.errors import PgmatchError
 from pgmatch.libraries import IMPORTING
 
@@ -51,7 +51,7 @@ def trigrams(texts: pl.Series) -> Iterator[tuple[int, Ints, Ints]]:
         rows = np.repeat(np.arange(len(padded)), padded.str.len_chars().to_numpy())
         packed = (letters[:-2] << 42 | letters[1:-1] << 21 | letters[2:]) * np.uint64(0x9E3779B97F4A7C15)
         hashes = ((packed ^ packed >> 32) * np.uint64(0xBF58476D1CE4E5B9) >> 32).astype(np.int64)
-        codes = pl.Series((rows[2:] << 32 | hashes)[rows[:-2] == rows[2:]]).unique().sort().to_numpy()
+        codes = distinct((rows[2:] << 32 | hashes)[rows[:-2] == rows[2:]])
         yield start, codes >> 32, codes & 0xFFFFFFFF
 
 
@@ -59,8 +59,8 @@ def semantic_vectors(texts: pl.Series, model: str = DEFAULT_MODEL) -> Floats:
     """Embeddings by a sentence-transformers model, named as on the hub or by its folder. No text gives zeros."""
     encoder = _encoder(model)
     # The empty text goes first, so that the result has its width even when there are no others.
-    distinct, which = np.unique(np.array(["", *texts], dtype=object), return_inverse=True)
-    vectors: Floats = encoder.encode(distinct.tolist(), normalize_embeddings=True, show_progress_bar=False)
+    different, which = np.unique(np.array(["", *texts], dtype=object), return_inverse=True)
+    vectors: Floats = encoder.encode(different.tolist(), normalize_embeddings=True, show_progress_bar=False)
     vectors[0] = 0
     return vectors[which[1:]].astype(np.float32)
 

@@ -82,9 +82,9 @@ def _by_quick_score(matcher: MatcherViews, pair: Pair) -> Explanation:
 
 
 def _by_model(database: Database, name: str, quick: dict[Pair, Explanation]) -> dict[Pair, Explanation]:
-    from pgmatch.compare.records import Pairs
+    from pgmatch.compare.records import Pairs, distinct
     from pgmatch.worker import asking
-    from pgmatch.worker.neighbourhood import Scoring, distinct
+    from pgmatch.worker.neighbourhood import Scoring
 
     with asking.opened(database, name) as matcher:
         ids = list(asking.ends(matcher, pl.DataFrame(list(quick), Pair._fields, orient="row")))

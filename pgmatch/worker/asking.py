@@ -8,12 +8,12 @@ import polars as pl
 import psycopg
 
 from pgmatch.cluster.implied import unrefuted, with_implied
-from pgmatch.compare.records import Ints, Pairs
+from pgmatch.compare.records import Ints, Pairs, distinct
 from pgmatch.database.connection import Database
 from pgmatch.database.session import own_transaction
 from pgmatch.learning.questions import choose
 from pgmatch.worker.matcher import Edges, Matcher
-from pgmatch.worker.neighbourhood import Scoring, distinct
+from pgmatch.worker.neighbourhood import Scoring
 from pgmatch.worker.service import run_once
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from pgmatch.compare.records import Ints
+from pgmatch.compare.records import Ints, distinct
 from pgmatch.worker.embedding import embed
 from pgmatch.worker.matcher import Edges, Matcher
-from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, distinct, is_contested
+from pgmatch.worker.neighbourhood import Neighbourhood, Scoring, is_contested
 from pgmatch.worker.queries.writing import Absorbed, EdgeRows
 from pgmatch.worker.results import LOWEST_STORED, form_entities
 

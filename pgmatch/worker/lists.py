@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pgmatch.compare.records import Bools, Floats, Ints, Pairs, Records
+from pgmatch.compare.records import Bools, Floats, Ints, Pairs, Records, distinct
 from pgmatch.worker.embedding import vectors_of
 from pgmatch.worker.matcher import Matcher
-from pgmatch.worker.neighbourhood import distinct
 from pgmatch.worker.queries.reading import Verdict
 from pgmatch.worker.results import LOWEST_STORED
 

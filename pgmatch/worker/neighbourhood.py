@@ -4,16 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 
-from pgmatch.compare.records import Floats, Ints, Labels, Pairs, Records, is_among
+from pgmatch.compare.records import Floats, Ints, Labels, Pairs, Records, distinct, is_among
 from pgmatch.model.fitted import Model
 from pgmatch.model.methods import AnyScorer, Method
 from pgmatch.worker.matcher import Edges, Matcher
-
-
-def distinct(*ids: Ints) -> Ints:
-    return pl.Series(np.concatenate(ids)).unique().sort().to_numpy()
 
 
 def is_contested(model: Model | Method) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pgmatch.cluster.implied import with_implied
-from pgmatch.compare.records import Floats, Ints, Pairs, Records, is_among
+from pgmatch.compare.records import Floats, Ints, Pairs, Records, distinct, is_among
 from pgmatch.learning import quick, sampling
 from pgmatch.learning.contradictions import contradicted
 from pgmatch.learning.sources import SameSourcePairs
@@ -14,7 +14,7 @@ from pgmatch.model.fitted import Model
 from pgmatch.model.methods import AnyScorer, Method
 from pgmatch.worker import scan
 from pgmatch.worker.matcher import Decisions, Matcher
-from pgmatch.worker.neighbourhood import Neighbourhood, distinct, is_contested
+from pgmatch.worker.neighbourhood import Neighbourhood, is_contested
 from pgmatch.worker.queries.parts import Course
 from pgmatch.worker.queries.reading import Answers, StoredModel
 
@@ -111,7 +111,8 @@ def _control(matcher: Matcher, records: Records) -> SameSourcePairs:
 
 
 def _quick_weights(matcher: Matcher, around: Neighbourhood, model: Model | Method, scorer: AnyScorer) -> Floats:
-    pairs = quick.sample(around.candidates, len(matcher.fields))
+    """A temporary matcher has no trigger and no searches, so it keeps the weights that a fit starts from."""
+    pairs = quick.sample(around.candidates[: 0 if matcher.options.get("temporary") else None], len(matcher.fields))
     ids = around.records.ids
     levels, prior = matcher.read.agreements(ids[pairs.left], ids[pairs.right])
     # A method's scores are cosines, so only its verdicts can stand for probabilities.

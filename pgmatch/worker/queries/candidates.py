@@ -6,7 +6,7 @@ pgmatch._store_candidates packs them in the same way.
 
 import numpy as np
 
-from pgmatch.compare.records import Ints
+from pgmatch.compare.records import Ints, distinct
 from pgmatch.worker.queries.parts import Parts
 from pgmatch.worker.scan import Found
 
@@ -24,10 +24,9 @@ def store(parts: Parts, found: Found) -> None:
 
 def of(parts: Parts, ids: Ints) -> Found:
     """Those of these ascending ids."""
-    stretches, kept = np.unique(ids >> STRETCH_BITS), [np.empty((0, 2), np.int64)]
+    stretches, kept = distinct(ids >> STRETCH_BITS), [np.empty((0, 2), np.int64)]
     for start in range(0, len(stretches), PARCELS_PER_CALL):
         packed = b"".join(parts.collect_packed(TOPIC, stretches[start : start + PARCELS_PER_CALL]))
         pairs = np.frombuffer(packed, PACKED).astype(np.int64).reshape(-1, 2)
-        at = np.minimum(np.searchsorted(ids, pairs[:, 0]), len(ids) - 1)
-        kept.append(pairs[ids[at] == pairs[:, 0]])
+        kept.append(pairs[ids.take(np.searchsorted(ids, pairs[:, 0]), mode="clip") == pairs[:, 0]])
     return Found(*np.ascontiguousarray(np.concatenate(kept).T))
