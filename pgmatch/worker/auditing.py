@@ -56,7 +56,7 @@ class _ScannedReads(Reads):
 
     found: scan.Found
 
-    def candidates(self, ids: Ints, stored: bool) -> Candidates:
+    def candidates(self, ids: Ints) -> Candidates:
         wanted = np.isin(self.found.records, ids)
         return Candidates(self.found.records[wanted], self.found.others[wanted], np.empty(0, np.int64))
 
