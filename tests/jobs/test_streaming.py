@@ -3,7 +3,9 @@
 import random
 
 import polars as pl
+import psycopg
 import pytest
+from psycopg import sql
 
 import pgmatch
 from pgmatch import PgmatchError
@@ -19,6 +21,14 @@ def small_slices(monkeypatch):
     monkeypatch.setattr(slices, "LARGE_BYTES", 0)
     monkeypatch.setattr(slices, "SLICE_BYTES", 500)
     monkeypatch.setattr(imports, "FETCH_BYTES", 500)
+
+
+@pytest.mark.parametrize("count", [0, 3, 2000])
+def test_a_fetch_gives_every_row_or_the_error_that_cut_it_short(db, count):
+    query = sql.SQL("SELECT n, 1 / (n - {}) FROM generate_series(1, {}) n")
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        imports.fetch(db, query.format(count + 1, count + 1), ["n", "share"])
+    assert imports.fetch(db, query.format(0, count), ["n", "share"])["n"].to_list() == list(range(1, count + 1))
 
 
 def test_slices_have_the_rows_of_the_whole_file_or_the_file_is_left_to_be_read_whole(tmp_path):
