@@ -1,5 +1,6 @@
 """One matcher as the worker sees it within a transaction: its settings, its model, and what it has stored."""
 
+import atexit
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,7 @@ DOUBTFUL = 0.25  # the least score for which pgmatch._verdict says `ambiguous`
 
 # The latest model used for each matcher, under what identifies it even across databases.
 _models: dict[int, tuple[object, Model | Method]] = {}
+atexit.register(_models.clear)  # a booster cannot be freed once XGBoost has been unloaded
 
 
 @dataclass(frozen=True)
