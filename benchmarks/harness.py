@@ -1,6 +1,7 @@
 """What the benchmarks share: arguments, a throwaway embedded server, generated people, and measuring."""
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -45,6 +46,7 @@ def people_parser(description: str | None) -> argparse.ArgumentParser:
 @contextmanager
 def workplace() -> Iterator[tuple[Path, str]]:
     """A scratch folder, and the URL of a new embedded server that is running and has pgmatch installed."""
+    compileall.compile_dir(HERE.parent / "pgmatch", quiet=2)  # as pip does, or each command may compile it again
     with tempfile.TemporaryDirectory(prefix="pgmatch-") as folder:
         os.environ["PGMATCH_HOME"] = f"{folder}/home"
         os.environ.pop("PGMATCH_DATABASE_URL", None)
