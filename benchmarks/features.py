@@ -81,7 +81,9 @@ class Features(Bench):
     def households(self) -> None:
         self.query("all households", "SELECT count(DISTINCT household_id) FROM pgmatch.people_households")
         one = "SELECT household_id FROM pgmatch.people_households WHERE id = %s"
-        self.query("one row's household", one, [(key,) for key in self.loaded["id"][:5]])
+        keys = [(key,) for key in self.loaded["id"][:5]]
+        self.query("one row's household, from the view", one, keys)
+        self.query("  from pgmatch.household", "SELECT * FROM pgmatch.household('people', %s::text)", keys)
 
     def merge(self) -> None:
         self.db.execute("""

@@ -36,18 +36,20 @@ LANGUAGE sql STABLE AS $sql$
 $sql$;
 
 -- From `placed` to `family`, which has the lowest entity id of each entity's family, if it has one.
-CREATE OR REPLACE FUNCTION pgmatch._families_sql() RETURNS text
+-- Chance is judged by the step `counted`, which has at least all the addresses that share a surname or a postcode with
+-- one in `placed`, and by the number in the step `everyone`.
+CREATE OR REPLACE FUNCTION pgmatch._families_sql(counted text, everyone text) RETURNS text
 LANGUAGE sql STABLE AS $sql$
     SELECT format($$
         named AS NOT MATERIALIZED (SELECT * FROM placed WHERE surname IS NOT NULL AND NOT communal),
         -- Some give no street, and the others all give the same.
         in_postcode AS MATERIALIZED (
-            SELECT entities, (namesakes - 1.0) * (neighbours - 1) / (SELECT count(*) FROM placed) AS by_chance
+            SELECT entities, (namesakes - 1.0) * (neighbours - 1) / (SELECT count(*) FROM %2$I) AS by_chance
             FROM (SELECT surname, postcode, array_agg(entity) AS entities FROM named WHERE postcode IS NOT NULL
                   GROUP BY 1, 2 HAVING min(entity) < max(entity) AND min(initials) = max(initials)
                                    AND count(initials) < count(*)) g
-            FULL JOIN (SELECT surname, count(*) AS namesakes FROM placed GROUP BY 1) s USING (surname)
-            FULL JOIN (SELECT postcode, count(*) AS neighbours FROM placed GROUP BY 1) p USING (postcode)),
+            FULL JOIN (SELECT surname, count(*) AS namesakes FROM %1$I GROUP BY 1) s USING (surname)
+            FULL JOIN (SELECT postcode, count(*) AS neighbours FROM %1$I GROUP BY 1) p USING (postcode)),
         -- People of one surname are relatives if their addresses agree in one of these ways.
         relatives(entities) AS (
             SELECT array_agg(entity) FROM named WHERE initials IS NOT NULL AND postcode IS NOT NULL
@@ -65,9 +67,9 @@ LANGUAGE sql STABLE AS $sql$
             SELECT link, entity, entities[1] AS family
             FROM (SELECT row_number() OVER () AS link, entities
                   FROM (SELECT DISTINCT ARRAY(SELECT DISTINCT unnest(entities) ORDER BY 1) AS entities FROM relatives) r
-                  WHERE cardinality(entities) <= %s) links, unnest(entities) entity),
-        family AS (SELECT entity, min(family) AS family FROM (%s) spread GROUP BY 1)$$,
-        pgmatch._limit('household_size'), pgmatch._spread_sql(pgmatch._spread_sql('TABLE kin')))
+                  WHERE cardinality(entities) <= %3$s) links, unnest(entities) entity),
+        family AS (SELECT entity, min(family) AS family FROM (%4$s) spread GROUP BY 1)$$,
+        counted, everyone, pgmatch._limit('household_size'), pgmatch._spread_sql(pgmatch._spread_sql('TABLE kin')))
 $sql$;
 
 -- Passes the lowest id on from each entity to its other relatives. Each round reaches one link further.
@@ -77,11 +79,12 @@ LANGUAGE sql IMMUTABLE AS $sql$
                     FROM (SELECT link, entity, min(family) OVER (PARTITION BY entity) AS family FROM (%s) k) k$$, kin)
 $sql$;
 
--- A query for (entity, household), with the entities that may live with another.
-CREATE OR REPLACE FUNCTION pgmatch._households_sql(build pgmatch._build) RETURNS text
+-- A query for (entity, household), with the entities that may live with another. `first_steps` must give `residence`.
+CREATE OR REPLACE FUNCTION pgmatch._households_sql(build pgmatch._build, first_steps text, counted text, everyone text)
+RETURNS text
 LANGUAGE sql STABLE AS $sql$
     SELECT format($$
-        WITH residence AS MATERIALIZED (%s), %s, %s,
+        WITH %s, %s, %s,
         tenant AS MATERIALIZED (
             SELECT dwelling, coalesce(family, entity) AS family, record
             FROM (SELECT * FROM placed WHERE residents > 1 AND NOT communal) p FULL JOIN family USING (entity)),
@@ -98,10 +101,10 @@ LANGUAGE sql STABLE AS $sql$
             SELECT coalesce(entity, family) AS entity, coalesce(household, family) AS household FROM family
             FULL JOIN (SELECT family, min(family) OVER (PARTITION BY dwelling) AS household FROM home) h USING (family))
         SELECT entity, min(household) AS household FROM housed GROUP BY 1$$,
-        pgmatch._residence_sql(build),
+        first_steps,
         pgmatch._dwellings_sql(
             EXISTS (SELECT FROM pgmatch._address_fields(build) WHERE coalesce(postcode, town) IS NOT NULL)),
-        pgmatch._families_sql())
+        pgmatch._families_sql(counted, everyone))
 $sql$;
 
 -- The view stays once it exists, since the user's own may stand on it. It reads the build in use, or else the first.
@@ -113,9 +116,11 @@ LANGUAGE sql STABLE AS $sql$
          FROM (SELECT %1$s, entity AS entity_id FROM members WHERE source = 1 UNION ALL SELECT %1$s, min(q.id) %2$s) e
          LEFT JOIN (%3$s) h ON h.entity = e.entity_id',
         pgmatch._typed_key_list(s, 'household_id'), pgmatch._unseen_rows('source = 1'),
-        pgmatch._households_sql(pgmatch._build_numbered(m.id, coalesce(m.build, r.build))))
+        pgmatch._households_sql(
+            b.build, format('residence AS MATERIALIZED (%s)', pgmatch._residence_sql(b.build)), 'placed', 'placed'))
     FROM pgmatch._matcher m JOIN pgmatch._source s ON (s.matcher, s.number) = (m.id, 1)
-    LEFT JOIN pgmatch._run r ON r.matcher = m.id
+    LEFT JOIN pgmatch._run r ON r.matcher = m.id,
+    LATERAL (SELECT pgmatch._build_numbered(m.id, coalesce(m.build, r.build))) b(build)
     WHERE m.id = matcher_id AND (to_regclass(format('pgmatch.%I', m.name || '_households')) IS NOT NULL OR EXISTS (
         SELECT FROM pgmatch._build WHERE matcher = m.id AND 'address' = ANY (kinds)
                                      AND kinds && (@kinds:person@ || @kinds:name_part@)))

@@ -1,7 +1,9 @@
 """<name>_households: who lives together."""
 
+import random
 from collections import defaultdict
 
+import psycopg
 import pytest
 from psycopg.types.json import Jsonb
 
@@ -47,6 +49,13 @@ def households(db, column="id"):
     return sorted(map(sorted, members.values()))
 
 
+def assert_lookups_agree_with_the_view(db):
+    view = db.execute("SELECT id::text, entity_id, household_id FROM pgmatch.people_households").fetchall()
+    for key, _, household in view:
+        found = db.execute("SELECT * FROM pgmatch.household('people', %s)", [key]).fetchall()
+        assert sorted(found) == sorted(row for row in view if row[2] == household)
+
+
 def match(db, database, **options):
     db.execute("SELECT pgmatch.create_matcher('people', 'resident', options => %s)", [Jsonb(options)])
     run_once(database)
@@ -74,6 +83,7 @@ def test_households_follow_addresses_writes_and_rebuilds(db, database):
     db.execute("UPDATE resident SET street = '3 Kiln Road Apt 1' WHERE id = %s", [moving])
     [(new,)] = db.execute(insert, ["Wendell", "1950-01-01", "Roth", "14 Larch St", "Leeds", "LS6 2AB"])
     assert [new] in households(db)
+    assert_lookups_agree_with_the_view(db)
     expected["flat 1"] += expected.pop("flat 2")
     expected["next door"].append(new)
     run_once(database)
@@ -133,6 +143,20 @@ def test_other_ways_to_write_addresses(db, database, columns, rows, options, exp
     assert households(db) == expected
 
 
+def test_a_lookup_agrees_with_the_view_where_addresses_chain_everybody(db, database):
+    rng, surnames = random.Random(0), ["Roth", "Nair", "Holt", "Voss"]
+    db.execute("CREATE TABLE resident (id serial PRIMARY KEY, full_name text, born date, streets text[], zips text[])")
+    for n in range(24):
+        first, _, born, *_ = person(n)
+        homes = [n, n + 1] if n < 16 else rng.sample(range(20, 26), 2)
+        row = f"{first} {rng.choice(surnames)}", born, [f"{h} Elm St" for h in homes], [f"303{h:02}" for h in homes]
+        db.execute("INSERT INTO resident VALUES (DEFAULT, %s, %s, %s, %s)", row)
+    match(db, database, kinds={"streets": "address", "zips": "postcode"})
+    assert 1 < len(households(db)) < 24
+    assert_lookups_agree_with_the_view(db)
+    assert db.execute("SELECT * FROM pgmatch.household('people', 'nobody')").fetchall() == []
+
+
 def test_the_view_needs_people_and_addresses_and_follows_the_keys_type(db, database):
     db.execute("""CREATE TABLE firm (id int PRIMARY KEY, company text, street text);
                   SELECT pgmatch.create_matcher('firms', 'firm');
@@ -140,6 +164,8 @@ def test_the_view_needs_people_and_addresses_and_follows_the_keys_type(db, datab
                   INSERT INTO resident VALUES (1, 'Jana Roth', '12 Larch St'), (2, 'Priya Nair', '12 Larch St')""")
     match(db, database)
     assert db.execute("SELECT to_regclass('pgmatch.firms_households')").fetchone() == (None,)
+    with pytest.raises(psycopg.Error, match="has no households"):
+        db.execute("SELECT pgmatch.household('firms', '1')")
     db.execute("ALTER TABLE resident ALTER id TYPE text USING 'C' || id")
     run_once(database)
     assert households(db) == [["C1", "C2"]]
