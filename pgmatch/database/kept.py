@@ -51,9 +51,8 @@ def absentees(connection: Connection, table: Table) -> pl.DataFrame:
 def note_absentees(connection: Connection, table: Table, left: pl.DataFrame, back: Sequence[int]) -> None:
     """pgmatch.drop_matcher drops these notes with the table."""
     notes = _notes(table).identifier
-    connection.execute(
-        sql.SQL("CREATE TABLE IF NOT EXISTS {} (number bigint PRIMARY KEY, checksum bigint)").format(notes)
-    )
+    if imports.find_table(connection, _notes(table).regclass) is None:  # IF NOT EXISTS would print a notice
+        connection.execute(sql.SQL("CREATE TABLE {} (number bigint PRIMARY KEY, checksum bigint)").format(notes))
     connection.execute(sql.SQL("DELETE FROM {} WHERE number = ANY (%s::bigint[])").format(notes), [back])
     connection.execute(
         sql.SQL("INSERT INTO {} SELECT * FROM unnest(%s::bigint[], %s::bigint[])").format(notes),
