@@ -13,7 +13,18 @@ from pgmatch.compare.crowds import shareable
 from pgmatch.compare.frequencies import FILLED, UNSEEN, TermFrequencies, checksums, pair_keys
 from pgmatch.compare.kinds import compare_values
 from pgmatch.compare.kinds.numbers import compare_numbers, compare_positions
-from pgmatch.compare.levels import DIFFERENT, EQUIVALENT, EXACT, FRAGMENT, HALF, MISSING, SHORTENED, TYPO, grade
+from pgmatch.compare.levels import (
+    CONTRAST,
+    DIFFERENT,
+    EQUIVALENT,
+    EXACT,
+    FRAGMENT,
+    HALF,
+    MISSING,
+    SHORTENED,
+    TYPO,
+    grade,
+)
 from pgmatch.compare.overlap import Overlap
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
@@ -183,9 +194,19 @@ class Comparer:
             level[respaced], evidence.similarity[name, respaced] = TYPO, 0.9
             surprise[level == TYPO] = self.unique + CHOSEN_NAME - 1
             surprise[level == EXACT] = self.unique + max(CHOSEN_NAME, self.unique)
+        level[self._sequels(overlap, name, pairs)] = CONTRAST
         for at in self.layout.of_kind("model_code"):
             found = overlap.codes(name, self.layout.of_kind("identifier"))
             evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found
+
+    def _sequels(self, overlap: Overlap, name: int, pairs: Pairs) -> Bools:
+        """Fund II is not Fund. A number in digits may be a shop's or a size, which others leave out, but this is not."""
+        numbered = self.profiles.has_roman_numeral[np.stack([pairs.left, pairs.right])]
+        if not numbered.any():
+            return np.zeros(len(pairs), np.bool_)
+        one_word_lost = overlap.total(overlap.lost & ~overlap.filler)[:, name].sum(axis=0) == 1
+        only_one = numbered & ~numbered[::-1] & (overlap.lost_numbers[:, name] == 1)
+        return np.asarray(only_one.any(axis=0) & one_word_lost & (overlap.least[name] > 0))
 
     def _parts_of_long_name(self, evidence: Evidence, overlap: Overlap) -> None:
         """A whole name that is all within another has its given and family names there, wherever they stand.

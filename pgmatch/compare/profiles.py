@@ -11,10 +11,11 @@ from pgmatch.compare.comparisons import NAME_KINDS, NUMERIC_KINDS, TEXT_KINDS, L
 from pgmatch.compare.crowds import find_crowds
 from pgmatch.compare.frequencies import FILLED, WORDS, TermFrequencies, checksums
 from pgmatch.compare.readings import Readings
-from pgmatch.compare.records import Doubles, Ints, Records
+from pgmatch.compare.records import Bools, Doubles, Ints, Records
 from pgmatch.compare.words import STOP_WORDS, Words, legal_forms, split
 
 VALUE_CHARACTERS = 200
+ROMAN_NUMERAL = r" (?:x?(?:ii|iii|iv)|vi{1,3}|ix|xi)(?: |$)"
 STRAYS = 3  # numbers of a name that may stand for an empty field
 
 
@@ -83,6 +84,11 @@ class Profiles:
             found[at] = np.repeat(own[:, None], STRAYS, axis=1)
             found[at][fitting["record"], fitting["place"]] = fitting["number"]
         return found
+
+    @cached_property
+    def has_roman_numeral(self) -> Bools:
+        """For each name of a thing. I, V and X alone are more often letters."""
+        return self.columns[self.layout.naming].str.contains(ROMAN_NUMERAL).fill_null(False).to_numpy()
 
     @cached_property
     def generations(self) -> Ints:

@@ -22,6 +22,7 @@ CASES = {
     "more copies than candidates": (FIRMS, [("alder mills ltd",)] * 60, [0] * 60),
     "numbers in names": (FIRMS, [("larch fund 12 lp",), ("larch fund 13 lp",), ("larch fnud 12 lp",)], [0, 1, 0]),
     "roman numbers": (FIRMS, [("larch fund ii lp",), ("larch fund iii lp",), ("larch fund 2 lp",)], [0, 1, 0]),
+    "a sequel": (FIRMS, [("larch growth fund lp",), ("larch growth fund ii lp",), ("larch growth fund",)], [0, 1, 0]),
     "legal forms": (FIRMS, [("alder mills bv",), ("alder mills",), ("birch mills b v",)], [0, 0, 2]),
     "words run together": (FIRMS, [("sun oak traders",), ("sunoak traders ltd",)], [0, 0]),
     "a shared address": (PEOPLE, [("ria", "holt", None, *HOME, None), ("sam", "okoye", None, *HOME, None)], [0, 1]),
