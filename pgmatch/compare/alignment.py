@@ -196,18 +196,18 @@ class Aligner:
             ((edits <= long // 3) | (prefix >= 5), 0.5),
         ]
         likeness = np.select([rule for rule, _ in rules], [worth for _, worth in rules], 0)
-        other = self._other_words(ones, others, one_edit, abbreviated)
-        other |= (self.negated[ones] != self.negated[others]) & (edits >= 2) & (common == short)
-        if self.small_table:  # which cannot show what is a word, so there only a plain slip counts as one
-            other |= ~abbreviated & ((edits >= 2) | (long <= 4))
-        other &= ~coded & ~transposed
+        other = self._other_words(ones, others, edits, abbreviated, common == short) & ~coded & ~transposed
         likeness[other] = np.minimum(likeness[other], OTHER_WORD)
         return likeness.astype(np.float32), common == short
 
-    def _other_words(self, ones: Ints, others: Ints, one_edit: Bools, abbreviated: Bools) -> Bools:
+    def _other_words(self, ones: Ints, others: Ints, edits: Ints, abbreviated: Bools, within: Bools) -> Bools:
         """Which of these words that are spelt alike are two words, by the table's own vocabulary, and no typo."""
         fewer, more = np.sort([self.holders[ones], self.holders[others]], axis=0)
         both_used = fewer >= np.maximum(OWN_WORD_HOLDERS, OWN_WORD_SHARE * more)
         # Typos seldom hit the first letter, so Baylor and Taylor are two names unless one is a familiar word.
-        other_initial = one_edit & (self.ends[0][ones] != self.ends[0][others]) & (more < FAMILIAR)
-        return np.asarray(both_used & ~abbreviated | other_initial)
+        replaced = (edits == 1) & (self.length[ones] == self.length[others])
+        other_initial = replaced & (self.ends[0][ones] != self.ends[0][others]) & (more < FAMILIAR)
+        negated = (self.negated[ones] != self.negated[others]) & (edits >= 2) & within
+        # A small table cannot show what is a word, so there only a plain slip counts as a typo.
+        no_slip = self.small_table & ((edits >= 2) | (np.maximum(self.length[ones], self.length[others]) <= 4))
+        return np.asarray((both_used | no_slip) & ~abbreviated | other_initial | negated)

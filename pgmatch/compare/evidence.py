@@ -26,6 +26,7 @@ from pgmatch.compare.levels import (
     grade,
 )
 from pgmatch.compare.overlap import Overlap
+from pgmatch.compare.person_names import FEMALE, MALE
 from pgmatch.compare.profiles import Profiles
 from pgmatch.compare.records import Bools, Floats, Ints, Pairs
 from pgmatch.compare.similarities import MENU, measure
@@ -64,6 +65,10 @@ class Evidence:
         for at in comparisons:
             unknown = which & (self.levels[at] < EQUIVALENT)
             self.levels[at, unknown], self.similarity[at, unknown] = MISSING, np.nan
+
+    def set_different(self, comparison: int, which: Bools) -> None:
+        self.levels[comparison, which] = DIFFERENT
+        self.similarity[comparison, which] = self.surprise[comparison, which] = 0
 
     @staticmethod
     def stack(parts: list["Evidence"]) -> "Evidence":
@@ -138,7 +143,7 @@ class Comparer:
                 self._middle_names(evidence)
         if layout.people:
             self._generations(evidence, pairs)
-            self._titles(evidence, pairs)
+            self._sexes(evidence, pairs)
             self._births(evidence)
         self._other_wordings(evidence, pairs)
         self._count_once(evidence)
@@ -200,7 +205,7 @@ class Comparer:
             evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found
 
     def _sequels(self, overlap: Overlap, name: int, pairs: Pairs) -> Bools:
-        """Fund II is not Fund. A number in digits may be a shop's or a size, which others leave out, but this is not."""
+        """Fund II is not Fund. A number in digits is weaker: it may be a shop's, which others leave out."""
         numbered = self.profiles.has_roman_numeral[np.stack([pairs.left, pairs.right])]
         if not numbered.any():
             return np.zeros(len(pairs), np.bool_)
@@ -228,7 +233,7 @@ class Comparer:
         given, family = self.layout.of_kind(*NAME_KINDS)[-2:]
         levels = evidence.levels
         apart = (levels[[given, family]] == EXACT).all(axis=0) & (levels[self.layout.naming] == DIFFERENT)
-        levels[given, apart], evidence.similarity[given, apart], evidence.surprise[given, apart] = DIFFERENT, 0, 0
+        evidence.set_different(given, apart)
 
     def _generations(self, evidence: Evidence, pairs: Pairs) -> None:
         """Sr and Jr count as two given names. Beside a name with neither, they are only half alike."""
@@ -240,13 +245,17 @@ class Comparer:
             evidence.levels[at, lowered] = np.minimum(evidence.levels[at, lowered], most[known])
             evidence.similarity[at, lowered] /= 2
 
-    def _titles(self, evidence: Evidence, pairs: Pairs) -> None:
-        """Mr and Mrs count as two given names, whether the same initial follows them or none."""
-        left, right = self.profiles.sexes[pairs.left], self.profiles.sexes[pairs.right]
-        opposite = (left != right) & (left * right > 0)
+    def _sexes(self, evidence: Evidence, pairs: Pairs) -> None:
+        """Mr and Mrs count as two given names, whether the same initial follows them or none.
+
+        A column of genders is wrong more often, so it only parts names that differ too, as Francis and Frances do.
+        """
+        by_title, by_gender = (
+            sexes[pairs.left] * sexes[pairs.right] == MALE * FEMALE
+            for sexes in (self.profiles.sexes, self.profiles.genders)
+        )
         for at in self.layout.of_kind("given_name"):
-            evidence.levels[at, opposite], evidence.similarity[at, opposite] = DIFFERENT, 0
-            evidence.surprise[at, opposite] = 0
+            evidence.set_different(at, by_title | by_gender & (evidence.levels[at] < EXACT))
 
     def _births(self, evidence: Evidence) -> None:
         """People who were born years apart are not close, however rare the name that they share."""

@@ -8,6 +8,7 @@ MALE, FEMALE = 1, 2
 
 _TITLES = languages.groups("titles")
 _SEXES = dict.fromkeys(_TITLES["male"], MALE) | dict.fromkeys(_TITLES["female"], FEMALE)
+_GENDERS = {word: MALE if gender == "male" else FEMALE for word, gender in languages.group_of("genders").items()}
 _GENERATIONS = languages.numbers("generations")
 _ANY_TITLE = "|".join(languages.group_of("titles"))
 _ANY_SUFFIX = "|".join(languages.name_suffixes())
@@ -32,6 +33,10 @@ def sex(name: pl.Expr) -> pl.Expr:
 
 def sex_of_title(title: pl.Expr) -> pl.Expr:
     return title.replace_strict(_SEXES, default=None, return_dtype=pl.Int8)
+
+
+def sex_of_gender(gender: pl.Expr) -> pl.Expr:
+    return gender.replace_strict(_GENDERS, default=None, return_dtype=pl.Int8)
 
 
 def generation(name: pl.Expr) -> pl.Expr:

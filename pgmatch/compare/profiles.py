@@ -93,16 +93,22 @@ class Profiles:
     @cached_property
     def generations(self) -> Ints:
         """For each person: 1 for Sr, 2 for Jr and so on, or 0."""
-        suffixes = [pl.nth(at) for at, field in enumerate(self.layout.fields) if "generation" in field.roles]
         in_names = map(person_names.generation, self._names(*NAME_KINDS, "full_name"))
-        return self._first_of(*in_names, *map(person_names.generation_of_suffix, suffixes))
+        return self._first_of(*in_names, *map(person_names.generation_of_suffix, self._with_role("generation")))
 
     @cached_property
     def sexes(self) -> Ints:
         """For each person: what a title such as Mr or Mrs says, or 0."""
-        titles = [pl.nth(at) for at, field in enumerate(self.layout.fields) if "honorific" in field.roles]
         in_names = map(person_names.sex, self._names("given_name", "full_name"))
-        return self._first_of(*in_names, *map(person_names.sex_of_title, titles))
+        return self._first_of(*in_names, *map(person_names.sex_of_title, self._with_role("honorific")))
+
+    @cached_property
+    def genders(self) -> Ints:
+        """For each person: what a column of genders says, or 0."""
+        return self._first_of(*map(person_names.sex_of_gender, self._with_role("gender")))
+
+    def _with_role(self, role: str) -> list[pl.Expr]:
+        return [pl.nth(at) for at, field in enumerate(self.layout.fields) if role in field.roles]
 
     def _names(self, *kinds: str) -> list[pl.Expr]:
         """The fields of these kinds that name the record's own person."""

@@ -13,6 +13,7 @@ ROLES = {
     "year": "It holds years.",
     "alternative": "It holds further values of another field, as phone2, maiden_name and aliases do.",
     "birth": "It holds birth dates. A field has this role if its heading is one of those of the topic `birth`.",
+    "gender": "It holds male and female. This role too goes by the topic of the heading.",
     "honorific": "It holds Mr, Mrs and the like.",
     "generation": "It holds Sr, Jr and the like.",
 }

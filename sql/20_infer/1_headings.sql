@@ -41,7 +41,7 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
                 jsonb_array_elements_text(@domain:role_patterns@ -> role) AS pattern
             -- Joined words must match in full, or `first_owner` would hold a town.
             WHERE term LIKE pattern AND span = 0 OR term = pattern)
-            OR role = 'birth' AND pgmatch._infer_hint(heading) = role
+            OR role IN ('birth', 'gender') AND pgmatch._infer_hint(heading) = role
     )), '{}')
     FROM unnest(fields, kinds) AS field (heading, kind)
 $$;

@@ -73,6 +73,16 @@ CASES = {
         [("Mr", "J", "Rothwell", "4 Larch Street"), ("Mrs", "J", "Rothwell", "4 Larch Street")],
         [],
     ),
+    "a column of genders, which may be wrong": (
+        "first_name last_name gender street",
+        [
+            ("Francis", "Rothwell", "M", "4 Larch Street"),
+            ("Frances", "Rothwell", "F", "4 Larch Street"),
+            ("Ingrid", "Quellmann", "F", "71 Dock Road"),
+            ("Ingrid", "Quellmann", "M", "71 Dock Road"),
+        ],
+        [[2, 3]],
+    ),
     "a plus": ("title brand", [(f"Zephyr S10{end}", "Zephyr") for end in ("", "+", " Plus")], [[1, 2]]),
     "units": ("title brand", [("Vitamin D 25 mg", "Velkor"), ("Vitamin D 25 mcg", "Velkor")], []),
     "emails made of names": ("first_name last_name email", [row[:3] for row in namesakes(200)], []),

@@ -35,6 +35,7 @@ LISTS = {
 }
 TABLES = {
     "titles": 'Honorifics, under "male", "female" or "either".',
+    "genders": 'What a column of genders holds, under "male" or "female".',
     "generations": "Suffixes that tell a father from his son, each with the number of its generation.",
     "street_words": "Each abbreviation, with the words that become it.",
     "street_openers": "The same for words that count only at the start of an address: a later C is a door.",
