@@ -1,6 +1,9 @@
 # Each target sets up what it needs, in .venv. Python 3.11 or later is the only requirement.
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling every installed module takes longer than installing it. Python compiles those in use, and must keep them.
+INSTALL := pip install -qq --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
@@ -13,7 +16,7 @@ demo: .venv/.package
 		status=$$?; $(BIN)/pgmatch db stop; exit $$status
 
 test: lint .venv/.dbt
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -25,15 +28,15 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.package: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -qq --editable .
+	$(BIN)/$(INSTALL) --editable .
 	touch $@
 
 .venv/.tools: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -qq torch==2.13.0 --editable '.[dev,ray,semantic]'
-	touch $@
+	$(BIN)/$(INSTALL) torch==2.13.0 --editable '.[dev,ray,semantic]'
+	touch $@ .venv/.package
 
 # Only the test of docs/dbt.md needs dbt, which pins many packages. From 1.12 on, installing it downloads a program.
 .venv/.dbt: Makefile | $(BIN)/pip
 	$(PYTHON) -m venv .venv/dbt
-	.venv/dbt/bin/pip install -qq 'dbt-core>=1.11,<1.12' 'dbt-postgres>=1.11,<2'
+	.venv/dbt/bin/$(INSTALL) 'dbt-core>=1.11,<1.12' 'dbt-postgres>=1.11,<2'
 	touch $@

@@ -7,6 +7,7 @@ import pytest
 from pgmatch.database.connection import Database
 from tests import servers
 from tests.customers import Customers
+from tests.prepared import Templates, prepared
 from tests.production.company import ROLES, Company
 
 
@@ -22,9 +23,14 @@ def template(cluster):
     return cluster.create_installed_database()
 
 
+@pytest.fixture(scope="session")
+def templates(cluster, template):
+    return Templates(cluster, template)
+
+
 @pytest.fixture
-def database_name(cluster, template):
-    name = cluster.create_database(template=template)
+def database_name(request, cluster, templates):
+    name = cluster.create_database(template=templates.for_test(request))
     yield name
     cluster.drop_database(name)
 
@@ -84,10 +90,10 @@ def customers(db, database):
     return Customers(db, database)
 
 
-@pytest.fixture
+@prepared
 def matched(customers):
     """Thirty people and three copies, after the first load."""
-    return customers.create().match()
+    customers.create().match()
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,13 @@
 """The PostgreSQL servers that tests run on."""
 
+import atexit
 import os
 import secrets
 import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
@@ -22,6 +24,12 @@ from pgmatch.database.prerequisites import EXTENSIONS
 from pgmatch.database.session import Connection
 
 VERSION = int(os.environ.get("PGMATCH_TEST_POSTGRES", MAJOR))
+SETTINGS = [
+    "fsync = off",  # only a power cut could tell, and every checkpoint would wait for the disk
+    "full_page_writes = off",  # likewise
+    "shared_buffers = '128MB'",  # checkpoints, DROP and TRUNCATE go through every buffer
+    "wal_buffers = '4MB'",
+]
 
 if os.geteuid() != 0:  # so that every test's server shares one download, as root's do anyway
     os.environ.setdefault("PGMATCH_PROGRAMS", str(platformdirs.user_cache_path("pgmatch")))
@@ -66,16 +74,30 @@ def docker_answers():
 
 @contextmanager
 def embedded():
+    """A new server, not yet started."""
     with tempfile.TemporaryDirectory(prefix="pgmatch-") as home:
         server = Server(Path(home), VERSION)
+        # Unlike shutil, cp keeps the files' owner, who is another user when the tests run as root.
+        subprocess.run(["cp", "-Rp", f"{unused_home(VERSION).name}/.", home], check=True)
         try:
-            # Only a power cut could tell, and every DROP DATABASE would otherwise wait for the disk.
-            with psycopg.connect(server.start(), autocommit=True) as connection:
-                connection.execute("ALTER SYSTEM SET fsync = off")
-                connection.execute("SELECT pg_reload_conf()")
             yield server
         finally:
             server.stop("immediate")
+
+
+@cache
+def unused_home(major):
+    """The folder of a stopped server with SETTINGS. Copying it is far quicker than initdb."""
+    home = tempfile.TemporaryDirectory(prefix="pgmatch-")
+    atexit.register(home.cleanup)
+    server = Server(Path(home.name), major)
+    try:
+        with psycopg.connect(server.start(), autocommit=True) as connection:
+            for setting in SETTINGS:
+                connection.execute(f"ALTER SYSTEM SET {setting}")
+    finally:
+        server.stop()
+    return home
 
 
 class Cluster:
@@ -112,7 +134,9 @@ class Cluster:
     def create_database(self, template="template0", options=""):
         """An empty database of `owner`'s, unless a template is given."""
         name = f"test_{secrets.token_hex(6)}"
-        self.connection.execute(f"CREATE DATABASE {name} OWNER {self.owner} TEMPLATE {template} {options}")
+        self.connection.execute(
+            f"CREATE DATABASE {name} OWNER {self.owner} TEMPLATE {template} STRATEGY FILE_COPY {options}"
+        )
         self.databases.add(name)
         return name
 

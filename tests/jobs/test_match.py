@@ -10,6 +10,7 @@ import pgmatch
 from pgmatch import PgmatchError
 from pgmatch.cli.app import app
 from tests.customers import COLUMNS, misspelt, person
+from tests.prepared import prepared
 
 
 def frame(rows):
@@ -25,9 +26,13 @@ def answers(result):
     return result.rows.select("outcome", "reference_id").rows()
 
 
+@prepared
+def master(customers):
+    assert answers(pgmatch.match(LIST, REFERENCE, database=customers.database, name="master")) == ANSWERS
+
+
 @pytest.fixture
-def indexed(url):
-    assert answers(pgmatch.match(LIST, REFERENCE, database=url, name="master")) == ANSWERS
+def indexed(master, url):
     return lambda given, **choices: pgmatch.match(given, database=url, name="master", **choices)
 
 

@@ -5,16 +5,21 @@ import pgmatch
 from pgmatch import PgmatchError
 from pgmatch.files.reading import read
 from tests.people import GROUPS, groups, people
+from tests.prepared import prepared
 
 
 def pairs(*rows):
     return pl.DataFrame(rows, ["left_id", "right_id", "label"], orient="row")
 
 
-@pytest.fixture
-def matcher(database):
+@prepared
+def folk(customers):
     truth = pl.Series([f"person {position % 40}" for position in range(45)])
-    pgmatch.dedupe(people().with_columns(truth=truth), database=database, name="folk", exclude=["truth"])
+    pgmatch.dedupe(people().with_columns(truth=truth), database=customers.database, name="folk", exclude=["truth"])
+
+
+@pytest.fixture
+def matcher(folk):
     return "folk"
 
 

@@ -5,18 +5,20 @@ import threading
 import pytest
 
 from tests.customers import COLUMNS, PLANTED, misspelt, person
+from tests.prepared import prepared
 from tests.worker.processes import wait_until
 
 RELOAD = "INSERT INTO customer TABLE spare"
 
 
-@pytest.fixture
-def decided(matched):
+@prepared
+def decided(customers):
     """Rows 1 and 101 are kept apart, and 4, 5 and 6 together, against what the model says."""
+    customers.create().match()
     for left, right, same in [(1, 101, False), (4, 5, True), (5, 6, True)]:
-        matched.decide(left, right, same)
-    matched.db.execute("SELECT pgmatch.add_labels('people', '{8}', '{9}', '{false}')")
-    return matched.work()
+        customers.decide(left, right, same)
+    customers.db.execute("SELECT pgmatch.add_labels('people', '{8}', '{9}', '{false}')")
+    customers.work()
 
 
 def decisions(customers):

@@ -157,7 +157,8 @@ def every_form(db, values):
 
 
 def require_icu(db):
-    if not db.execute("SELECT FROM pg_collation WHERE collprovider = 'i'").rowcount:
+    # The ICU collation `unicode` is listed on every server. This one is listed only where it works.
+    if not db.execute("SELECT FROM pg_collation WHERE collname = 'und-x-icu'").rowcount:
         pytest.skip("this server was built without ICU")
 
 

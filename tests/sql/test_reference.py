@@ -6,6 +6,7 @@ from psycopg.types.json import Jsonb
 
 from pgmatch.worker.service import run_once
 from tests.customers import DEFINITION, misspelt, person
+from tests.prepared import prepared
 
 
 def add(customers, table, rows, name="people", **options):
@@ -20,12 +21,12 @@ def best(customers):
     return {key: (outcome, found, sorted(others)) for key, outcome, found, others in rows}
 
 
-@pytest.fixture
+@prepared
 def listed(customers):
     """A reference in which rows 5 and 105 are namesakes, and a list."""
     customers.create(60, 0).insert(105, person(5))
     customers.match(reference=True, across_only=True, links="one-to-many")
-    return add(customers, "lead", [(1, *misspelt(1)), (2, *person(1)), (5, *person(5)), (9, *person(900))]).work()
+    add(customers, "lead", [(1, *misspelt(1)), (2, *person(1)), (5, *person(5)), (9, *person(900))]).work()
 
 
 def test_each_row_has_a_match_or_is_ambiguous_or_has_none(listed):

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -28,12 +29,33 @@ def released(cluster, company_template):
     return company
 
 
-@pytest.fixture
-def company(cluster, released):
-    company = Company(cluster, cluster.create_database(template=released.name), released.roles)
+@contextmanager
+def copy_of(original):
+    cluster = original.cluster
+    company = Company(cluster, cluster.create_database(template=original.name), original.roles)
     with company.connections:
         yield company
     cluster.drop_database(company.name)
+
+
+@pytest.fixture
+def old(released):
+    with copy_of(released) as company:
+        yield company
+
+
+@pytest.fixture(scope="module")
+def upgraded(released):
+    """The company after `pgmatch install`, before any worker has run. `.advice` is what the command said."""
+    with copy_of(released) as company:
+        company.advice = upgrade(company)
+        yield company
+
+
+@pytest.fixture
+def company(upgraded):
+    with copy_of(upgraded) as company:
+        yield company
 
 
 def upgrade(company):
@@ -55,12 +77,12 @@ def entity_ids(company):
     }
 
 
-def test_the_old_results_are_served_until_a_worker_has_rebuilt_them(company):
+def test_the_old_results_are_served_until_a_worker_has_rebuilt_them(old, upgraded, company):
     models = "SELECT matcher, version, active, trained_at, threshold, summary FROM pgmatch.models ORDER BY 1, 2"
-    before = stored(company), company.run("owner", models), set(company.run("app", "TABLE crm.merged"))
+    before = stored(old), old.run("owner", models), set(old.run("app", "TABLE crm.merged"))
     assert len(before[0]["people_decisions"]) == 4 and before[0]["people_history"] and len(before[1]) == 6
 
-    assert "A worker will rebuild kept, linked, listed, people, staff" in upgrade(company)
+    assert "A worker will rebuild kept, linked, listed, people, staff" in upgraded.advice
     served = {view: rows for view, rows in stored(company).items() if view in before[0]}  # later versions add views
     assert (served, company.run("owner", models), set(company.run("app", "TABLE crm.merged"))) == before
     assert company.run("owner", "SELECT DISTINCT state FROM pgmatch.status") == [("rebuilding",)]
@@ -75,9 +97,8 @@ def test_the_old_results_are_served_until_a_worker_has_rebuilt_them(company):
     assert people.work().groups() == [[1, 101], [2, 102], [5, 6], [7, 200], [9, 201], [10, 11]]
 
 
-def test_the_rebuild_keeps_ids_decisions_history_and_models(company):
-    ids, kept = entity_ids(company), stored(company, "_decisions", "_history")
-    upgrade(company)
+def test_the_rebuild_keeps_ids_decisions_history_and_models(old, company):
+    ids, kept = entity_ids(old), stored(old, "_decisions", "_history")
     company.work()
 
     assert company.run("owner", "SELECT name, state, pending, failures, problem FROM pgmatch.status ORDER BY 1") == [
@@ -98,8 +119,8 @@ def test_the_rebuild_keeps_ids_decisions_history_and_models(company):
     assert "earlier version of pgmatch" in " ".join(refusal.split())
 
 
-def test_everything_goes_on_working(company, tmp_path):
-    assert f"run as role {company.roles['app']}" in " ".join(upgrade(company).split())
+def test_everything_goes_on_working(upgraded, company, tmp_path):
+    assert f"run as role {company.roles['app']}" in " ".join(upgraded.advice.split())
     company.work()
     people, owner = company.customers(), company.url("owner")
     people.insert(201, misspelt(9), db=company.writer, table="crm.customer")
@@ -122,12 +143,10 @@ def test_everything_goes_on_working(company, tmp_path):
 
 
 def test_a_command_that_needs_the_model_rebuilds_first(company):
-    upgrade(company)
     assert pgmatch.explain("kept", 1, 31, database=company.url("owner")).scored_by == "model"
 
 
 def test_an_upgrade_ends_with_the_catalog_of_a_fresh_install(company, db):
-    upgrade(company)
     fresh = snapshots.catalog(db)
     # A matcher's readers have grants on the shared objects, which a fresh install has not.
     definitions = [
@@ -138,7 +157,6 @@ def test_an_upgrade_ends_with_the_catalog_of_a_fresh_install(company, db):
 
 
 def test_every_copy_of_a_template_is_migrated(company):
-    upgrade(company)
     shape = """ARRAY(SELECT (attname, atttypid, attnotnull)::text FROM pg_attribute
                      WHERE attrelid = {0}.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum), {0}.relreplident"""
     tables = company.owner.execute(f"""
@@ -149,33 +167,33 @@ def test_every_copy_of_a_template_is_migrated(company):
     assert len(tables) > 100 and [name for name, same in tables if not same] == []
 
 
-def test_a_table_with_its_owners_code_in_an_index_is_not_read_until_it_has_a_reader(company):
-    company.run(
+def test_a_table_with_its_owners_code_in_an_index_is_not_read_until_it_has_a_reader(old):
+    old.run(
         "app",
         """CREATE FUNCTION crm.tidy(text) RETURNS text IMMUTABLE RETURN lower($1);
            CREATE INDEX ON crm.customer (crm.tidy(email))""",
     )
-    upgrade(company)
-    people = company.customers().work()
+    upgrade(old)
+    people = old.customers().work()
     assert people.status("state") == "paused" and "pgmatch.resume('people')" in people.status("problem")
     with pytest.raises(errors.NoDataFound):
-        company.run("reviewer", "SELECT pgmatch.decide('people', '1', '999', true)")
-    company.run("app", "SELECT pgmatch.resume('people')")
+        old.run("reviewer", "SELECT pgmatch.decide('people', '1', '999', true)")
+    old.run("app", "SELECT pgmatch.resume('people')")
     people.work().assert_current()
 
 
-def test_the_old_version_is_refused_until_it_is_upgraded_and_can_be_removed(company):
+def test_the_old_version_is_refused_until_it_is_upgraded_and_can_be_removed(old):
     with pytest.raises(PgmatchError, match="Run `pgmatch install` to upgrade"):
-        company.work()
-    company.run("app", "DROP VIEW crm.merged, crm.best")
-    assert installing.uninstall(installing.Database(company.url("superuser")))
-    assert company.run("owner", "SELECT nspname FROM pg_namespace WHERE starts_with(nspname, 'pgmatch')") == []
+        old.work()
+    old.run("app", "DROP VIEW crm.merged, crm.best")
+    assert installing.uninstall(installing.Database(old.url("superuser")))
+    assert old.run("owner", "SELECT nspname FROM pg_namespace WHERE starts_with(nspname, 'pgmatch')") == []
 
 
-def test_a_superusers_upgrade_leaves_everything_to_pgmatchs_owner(company):
-    assert "belongs to role" in company.command("app", "install", fails=True).stderr
-    company.command("superuser", "install")
+def test_a_superusers_upgrade_leaves_everything_to_pgmatchs_owner(old):
+    assert "belongs to role" in old.command("app", "install", fails=True).stderr
+    old.command("superuser", "install")
     owners = """SELECT proowner::regrole::text FROM pg_proc WHERE pronamespace = 'pgmatch'::regnamespace
                 UNION SELECT relowner::regrole::text FROM pg_class
                 WHERE relnamespace::regnamespace::text ~ '^pgmatch(_m.*)?$'"""
-    assert company.run("owner", owners) == [(company.roles["owner"],)]
+    assert old.run("owner", owners) == [(old.roles["owner"],)]

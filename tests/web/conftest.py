@@ -9,14 +9,15 @@ import pytest
 from pgmatch.web.server import serving
 from tests.doubts import plant_score
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+# The headless shell opens a tab in a fraction of the time.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 @pytest.fixture(scope="package")
 def browser():
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
-        pytest.skip("These tests need Chromium on PATH; on Debian, `apt-get install chromium`.")
+        pytest.skip("These tests need Chromium on PATH; on Debian, `apt-get install chromium-headless-shell`.")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)

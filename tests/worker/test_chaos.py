@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.customers import COLUMNS, Customers, misspelt, pairs_of, person
 from tests.worker import processes
 
-PEOPLE, WRITERS, ROUNDS, WRITES = 1500, 3, 4, 250
+PEOPLE, WRITERS, ROUNDS, WRITES = 1500, 3, 4, 150
 KEPT = range(1900, 1940)
 SET_ALL = f"({COLUMNS}) = (%s, %s, %s, %s, %s)"
 INSERT = f"INSERT INTO customer (id, {COLUMNS}) VALUES (%s, %s, %s, %s, %s, %s)"

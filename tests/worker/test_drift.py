@@ -2,15 +2,14 @@
 
 import random
 
-import pytest
-
 from tests.customers import misspelt, person
+from tests.prepared import prepared
 
 
-@pytest.fixture
+@prepared
 def large(customers):
     customers.create(0, copies=0).copy([(n, *person(n)) for n in range(600)])
-    return customers.match()
+    customers.match()
 
 
 def test_rows_like_the_others_are_no_drift(large):
