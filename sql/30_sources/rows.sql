@@ -23,8 +23,11 @@ END $$;
 CREATE OR REPLACE FUNCTION pgmatch._refuse_unapproved_policies(source pgmatch._source) RETURNS void
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    PERFORM pgmatch._fail('object_not_in_prerequisite_state', refusal, 'The matcher is paused until then.')
-    FROM pgmatch._unapproved_policies(source.relation, source.options) refusal WHERE refusal IS NOT NULL;
+    -- The guard comes here in users' writes, so a plain table is let through by one small query.
+    IF EXISTS (SELECT FROM pg_class WHERE oid = source.relation AND (relrowsecurity OR relkind = 'v')) THEN
+        PERFORM pgmatch._fail('object_not_in_prerequisite_state', refusal, 'The matcher is paused until then.')
+        FROM pgmatch._unapproved_policies(source.relation, source.options) refusal WHERE refusal IS NOT NULL;
+    END IF;
 END $$;
 
 -- The rows with these ids, from the table itself.

@@ -108,24 +108,27 @@ CREATE OR REPLACE FUNCTION pgmatch._hits(p pgmatch._plan, ids bigint[], new_norm
                                          target smallint, everyone boolean)
 RETURNS TABLE (record bigint, other bigint, sketch bigint, key bigint, weight float8, shared bigint)
 LANGUAGE sql STABLE AS $$
-    SELECT probe.id, near.record, near.sketch, probe.key, probe.weight, shared
-    FROM (SELECT * FROM pgmatch._probes(p, ids, new_norm, new_block, target, everyone) WHERE reach > 0
-          ORDER BY key  -- so that each page of the index is read once
-          OFFSET 0) probe,
-    pgmatch._window(probe.key, probe.sketch, probe.id,
-                    probe.reach, CASE WHEN probe.one_way THEN 0 ELSE probe.reach END) near,
-    LATERAL (SELECT
-        pgmatch._count_slots(probe.filled & pgmatch._filled_slots(near.sketch)) AS both_filled,
-        pgmatch._shared_slots(probe.sketch, probe.filled, near.sketch) AS straight,
-        -- Names that agree only crosswise lose a slot, as there are two ways to agree by chance.
-        CASE WHEN probe.min_shared > 0
-             THEN pgmatch._shared_slots(probe.swapped, probe.filled, near.sketch) - 1 END AS crosswise,
-        -- A name that is cut short gains one.
-        (probe.by_letters AND pgmatch._share_five_letters(near.key, probe.key))::integer AS same_start
-    ) slots,
-    LATERAL (SELECT greatest(straight, crosswise) + same_start) total(shared)
-    WHERE near.record <> probe.id
-      AND (probe.min_shared = 0 OR pgmatch._sketches_agree(shared, both_filled, probe.min_shared, p.margin))
+    WITH compared AS (
+        SELECT probe.id, near.record, near.sketch, probe.key, probe.weight, probe.min_shared, both_filled,
+               greatest(straight, crosswise) + same_start AS shared
+        FROM (SELECT * FROM pgmatch._probes(p, ids, new_norm, new_block, target, everyone) WHERE reach > 0
+              ORDER BY key  -- so that each page of the index is read once
+              OFFSET 0) probe,
+        pgmatch._window(probe.key, probe.sketch, probe.id,
+                        probe.reach, CASE WHEN probe.one_way THEN 0 ELSE probe.reach END) near,
+        LATERAL (SELECT
+            pgmatch._count_slots(probe.filled & pgmatch._filled_slots(near.sketch)) AS both_filled,
+            pgmatch._shared_slots(probe.sketch, probe.filled, near.sketch) AS straight,
+            -- Names that agree only crosswise lose a slot, as there are two ways to agree by chance.
+            CASE WHEN probe.min_shared > 0
+                 THEN pgmatch._shared_slots(probe.swapped, probe.filled, near.sketch) - 1 END AS crosswise,
+            -- A name that is cut short gains one.
+            (probe.by_letters AND pgmatch._share_five_letters(near.key, probe.key))::integer AS same_start
+        ) slots
+        OFFSET 0
+    )
+    SELECT id, record, sketch, key, weight, shared FROM compared
+    WHERE record <> id AND (min_shared = 0 OR pgmatch._sketches_agree(shared, both_filled, min_shared, p.margin))
 $$;
 
 -- The best by rarity of shared keys and agreement of sketches. Identical records have one sketch, so they take one
@@ -163,10 +166,10 @@ LANGUAGE sql STABLE AS $$
     WHERE rank <= greatest(p.depth, p.k)
 $$;
 
--- The best k of each subject's contenders, once their text has been compared where the plan asks for that.
-CREATE OR REPLACE FUNCTION pgmatch._ranked(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
-                                           target smallint, everyone boolean)
-RETURNS TABLE (record bigint, other bigint, weight real)
+-- The contenders, with their text compared where the plan asks for that.
+CREATE OR REPLACE FUNCTION pgmatch._checked(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
+                                            target smallint, everyone boolean)
+RETURNS TABLE (record bigint, other bigint, weight float8)
 LANGUAGE sql STABLE AS $$
     WITH checked AS (
         SELECT c.record, c.other, c.weight + CASE
@@ -175,18 +178,25 @@ LANGUAGE sql STABLE AS $$
             -- Hashes can collide, so this is NULL unless the contender is really in the right source and block.
             ELSE (
                 SELECT CASE WHEN p.depth = 0 THEN 0 ELSE 2 * pgmatch._likeness(p, subject.norm, r.norm) END
-                FROM (SELECT block, norm FROM records WHERE id = c.record AND new_norm IS NULL
-                      UNION ALL SELECT new_block, new_norm LIMIT 1) subject
+                FROM (SELECT block, norm FROM records WHERE id = c.record AND new_norm IS NULL AND ids IS NOT NULL
+                      UNION ALL SELECT new_block, new_norm LIMIT CASE WHEN ids IS NOT NULL THEN 1 END) subject
                 JOIN records r ON r.id = c.other AND r.block = subject.block AND r.source = target
             ) END AS weight
         FROM pgmatch._contenders(p, ids, new_norm, new_block, target, everyone) c
         OFFSET 0
-    ), ranked AS (
-        SELECT *, row_number() OVER (PARTITION BY record ORDER BY weight DESC, other) AS rank
-        FROM checked
-        WHERE weight IS NOT NULL
     )
-    SELECT record, other, weight::real FROM ranked WHERE rank <= p.k
+    SELECT * FROM checked WHERE weight IS NOT NULL
+$$;
+
+-- Each subject's best k.
+CREATE OR REPLACE FUNCTION pgmatch._ranked(p pgmatch._plan, ids bigint[], new_norm text[], new_block bigint,
+                                           target smallint, everyone boolean)
+RETURNS TABLE (record bigint, other bigint, weight real)
+LANGUAGE sql STABLE AS $$
+    SELECT record, other, weight::real
+    FROM (SELECT *, row_number() OVER (PARTITION BY record ORDER BY weight DESC, other) AS rank
+          FROM pgmatch._checked(p, ids, new_norm, new_block, target, everyone)) ranked
+    WHERE rank <= p.k
 $$;
 
 -- Slices keep each sort in memory.
@@ -212,7 +222,7 @@ CREATE OR REPLACE FUNCTION pgmatch._neighbours(norm text[], block bigint, target
 RETURNS TABLE (other bigint, weight real)
 LANGUAGE plpgsql STABLE ROWS 10
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
-SET enable_memoize = off SET jit = off AS $$
+SET enable_memoize = off SET enable_incremental_sort = off SET jit = off AS $$
 DECLARE
     p pgmatch._plan := pgmatch._current_plan();
     letters constant integer := length(array_to_string(norm, ''));
@@ -226,7 +236,7 @@ BEGIN
         p.depth := k + k / 2;
     END IF;
     RETURN QUERY
-    SELECT n.other, n.weight FROM unnest(targets) target, pgmatch._ranked(p, NULL, norm, block, target, false) n
+    SELECT n.other, n.weight::real FROM unnest(targets) target, pgmatch._checked(p, NULL, norm, block, target, false) n
     ORDER BY n.weight DESC, n.other
     LIMIT k;
 END

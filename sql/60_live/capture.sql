@@ -89,6 +89,20 @@ BEGIN
         CASE WHEN pgmatch._serializable() THEN pgmatch._limit('serializable_rows') + 1 ELSE 0 END);
 END $$;
 
+-- A source or a related table. Two small queries start sooner than one over both. The trigger alone calls it, and
+-- before it enters a build: a query is planned again whenever it runs under another search_path.
+CREATE OR REPLACE FUNCTION pgmatch._table_numbered(matcher_id integer, wanted smallint) RETURNS pgmatch._source
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    found_table pgmatch._source;
+BEGIN
+    SELECT * INTO found_table FROM pgmatch._source WHERE (matcher, number) = (matcher_id, wanted);
+    IF NOT FOUND THEN
+        SELECT * INTO STRICT found_table FROM pgmatch._related WHERE (matcher, number) = (matcher_id, wanted);
+    END IF;
+    RETURN found_table;
+END $$;
+
 CREATE OR REPLACE FUNCTION pgmatch._note_fault(matcher_id integer, cause text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -145,9 +159,14 @@ SET debug_print_plan = off SET lock_timeout = '100ms' SET enable_seqscan = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     matcher_id constant integer := TG_ARGV[0];
+    table_number constant smallint := TG_ARGV[1];
     queue_proven constant text := 'pgmatch.queued_for_' || matcher_id;
     by_row constant boolean := TG_LEVEL = 'ROW';
-    setup record;
+    matcher_row pgmatch._matcher;
+    written pgmatch._source;
+    in_use pgmatch._build;
+    is_related boolean;
+    is_partial boolean;
     mode text;
     rows_written bigint := 1;
     changes text;
@@ -159,7 +178,6 @@ DECLARE
     one_row boolean := false;
     before record;
     after record;
-    used jsonb;
     shape text;
     path text;
 BEGIN
@@ -181,9 +199,8 @@ BEGIN
         END IF;
         one_row := true;
         IF TG_OP = 'UPDATE' THEN
-            SELECT attnums INTO STRICT used FROM pgmatch._table
-            WHERE matcher = matcher_id AND number = TG_ARGV[1]::smallint;
-            IF untouched(used, before, after) THEN
+            written := pgmatch._table_numbered(matcher_id, table_number);
+            IF untouched(written.attnums, before, after) THEN
                 RETURN NULL;
             END IF;
         END IF;
@@ -197,25 +214,27 @@ BEGIN
                 RETURN NULL;
             END IF;
             -- Under a snapshot older than the matcher there is no row, which STRICT makes a fault like any other.
-            SELECT m, s, b, m.layout, s.number, s.relation, s.serves IS NOT NULL AS is_related,
-                   s.links <> '{}' AS has_related INTO STRICT setup
-            FROM pgmatch._matcher m JOIN pgmatch._sources_and_related() s ON s.matcher = m.id
-            LEFT JOIN pgmatch._build b ON (b.matcher, b.number) = (m.id, m.build)
-            WHERE m.id = matcher_id AND s.number = TG_ARGV[1]::smallint;
-            IF TG_RELID <> setup.relation AND NOT pgmatch._descends(TG_RELID, setup.relation) THEN
+            SELECT * INTO STRICT matcher_row FROM pgmatch._matcher WHERE id = matcher_id;
+            SELECT * INTO in_use FROM pgmatch._build WHERE (matcher, number) = (matcher_id, matcher_row.build);
+            IF written.number IS NULL THEN
+                written := pgmatch._table_numbered(matcher_id, table_number);
+            END IF;
+            is_related := written.serves IS NOT NULL;
+            is_partial := is_related OR written.links <> '{}';
+            IF TG_RELID <> written.relation AND NOT pgmatch._descends(TG_RELID, written.relation) THEN
                 -- A detached partition keeps its triggers, and a replacement table has them before we follow it.
                 PERFORM pgmatch._ask(matcher_id, 'reconcile')
-                WHERE pgmatch._descends(TG_RELID, pgmatch._locate(setup.s));
+                WHERE pgmatch._descends(TG_RELID, pgmatch._locate(written));
                 RETURN NULL;
             END IF;
             -- Both kinds of trigger can fire for one write, and a related table's must count once.
-            IF setup.is_related AND by_row <> (pgmatch._in_a_hierarchy(TG_RELID)
+            IF is_related AND by_row <> (pgmatch._in_a_hierarchy(TG_RELID)
                                                OR current_setting('session_replication_role') = 'replica') THEN
                 RETURN NULL;
             END IF;
-            path := pgmatch._enter(matcher_id, (setup.b).number);
+            path := pgmatch._enter(matcher_id, in_use.number);
             IF NOT by_row AND TG_OP = 'UPDATE' AND pg_partition_root(TG_RELID) IS NOT NULL THEN
-                EXECUTE pgmatch._note_lost_keys_sql(setup.s);
+                EXECUTE pgmatch._note_lost_keys_sql(written);
             ELSIF TG_OP = 'INSERT' AND NOT by_row AND pgmatch._statement_lost_keys() THEN
                 PERFORM pgmatch._ask(matcher_id, 'reconcile') FROM new_rows LIMIT 1;
             END IF;
@@ -226,16 +245,16 @@ BEGIN
                     FROM (SELECT FROM new_rows LIMIT pgmatch._limit('guarded_rows') + 1) r);
             END IF;
             mode := CASE WHEN attempt > 1 THEN 'off' ELSE pgmatch._guard_mode(
-                setup.m, setup.b, CASE WHEN setup.is_related THEN TG_RELID ELSE setup.relation END, by_row) END;
+                matcher_row, in_use, CASE WHEN is_related THEN TG_RELID ELSE written.relation END, by_row) END;
             IF mode = 'flag' AND rows_written > pgmatch._limit('guarded_rows') THEN
                 mode := 'off';
             END IF;
 
             -- One row makes one change, or none, or two if its key changed.
             found_changes := NULL;
-            IF one_row AND NOT (setup.is_related OR setup.has_related) THEN
+            IF one_row AND NOT is_partial THEN
                 BEGIN
-                    shape := pgmatch._row_shape(setup.m, setup.s);
+                    shape := pgmatch._row_shape(matcher_row, written);
                     SELECT *, count(*) OVER () AS of_all INTO change FROM row_changes(shape, TG_OP, before, after);
                     found_changes := coalesce(change.of_all, 0);
                 EXCEPTION WHEN OTHERS THEN
@@ -243,35 +262,35 @@ BEGIN
                 END;
             END IF;
             IF coalesce(found_changes > 1, true) THEN
-                changes := pgmatch._changes_sql(setup.m, setup.s,
+                changes := pgmatch._changes_sql(matcher_row, written,
                     pgmatch._with_virtual_columns(TG_RELID,
                         CASE WHEN TG_OP = 'INSERT' THEN NULL WHEN by_row THEN '(SELECT ($2).*)' ELSE 'old_rows' END),
                     pgmatch._with_virtual_columns(TG_RELID,
                         CASE WHEN TG_OP = 'DELETE' THEN NULL WHEN by_row THEN '(SELECT ($3).*)' ELSE 'new_rows' END));
             END IF;
 
-            IF setup.is_related OR setup.has_related THEN
-                EXECUTE pgmatch._enqueue_for_commit_sql(setup.s, changes) INTO novel_keys, places
-                USING setup.number, OLD, NEW, setup.layout, mode <> 'off';
+            IF is_partial THEN
+                EXECUTE pgmatch._enqueue_for_commit_sql(written, changes) INTO novel_keys, places
+                USING table_number, OLD, NEW, matcher_row.layout, mode <> 'off';
                 IF novel_keys <> '{}' OR places <> '{}' THEN
-                    PERFORM pgmatch._note_for_commit(setup.s, mode, novel_keys, places);
+                    PERFORM pgmatch._note_for_commit(written, mode, novel_keys, places);
                 END IF;
                 RETURN NULL;
             END IF;
 
             IF rows_written <= 1 AND found_changes IS NULL THEN
                 found_changes := 0;
-                FOR change IN EXECUTE changes USING setup.number, OLD, NEW LOOP
+                FOR change IN EXECUTE changes USING table_number, OLD, NEW LOOP
                     found_changes := found_changes + 1;
                 END LOOP;
             END IF;
             IF found_changes = 0 THEN
                 RETURN NULL;
             ELSIF found_changes = 1 THEN
-                entry := pgmatch._entry(setup.number, setup.layout, change.key, change.block, change.raw,
+                entry := pgmatch._entry(table_number, matcher_row.layout, change.key, change.block, change.raw,
                     change.replaces);
                 IF mode <> 'off' AND NOT (by_row AND pgmatch._just_moved(entry)) AND change.novel THEN
-                    entry := pgmatch._guard_row(setup.m, setup.b, mode, entry);
+                    entry := pgmatch._guard_row(matcher_row, in_use, mode, entry);
                 END IF;
                 -- An index can refuse a long key, and a SERIALIZABLE transaction any insertion.
                 EXIT WHEN current_setting(queue_proven, true) = 'on' AND octet_length(entry.key) < 1000
@@ -281,12 +300,12 @@ BEGIN
             END IF;
 
             IF mode = 'off' OR TG_OP = 'DELETE' THEN
-                EXECUTE pgmatch._enqueue_sql(changes, false) USING setup.number, OLD, NEW, setup.layout;
+                EXECUTE pgmatch._enqueue_sql(changes, false) USING table_number, OLD, NEW, matcher_row.layout;
                 RETURN NULL;
             END IF;
-            FOR change IN EXECUTE pgmatch._enqueue_sql(changes, true) USING setup.number, OLD, NEW, setup.layout LOOP
-                entry := pgmatch._guard_row(setup.m, setup.b, mode,
-                    pgmatch._entry(setup.number, setup.layout, change.key, change.block, change.raw, change.replaces));
+            FOR change IN EXECUTE pgmatch._enqueue_sql(changes, true) USING table_number, OLD, NEW, matcher_row.layout LOOP
+                entry := pgmatch._guard_row(matcher_row, in_use, mode,
+                    pgmatch._entry(table_number, matcher_row.layout, change.key, change.block, change.raw, change.replaces));
                 IF NOT pgmatch._serializable() THEN
                     UPDATE queue SET (build, norm, keys) = (entry.build, entry.norm, entry.keys) WHERE id = change.id;
                 END IF;

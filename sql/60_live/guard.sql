@@ -92,12 +92,14 @@ BEGIN
         -- A warning about a row that has just changed is better than a write that fails to serialize.
         IF NOT (mode = 'warn' AND pgmatch._serializable()) THEN
             likeness := (SELECT score FROM pgmatch._present_scores(
-                in_use, entry.norm, entry.block, hit.source, ARRAY[hit.key], ARRAY[hit.digest], ARRAY[hit.score],
-                    true));
+                in_use, matcher.paused, entry.norm, entry.block, hit.source, ARRAY[hit.key], ARRAY[hit.digest],
+                ARRAY[hit.score], true));
         END IF;
         CONTINUE WHEN (likeness >= lowest) IS NOT TRUE
             OR in_use.forbidding <> '{}' AND pgmatch._entity_forbids(in_use, entry.norm, hit.source, hit.key);
-        PERFORM pgmatch._object(matcher, mode, hit.source, hit.key, likeness) WHERE mode <> 'flag';
+        IF mode <> 'flag' THEN
+            PERFORM pgmatch._object(matcher, mode, hit.source, hit.key, likeness);
+        END IF;
         INSERT INTO flags (source, key, other_source, other_key, score, state)
         VALUES (entry.source, entry.key, hit.source, hit.key, likeness, 'suspected');
         EXIT;

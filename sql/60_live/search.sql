@@ -20,6 +20,7 @@ LANGUAGE plpgsql ROWS 20 AS $$
 #variable_conflict use_column
 DECLARE
     sharers bigint[];
+    recent bigint[];
 BEGIN
     IF in_use.forcing <> '{}' THEN
         sharers := pgmatch._sharers(in_use, probe, probe_block, targets, k);
@@ -29,15 +30,18 @@ BEGIN
     FROM (SELECT other FROM pgmatch._neighbours(probe, probe_block, targets, k, partial)
           UNION ALL SELECT unnest(sharers)) n JOIN records r ON r.id = n.other;
     IF probe_keys IS NOT NULL THEN
+        SELECT array_agg(id) INTO recent FROM (
+            SELECT id FROM queue
+            WHERE keys && probe_keys AND keys IS NOT NULL AND block = probe_block AND build = in_use.number
+              AND source + 0 = ANY (targets)
+            ORDER BY id + 0 DESC LIMIT 300) sharing;
+    END IF;
+    IF recent IS NOT NULL THEN
         RETURN QUERY
         SELECT q.source, q.key, q.first_id, version.digest, pgmatch._quick_score(in_use, probe, version.norm) FROM (
-            SELECT recent.source, recent.key, min(recent.id) AS first_id, max(recent.id) AS last_id FROM (
-                SELECT p.id, p.source, p.key, p.keys FROM queue p
-                WHERE p.keys && probe_keys AND p.keys IS NOT NULL AND p.block = probe_block
-                  AND p.build = in_use.number AND p.source + 0 = ANY (targets)
-                ORDER BY p.id + 0 DESC LIMIT 300) recent
-            GROUP BY recent.source, recent.key
-            ORDER BY sum((SELECT count(*) FROM unnest(recent.keys) shared WHERE shared = ANY (probe_keys))) DESC, 3
+            SELECT source, key, min(id) AS first_id, max(id) AS last_id FROM queue WHERE id = ANY (recent)
+            GROUP BY source, key
+            ORDER BY sum((SELECT count(*) FROM unnest(keys) shared WHERE shared = ANY (probe_keys))) DESC, 3
             LIMIT k) q,
         -- An entry has only the keys that the row's earlier ones lack, so the row is scored by its last, if guarded.
         LATERAL (
@@ -48,21 +52,27 @@ BEGIN
     END IF;
 END $$;
 
+-- Whether all the files that the build was read from are still there. A lone table's is known without a query.
+CREATE OR REPLACE FUNCTION pgmatch._files_are_kept(build pgmatch._build, source pgmatch._source) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT build.files = ARRAY[pg_relation_filenode(source.relation)] OR build.files <@ pgmatch._files(build.matcher)
+$$;
+
 -- The scores of some lookalikes of one source as their rows are now: a deleted row drops out, and a changed one is
 -- scored again. The queue tells of most changes. After a TRUNCATE, a rewrite or a pause only the table can, and where
 -- a write would have to go through a reader or a view, it is given the benefit of the doubt.
 CREATE OR REPLACE FUNCTION pgmatch._present_scores(
-    in_use pgmatch._build, probe text[], probe_block bigint, of_source smallint, hit_keys text[], digests bigint[],
-    scores real[], in_a_write boolean
+    in_use pgmatch._build, paused boolean, probe text[], probe_block bigint, of_source smallint, hit_keys text[],
+    digests bigint[], scores real[], in_a_write boolean
 ) RETURNS TABLE (key text, score real)
 LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
-    origin pgmatch._source := (SELECT s FROM pgmatch._source s WHERE (matcher, number) = (in_use.matcher, of_source));
+    origin pgmatch._source;
 BEGIN
+    SELECT * INTO origin FROM pgmatch._source WHERE (matcher, number) = (in_use.matcher, of_source);
     PERFORM pgmatch._refuse_unapproved_policies(origin);
-    IF NOT in_use.files <@ pgmatch._files(in_use.matcher)
-       OR (SELECT paused FROM pgmatch._matcher WHERE id = in_use.matcher) THEN
+    IF paused OR NOT pgmatch._files_are_kept(in_use, origin) THEN
         IF in_a_write AND (pgmatch._route(origin.relation) IS DISTINCT FROM 'direct'
                            OR NOT pgmatch._takes_triggers(origin.relation)) THEN
             RETURN;
@@ -73,7 +83,7 @@ BEGIN
             RETURN;
         END IF;
     END IF;
-    IF pgmatch._completes(in_use, origin) THEN
+    IF origin.links <> '{}' AND pgmatch._completes(in_use, origin) THEN
         RETURN QUERY
         SELECT r.key, pgmatch._quick_score(in_use, probe, pgmatch._normalise_record(in_use, of_source, r.raw))
         FROM pgmatch._present_rows(in_use, origin, ARRAY(SELECT DISTINCT unnest(hit_keys))) r
@@ -90,7 +100,8 @@ END $$;
 
 -- Each lookalike once, with its score as the row is now. `probe_keys` is NULL if no change is pending.
 CREATE OR REPLACE FUNCTION pgmatch._search_hits(
-    in_use pgmatch._build, probe text[], probe_block bigint, probe_keys bigint[], targets smallint[], k integer
+    in_use pgmatch._build, paused boolean, probe text[], probe_block bigint, probe_keys bigint[], targets smallint[],
+    k integer
 ) RETURNS TABLE (source smallint, key text, first_id bigint, score real)
 LANGUAGE plpgsql ROWS 20 AS $$
 BEGIN
@@ -106,7 +117,7 @@ BEGIN
     SELECT g.source, p.key, (SELECT min(h.first_id) FROM stored h WHERE (h.source, h.key) = (g.source, p.key)), p.score
     FROM (SELECT h.source, array_agg(h.key) AS keys, array_agg(h.digest) AS digests, array_agg(h.score) AS scores
           FROM stored h GROUP BY h.source) g,
-         pgmatch._present_scores(in_use, probe, probe_block, g.source, g.keys, g.digests, g.scores, false) p;
+         pgmatch._present_scores(in_use, paused, probe, probe_block, g.source, g.keys, g.digests, g.scores, false) p;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch.search(name text, record jsonb, k integer DEFAULT 10)
@@ -158,8 +169,8 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT s.name, hit.key, coalesce(m.entity, hit.first_id), hit.score
-    FROM pgmatch._search_hits(build, probe, block, probe_keys, pgmatch._targets(matcher_row.id, NULL),
-                              greatest(k, 20)) hit
+    FROM pgmatch._search_hits(build, matcher_row.paused, probe, block, probe_keys,
+                              pgmatch._targets(matcher_row.id, NULL), greatest(k, 20)) hit
     JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, hit.source)
     LEFT JOIN members m ON matcher_row.model IS NOT NULL AND (m.source, m.key) = (hit.source, hit.key)
     WHERE build.forbidding = '{}' OR hit.score > 0 AND NOT pgmatch._entity_forbids(build, probe, hit.source, hit.key)
