@@ -24,29 +24,38 @@ LANGUAGE sql STABLE AS $$
         || CASE WHEN bool_or(name = 'id') THEN '' ELSE ', key AS id' END FROM pgmatch._typed_key(source)
 $$;
 
+-- A test that is the same as this predicate of a partial index, and that keeps the planner to that index.
+--
+-- An empty table is free to scan, and a prepared statement keeps such a plan while the table fills. The subquery here
+-- is never run, but every plan is charged for starting it, except one that reads the index and so needs no test.
+CREATE OR REPLACE FUNCTION pgmatch._through_index(predicate text) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format('%1$s AND (%1$s OR source IN (SELECT * FROM generate_series(1, 2000)))', predicate)
+$$;
+
 -- The end of a query over the queued rows that exist and have no member yet, in the sources that pass the test.
+-- `indexed` is the predicate of the index in which to look a row up.
 -- It reads the queue once: a plan that was cached while that was empty would make a second read quadratic.
-CREATE OR REPLACE FUNCTION pgmatch._unseen_rows(source_test text) RETURNS text
-LANGUAGE sql IMMUTABLE AS $sql$
+CREATE OR REPLACE FUNCTION pgmatch._unseen_rows(source_test text, indexed text DEFAULT NULL) RETURNS text
+LANGUAGE sql STABLE AS $sql$
     SELECT format($$FROM queue q
-        WHERE %s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
+        WHERE %s AND %s AND NOT EXISTS (SELECT FROM members m WHERE m.source = q.source AND m.key = q.key)
         GROUP BY q.source, q.key
         HAVING max(q.id) FILTER (WHERE NOT superseded) = max(q.id) FILTER (WHERE NOT gone AND NOT superseded)$$,
-        source_test)
+        source_test, pgmatch._through_index(coalesce(indexed, 'key IS NOT NULL')))
 $sql$;
 
--- The key columns and the test by which a source's unseen rows are listed. For a whole number or a uuid, they are the
--- expression and the predicate of an index that every queue has.
-CREATE OR REPLACE FUNCTION pgmatch._typed_queue_key(source pgmatch._source, OUT list text, OUT test text)
+-- The key columns by which a source's unseen rows are listed. For a whole number or a uuid, they are the expression of
+-- an index that every queue has, and `indexed` is its predicate.
+CREATE OR REPLACE FUNCTION pgmatch._typed_queue_key(source pgmatch._source, OUT list text, OUT indexed text)
 LANGUAGE sql STABLE AS $sql$
-    SELECT coalesce(indexed.id, pgmatch._typed_key_list(source)),
-           concat_ws(' AND ', format('source = %s', source.number), indexed.test)
+    SELECT coalesce(typed.id, pgmatch._typed_key_list(source)), typed.predicate
     FROM (SELECT) one LEFT JOIN (VALUES
         ('bigint', $$CASE WHEN key !~ '^-?[0-9]+$' THEN NULL
                      WHEN length(key) < 19 OR key::numeric BETWEEN -9223372036854775808 AND 9223372036854775807
                      THEN key::bigint END$$, 'octet_length(key) <= 20'),
         ('uuid', $$CASE WHEN key ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN key::uuid END$$,
-                 'octet_length(key) = 36')) indexed(type, id, test) ON source.key_types = ARRAY[indexed.type]
+                 'octet_length(key) = 36')) typed(type, id, predicate) ON source.key_types = ARRAY[typed.type]
 $sql$;
 
 CREATE OR REPLACE FUNCTION pgmatch._views(matcher_id integer)
@@ -60,7 +69,7 @@ DECLARE
     everyone constant text := $$
         SELECT %1$s, entity AS entity_id, size AS entity_size, score AS match_score FROM members WHERE %2$s
         UNION ALL
-        SELECT %3$s, min(q.id), 1, NULL $$ || pgmatch._unseen_rows('%4$s');
+        SELECT %3$s, min(q.id), 1, NULL %4$s$$;
     member constant text := named || '[source] AS source, key AS id';
     -- The earlier source stands on the left, as it does in a link.
     edges text := format($$
@@ -73,12 +82,13 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT pgmatch._entities_view(matcher.name, s), format('The entity of each row of %s.', s.name), format(everyone,
-        pgmatch._typed_key_list(s), format('source = %s', s.number), queued.list, queued.test)
-    FROM pgmatch._source s, pgmatch._typed_queue_key(s) queued WHERE s.matcher = matcher_id
+        pgmatch._typed_key_list(s), own, queued.list, pgmatch._unseen_rows(own, queued.indexed))
+    FROM pgmatch._source s, format('source = %s', s.number) own, pgmatch._typed_queue_key(s) queued
+    WHERE s.matcher = matcher_id
     UNION ALL
     SELECT matcher.name || '_' || v.suffix, v.comment, v.query FROM (VALUES
         ('members', 'The entity of each row of every source.',
-            format(everyone, member, 'true', member, 'true')),
+            format(everyone, member, 'true', member, pgmatch._unseen_rows('true'))),
         ('matches', 'Scored pairs of rows. The accepted ones join the rows of each entity in a tree.',
             format(edges, 'e.accepted')),
         ('review', 'Pairs that the model is unsure of and nobody has decided, the most useful first.',

@@ -3,7 +3,7 @@
 import uuid
 
 import pytest
-from psycopg import errors
+from psycopg import errors, sql
 from psycopg.types.json import Jsonb
 
 from tests.customers import DEFINITION, misspelt, person
@@ -35,16 +35,29 @@ def way_of(admin, statement):
 
 @pytest.mark.parametrize(
     ("type", "keys"),
-    [("bigint", [-(2**63), 2**63 - 1, *range(1, 3000)]), ("uuid", [uuid.UUID(int=n << 90) for n in range(3000)])],
+    [
+        ("bigint", [-(2**63), 2**63 - 1, *range(1, 1000)]),
+        ("uuid", [uuid.UUID(int=n << 90) for n in range(1000)]),
+        ("text", [f"c-{n}" for n in range(1000)]),
+    ],
 )
 def test_one_rows_entity_is_found_without_reading_the_queue(customers, db, type, keys):
     db.execute(f"CREATE TABLE customer (id {type} PRIMARY KEY, {DEFINITION})")
-    customers.match().copy([(key, *person(at)) for at, key in enumerate(keys)])
-    db.execute(f"UPDATE customer SET phone = NULL; ANALYZE {customers.private('queue')}")
-    db.execute("DELETE FROM customer WHERE id = %s", [keys.pop()])
+    queue = customers.match().private("queue")
+    db.execute(f"VACUUM ANALYZE {queue}")
+    db.execute(f"ALTER TABLE {queue} SET (autovacuum_enabled = off)")
     lookup = "SELECT entity_id FROM pgmatch.people_entities WHERE id = %s"
+    planned_while_empty = sql.SQL("EXECUTE lookup({})").format
+    db.prepare_threshold = None
+    db.execute(f"SET plan_cache_mode = force_generic_plan; PREPARE lookup AS {lookup % '$1'}")
+    assert customers.rows(planned_while_empty(keys[0])) == []
+    customers.copy([(key, *person(at)) for at, key in enumerate(keys)])
+    db.execute("UPDATE customer SET phone = NULL")
+    db.execute("DELETE FROM customer WHERE id = %s", [keys.pop()])
     entities = customers.entities()
     assert sorted(entities) == sorted(keys)
+    assert queue_rows_read(customers, planned_while_empty(keys[0])) < 20
+    db.execute(f"ANALYZE {queue}; RESET plan_cache_mode")
     for key in keys[:3]:
         assert customers.one(lookup, key) == entities[key]
         assert queue_rows_read(customers, lookup, key) < 20
