@@ -24,7 +24,7 @@ STEPS = {
     **dict.fromkeys(["probes", "scan", "rank", "candidates"], "Finding candidates"),
     "train": "Training the model",
     "score": "Scoring candidates",
-    **dict.fromkeys(["connect", "link", "publish"], "Forming entities"),
+    **dict.fromkeys(["connect", "link", "settle", "publish"], "Forming entities"),
     **dict.fromkeys(["golden", "finish"], "Writing golden records"),
     "changes": "Absorbing changes",
 }

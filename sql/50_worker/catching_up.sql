@@ -30,6 +30,9 @@ BEGIN
     END IF;
 END $$;
 
+CREATE OR REPLACE FUNCTION pgmatch._goes_beside_changes(matcher_id integer, build integer) RETURNS boolean
+LANGUAGE sql STABLE AS $$ SELECT (pgmatch._build_numbered(matcher_id, build)).live_after IS NOT NULL $$;
+
 -- The entry after which batches may go on during the matcher's run, or NULL if they may not. A row with an entry up to
 -- that one is left to the rebuild. Any request but a retraining may have put the build in use out of date.
 CREATE OR REPLACE FUNCTION pgmatch._live_after(matcher_id integer) RETURNS bigint
@@ -61,19 +64,21 @@ BEGIN
     RETURN matcher_row;
 END $$;
 
--- Notes the rows whose values these entries change, if a rebuild is under way.
+-- Notes the rows whose values these entries change, if a rebuild is under way. A batch does this first.
 CREATE OR REPLACE FUNCTION pgmatch._note_absorbed(matcher_id integer, entries bigint[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM pgmatch._enter(matcher_id, build) FROM pgmatch._run WHERE matcher = matcher_id;
     IF FOUND THEN
+        PERFORM pg_advisory_xact_lock(pgmatch._settling_lock_space(), matcher_id);
         INSERT INTO absorbed (source, key)
         SELECT source, key FROM queue WHERE id = ANY (entries) AND (gone OR raw IS NOT NULL) AND NOT superseded
         ON CONFLICT DO NOTHING;
     END IF;
 END $$;
 
--- Notes the records that a batch has linked again, if a rebuild is under way.
+-- Notes the records that a batch has linked again, if a rebuild is under way. Once the batches are stopped, the note
+-- says only that their golden records must be written anew.
 CREATE OR REPLACE FUNCTION pgmatch._note_relinked(matcher_id integer, scope bigint[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -83,21 +88,13 @@ BEGIN
     END IF;
 END $$;
 
--- Stops the batches, and replaces the new build's records of the rows that they changed. Returns the ids of the records
--- that came, and of all that the batches touched.
-CREATE OR REPLACE FUNCTION pgmatch._work_catch_up(
-    matcher_id integer, build integer, OUT fresh bigint[], OUT touched bigint[]
-)
-LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
+-- Replaces the new build's records of the rows that the batches changed. Returns the ids of the records that came, and
+-- of all others that this touched.
+CREATE OR REPLACE FUNCTION pgmatch._copy_absorbed(made pgmatch._build, OUT fresh bigint[], OUT touched bigint[])
+LANGUAGE plpgsql AS $$
 DECLARE
-    made constant pgmatch._build := pgmatch._build_numbered(matcher_id, build);
     stale bigint[];
 BEGIN
-    PERFORM pgmatch._admit(matcher_id, 'admin');
-    PERFORM pgmatch._enter(matcher_id, build);
-    PERFORM pg_advisory_xact_lock(pgmatch._batch_lock_space(), matcher_id);
-    UPDATE pgmatch._build SET live_after = NULL WHERE (matcher, number) = (matcher_id, build);
-    touched := ARRAY(TABLE relinked);
     IF NOT EXISTS (SELECT FROM absorbed) THEN
         RETURN;
     END IF;
@@ -109,10 +106,39 @@ BEGIN
              INSERT INTO rows (id, block, source, key, raw, is_new)
              SELECT r.id, r.block, r.source, r.key, r.raw, true
              FROM absorbed JOIN members m USING (source, key) JOIN %I.rows r ON r.id = m.record RETURNING id)
-         SELECT ARRAY(TABLE came)', pgmatch._schema(matcher_id, (pgmatch._build_in_use(matcher_id)).number))
+         SELECT ARRAY(TABLE came)', pgmatch._schema(made.matcher, (pgmatch._build_in_use(made.matcher)).number))
     INTO fresh;
-    UPDATE pgmatch._build SET changes = changes + cardinality(fresh) WHERE (matcher, number) = (matcher_id, build);
-    touched := touched || stale || fresh || pgmatch._replace_records(made, stale, fresh);
+    UPDATE pgmatch._build SET changes = changes + cardinality(fresh)
+    WHERE (matcher, number) = (made.matcher, made.number);
+    touched := stale || fresh || pgmatch._replace_records(made, stale, fresh);
+END $$;
+
+-- Stops the batches, and brings the new build up to date with them. Returns the ids of the records that came, and of
+-- all that the batches touched. Whatever reads all the members is done first, while the batches still go on.
+CREATE OR REPLACE FUNCTION pgmatch._work_catch_up(
+    matcher_id integer, build integer, OUT fresh bigint[], OUT touched bigint[]
+)
+LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
+DECLARE
+    absent record;
+    lacking_golden bigint[];
+BEGIN
+    PERFORM pgmatch._admit(matcher_id, 'admin');
+    PERFORM pgmatch._enter(matcher_id, build);
+    PERFORM pgmatch._analyse_results();
+    ANALYZE new_members (record, regrouped), new_edges (left_record);
+    SELECT array_agg(source) AS sources, array_agg(key) AS keys, array_agg(id) AS ids INTO absent
+    FROM pgmatch._absent_rows();
+    lacking_golden := ARRAY(
+        SELECT record FROM members m WHERE root AND NOT EXISTS (SELECT FROM golden g WHERE g.entity = m.entity));
+
+    PERFORM pg_advisory_xact_lock(pgmatch._batch_lock_space(), matcher_id);
+    SELECT * INTO fresh, touched FROM pgmatch._copy_absorbed(pgmatch._build_numbered(matcher_id, build));
+    touched := ARRAY(TABLE relinked) || touched;
+    PERFORM pgmatch._drop_rows(matcher_id, build, array_agg(source), array_agg(key), array_agg(id))
+    FROM unnest(absent.sources, absent.keys, absent.ids) r(source, key, id)
+    WHERE NOT EXISTS (SELECT FROM absorbed a WHERE (a.source, a.key) = (r.source, r.key));
+    PERFORM pgmatch._note_relinked(matcher_id, lacking_golden);
 END $$;
 
 -- Takes these ids, which make up whole entities both old and new, out of the staged result, and drops their edges.

@@ -12,7 +12,7 @@ BEGIN
     -- A link's training also seeks the candidates of labelled records, so it goes by the index.
     scans_sample := sampled AND pgmatch._task_count(matcher_id, 'scan') > 0
                 AND (SELECT count(*) FROM pgmatch._source WHERE matcher = matcher_id) = 1;
-    beside_changes := (pgmatch._build_numbered(matcher_id, build)).live_after IS NOT NULL;
+    beside_changes := pgmatch._goes_beside_changes(matcher_id, build);
 END $$;
 
 -- The first id of each task of a step.

@@ -64,23 +64,32 @@ BEGIN
     INSERT INTO new_history SELECT * FROM pgmatch._events(merges, olds, news, sizes, moved);
 END $$;
 
--- Every row that the build no longer has leaves, with its edges and the golden record that it was in.
-CREATE OR REPLACE FUNCTION pgmatch._drop_absent_rows(matcher_id integer, build integer) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    gone record;
+-- The rows that the build no longer has.
+CREATE OR REPLACE FUNCTION pgmatch._absent_rows() RETURNS TABLE (source smallint, key text, id bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT source, key, min(id)
+    FROM (SELECT source, key, record AS id FROM members m WHERE NOT EXISTS (SELECT FROM records r WHERE r.id = m.record)
+          UNION ALL SELECT source, key, id FROM queue JOIN covered ON entry = id) k
+    WHERE NOT EXISTS (SELECT FROM records r WHERE (r.source, r.key) = (k.source, k.key))
+    GROUP BY source, key
+$$;
+
+-- These rows leave, with their edges and the golden records that they were in.
+CREATE OR REPLACE FUNCTION pgmatch._drop_rows(
+    matcher_id integer, build integer, sources smallint[], keys text[], ids bigint[]
+) RETURNS void
+LANGUAGE plpgsql STRICT AS $$
 BEGIN
-    SELECT array_agg(source) AS sources, array_agg(key) AS keys, array_agg(id) AS ids INTO gone
-    FROM (SELECT source, key, min(id) AS id
-          FROM (SELECT source, key, record AS id FROM members m
-                WHERE NOT EXISTS (SELECT FROM records r WHERE r.id = m.record)
-                UNION ALL SELECT source, key, id FROM queue JOIN covered ON entry = id) k
-          WHERE NOT EXISTS (SELECT FROM records r WHERE (r.source, r.key) = (k.source, k.key))
-          GROUP BY source, key) absent;
-    DELETE FROM edges WHERE left_record = ANY (gone.ids) OR right_record = ANY (gone.ids);
-    DELETE FROM golden WHERE entity IN (SELECT entity FROM members WHERE record = ANY (gone.ids));
+    DELETE FROM edges WHERE left_record = ANY (ids) OR right_record = ANY (ids);
+    DELETE FROM golden WHERE entity IN (SELECT entity FROM members WHERE record = ANY (ids));
     PERFORM pgmatch._depart(matcher_id, coalesce((pgmatch._build_in_use(matcher_id)).number, build),
-                            gone.sources, gone.keys, gone.ids);
+                            sources, keys, ids);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._analyse_results() RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    ANALYZE members (record, entity, source, root), edges;
 END $$;
 
 -- Gives ids to the staged entities that need new ones, in the order of their first records.
@@ -91,9 +100,9 @@ DECLARE
 BEGIN
     WITH named AS MATERIALIZED (
         SELECT stand_in, nextval(ids) AS id
-        FROM (SELECT DISTINCT entity FROM new_members WHERE entity < 0 ORDER BY 1 DESC) n(stand_in)
+        FROM (SELECT DISTINCT entity FROM new_members WHERE regrouped AND entity < 0 ORDER BY 1 DESC) n(stand_in)
     ), told AS (UPDATE new_history SET new_entity = id FROM named WHERE new_entity = stand_in)
-    UPDATE new_members SET entity = id FROM named WHERE entity = stand_in;
+    UPDATE new_members SET entity = id FROM named WHERE regrouped AND entity = stand_in;
 END $$;
 
 CREATE OR REPLACE FUNCTION pgmatch._work_publish(matcher_id integer, build integer) RETURNS void
@@ -103,8 +112,13 @@ DECLARE
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id, build);
-    PERFORM pgmatch._drop_absent_rows(matcher_id, build)
-    WHERE EXISTS (SELECT FROM pgmatch._run WHERE (matcher, action) = (matcher_id, 'rebuild'));
+    IF pgmatch._goes_beside_changes(matcher_id, build) THEN
+        -- Catching up has dropped the absent rows.
+        PERFORM pgmatch._note_relinked(matcher_id, ARRAY(SELECT record FROM new_members WHERE regrouped));
+    ELSIF EXISTS (SELECT FROM pgmatch._run WHERE (matcher, action) = (matcher_id, 'rebuild')) THEN
+        PERFORM pgmatch._drop_rows(matcher_id, build, array_agg(source), array_agg(key), array_agg(id))
+        FROM pgmatch._absent_rows();
+    END IF;
     PERFORM pgmatch._name_new_entities();
     IF EXISTS (SELECT FROM members) THEN
         DELETE FROM edges e USING new_edges n WHERE (e.left_record, e.right_record) = (n.left_record, n.right_record);
@@ -128,21 +142,35 @@ BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     PERFORM pgmatch._enter(matcher_id);
     DELETE FROM golden WHERE record = ANY (ids);
+    PERFORM pgmatch._note_relinked(matcher_id, ids);
 END $$;
+
+-- Whether a build is so small that one transaction may write something for each of its records.
+CREATE OR REPLACE FUNCTION pgmatch._is_written_at_once(build pgmatch._build) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT build.records <= coalesce((options -> 'range_size')::integer, 10000)
+    FROM pgmatch._matcher WHERE id = build.matcher
+$$;
 
 -- Gives each entity of a run's result its golden record. A large first load has no earlier ones to replace at a
 -- stroke, so it leaves them to a further run, whose tasks workers can share. A temporary matcher has none.
-CREATE OR REPLACE FUNCTION pgmatch._complete_golden(ended pgmatch._run) RETURNS void
+-- `lacking` has a record of each entity that may need one, or is NULL if that is not known.
+CREATE OR REPLACE FUNCTION pgmatch._complete_golden(ended pgmatch._run, lacking bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     matcher_row constant pgmatch._matcher := (SELECT m FROM pgmatch._matcher m WHERE id = ended.matcher);
+    made constant pgmatch._build := pgmatch._build_numbered(ended.matcher, ended.build);
 BEGIN
     IF matcher_row.options @> '{"temporary": true}' THEN
         RETURN;
+    ELSIF made.golden_rules = pgmatch._golden_rules(matcher_row) AND cardinality(lacking) <= 50000 THEN
+        PERFORM pgmatch._refresh_golden(ended.matcher, ended.build, ARRAY(
+            SELECT record FROM members
+            WHERE entity = ANY (ARRAY(SELECT DISTINCT entity FROM members WHERE record = ANY (lacking)))));
+        RETURN;
     END IF;
     PERFORM pgmatch._drop_outdated_golden(ended.matcher, ended.build);
-    IF matcher_row.model IS NULL AND (pgmatch._build_numbered(ended.matcher, ended.build)).records
-                                     > coalesce((matcher_row.options -> 'range_size')::integer, 10000) THEN
+    IF matcher_row.model IS NULL AND NOT pgmatch._is_written_at_once(made) THEN
         INSERT INTO pgmatch._run (matcher, action, build, model)
         VALUES (ended.matcher, 'golden', ended.build, ended.model);
         PERFORM pgmatch._add_tasks(ended.matcher, pgmatch._steps_of('golden'),
@@ -157,19 +185,25 @@ CREATE OR REPLACE FUNCTION pgmatch._work_finish_run(matcher_id integer) RETURNS 
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET maintenance_work_mem = '256MB' AS $$
 DECLARE
     run pgmatch._run;
+    lacking_golden bigint[];
 BEGIN
     PERFORM pgmatch._admit(matcher_id, 'admin');
     DELETE FROM pgmatch._run WHERE matcher = matcher_id RETURNING * INTO run;
     PERFORM pgmatch._enter(matcher_id, run.build);
     PERFORM pgmatch._index_results(matcher_id);
-    ANALYZE members (record, entity, source, root), edges;
+    IF pgmatch._goes_beside_changes(matcher_id, run.build) THEN
+        lacking_golden := ARRAY(TABLE relinked);
+        UPDATE pgmatch._build SET live_after = NULL WHERE (matcher, number) = (matcher_id, run.build);
+    ELSE
+        PERFORM pgmatch._analyse_results();
+    END IF;
     PERFORM pgmatch._dequeue(matcher_id, ARRAY(SELECT entry FROM covered), NULL);
     DELETE FROM departed d USING members m WHERE m.record = d.record;
     UPDATE pgmatch._source SET predates_readers = false WHERE matcher = matcher_id AND predates_readers;
     PERFORM pgmatch._clear_work();
     PERFORM pgmatch._reshape_golden(matcher_id);
     PERFORM pgmatch._create_views(matcher_id, only_missing => true);
-    PERFORM pgmatch._complete_golden(run);
+    PERFORM pgmatch._complete_golden(run, lacking_golden);
     UPDATE pgmatch._build b SET weights = m.weights FROM pgmatch._model m
     WHERE (b.matcher, b.number, m.matcher, m.version) = (matcher_id, run.build, matcher_id, run.model);
     UPDATE pgmatch._matcher SET build = run.build, model = run.model WHERE id = matcher_id;

@@ -96,6 +96,7 @@ BEGIN
     PERFORM pgmatch._add_tasks(matcher_id, '{train}', '{}') WHERE run.model IS NULL;
     PERFORM pgmatch._add_tasks(matcher_id, '{score}', CASE WHEN run.from_edges THEN everyone ELSE seeking END);
     PERFORM pgmatch._add_tasks(matcher_id, '{connect,link,publish}', everyone);
+    PERFORM pgmatch._add_settling(run, everyone);
 END $$;
 
 -- The scan has a task for each part of the keys, with the part's number for its range. A new build's probes are

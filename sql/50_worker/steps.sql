@@ -25,6 +25,7 @@ LANGUAGE sql IMMUTABLE AS $$
         ('score',      'match',  true,  false, true,  '{}'),
         ('connect',    'match',  false, false, false, '{}'),
         ('link',       'match',  true,  false, true,  '{}'),
+        ('settle',     'match',  true,  true,  false, '{}'),
         ('publish',    'match',  false, false, false, '{}'),
         ('golden',     'golden', true,  true,  false, '{}'),
         ('finish',     'golden', false, true,  false, '{}')) s
@@ -98,6 +99,7 @@ BEGIN
                     THEN pgmatch._limit('scored_whole') ELSE 60000 END;
     END IF;
     RETURN CASE step WHEN 'embed' THEN 2000
+                     WHEN 'settle' THEN 4000  -- live changes wait for one task
                      WHEN 'link' THEN least(greatest(eighth, 50000), 250000)
                      ELSE least(greatest(eighth, 500), 50000) END;
 END $$;
@@ -163,6 +165,8 @@ BEGIN
         WHEN 'candidates' THEN
             -- The shortcuts of a first load rest on counts that cover every record.
             PERFORM pgmatch._store_candidates(matcher_row.id, ids, everyone => build.changes = 0);
+        WHEN 'settle' THEN
+            PERFORM pgmatch._settle(task.matcher, task.first_id, task.last_id);
         WHEN 'golden' THEN
             PERFORM pgmatch._add_missing_golden(build.matcher, build.number, task.first_id, task.last_id);
         WHEN 'finish' THEN

@@ -15,6 +15,7 @@ from tests.worker.processes import events, wait_until, worker
 from tests.worker.test_chaos import write
 from tests.worker.test_runs import GOLDEN, written_afresh
 
+STRANGERS = range(1000, 1100)
 REWRITE = f"UPDATE customer SET ({COLUMNS}) = (%s, %s, %s, %s, %s) WHERE id = %s"
 
 
@@ -32,6 +33,12 @@ def rebuilding(customers, monkeypatch, start="SELECT pgmatch.rebuild('people')",
     finally:
         release.set()
         thread.join()
+
+
+def enlarged(customers):
+    """A matcher with so many rows for its `range_size` that a rebuild has the step `settle`."""
+    customers.create().copy([(key, *person(key)) for key in STRANGERS])
+    return customers.match(range_size=100)
 
 
 def settle(customers, left=0):
@@ -79,9 +86,28 @@ def test_changes_wait_if_the_build_in_use_is_out_of_date(matched, db, monkeypatc
     assert matched.groups() == [*PLANTED, [4, 104]]
 
 
+def test_a_large_rebuild_writes_the_scores_of_steady_entities_before_it_stops_changes(customers, db, monkeypatch):
+    matched = enlarged(customers)
+    members, edges = matched.private("members"), matched.private("edges")
+    scores = "SELECT id, match_score FROM pgmatch.people_entities WHERE entity_size > 1 ORDER BY 1"
+    tree = f"SELECT left_record, right_record, score FROM {edges} WHERE accepted ORDER BY 1, 2"
+    true_scores, true_tree = dict(matched.rows(scores)), matched.rows(tree)
+    db.execute(f"UPDATE {members} SET score = 0.75 WHERE size > 1; UPDATE {edges} SET score = 0.75 WHERE accepted")
+    # As if the old model had joined 7 to the entity of 1, which the new one undoes.
+    db.execute(f"""UPDATE {members} m SET entity = one.entity, size = 3, root = m.key = '1', score = 0.75
+                   FROM {members} one WHERE one.key = '1' AND m.key IN ('1', '7', '101')""")
+    before = matched.entities()
+    with rebuilding(matched, monkeypatch):
+        assert matched.entities() == before
+        assert dict(matched.rows(scores)) == true_scores | dict.fromkeys([1, 7, 101], 0.75)
+    assert (dict(matched.rows(scores)), matched.rows(tree)) == (true_scores, true_tree)
+    assert matched.rows(GOLDEN) == written_afresh(matched)
+
+
 @pytest.mark.parametrize("until", ["_score", "_link", "_publish"])
-def test_random_writes_during_a_rebuild_give_the_entities_of_a_first_load(matched, db, monkeypatch, until):
-    rng, people = random.Random(5), {key: key % 100 for key in matched.entities()}
+def test_random_writes_during_a_rebuild_give_the_entities_of_a_first_load(customers, db, monkeypatch, until):
+    matched = enlarged(customers)
+    rng, people = random.Random(5), {key: key % 100 for key in matched.entities() if key not in STRANGERS}
     with rebuilding(matched, monkeypatch, until=until):
         for turn in range(60):
             key, number = rng.choice([*range(1, 20), *range(200, 210)]), rng.randrange(1, 60)
