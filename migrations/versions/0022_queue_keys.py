@@ -4,8 +4,8 @@ from alembic import op
 
 from pgmatch.database import templates
 
-revision = "0021"
-down_revision = "0020"
+revision = "0022"
+down_revision = "0021"
 
 # Only a query that tests the key can now use the index, and pgmatch._through_index can hold a view to it.
 # No key is ever null, but the planner would drop the test if a constraint told it so.
