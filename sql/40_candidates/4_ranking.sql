@@ -98,7 +98,8 @@ RETURN key # other < 0x10000;
 -- So each starts at -2, and gains 5 if it is shared.
 -- `shared` stands only once, since the planner does not inline a function that repeats a costly argument.
 CREATE OR REPLACE FUNCTION pgmatch._sketches_agree(
-    shared bigint, both_filled bigint, min_shared integer, margin integer, gain integer DEFAULT 5, cost integer DEFAULT 2
+    shared bigint, both_filled bigint, min_shared integer, margin integer,
+    gain integer DEFAULT 5, cost integer DEFAULT 2
 ) RETURNS boolean
 LANGUAGE sql IMMUTABLE
 RETURN gain * shared >= greatest(gain * min_shared, margin + 1 + cost * both_filled);

@@ -214,11 +214,10 @@ BEGIN
                 RETURN NULL;
             END IF;
             -- Under a snapshot older than the matcher there is no row, which STRICT makes a fault like any other.
+            -- The matcher is read first: its layout may then be older than the table's columns, but never newer.
             SELECT * INTO STRICT matcher_row FROM pgmatch._matcher WHERE id = matcher_id;
             SELECT * INTO in_use FROM pgmatch._build WHERE (matcher, number) = (matcher_id, matcher_row.build);
-            IF written.number IS NULL THEN
-                written := pgmatch._table_numbered(matcher_id, table_number);
-            END IF;
+            written := pgmatch._table_numbered(matcher_id, table_number);
             is_related := written.serves IS NOT NULL;
             is_partial := is_related OR written.links <> '{}';
             IF TG_RELID <> written.relation AND NOT pgmatch._descends(TG_RELID, written.relation) THEN
@@ -229,7 +228,7 @@ BEGIN
             END IF;
             -- Both kinds of trigger can fire for one write, and a related table's must count once.
             IF is_related AND by_row <> (pgmatch._in_a_hierarchy(TG_RELID)
-                                               OR current_setting('session_replication_role') = 'replica') THEN
+                                         OR current_setting('session_replication_role') = 'replica') THEN
                 RETURN NULL;
             END IF;
             path := pgmatch._enter(matcher_id, in_use.number);
@@ -303,9 +302,11 @@ BEGIN
                 EXECUTE pgmatch._enqueue_sql(changes, false) USING table_number, OLD, NEW, matcher_row.layout;
                 RETURN NULL;
             END IF;
-            FOR change IN EXECUTE pgmatch._enqueue_sql(changes, true) USING table_number, OLD, NEW, matcher_row.layout LOOP
-                entry := pgmatch._guard_row(matcher_row, in_use, mode,
-                    pgmatch._entry(table_number, matcher_row.layout, change.key, change.block, change.raw, change.replaces));
+            FOR change IN
+                EXECUTE pgmatch._enqueue_sql(changes, true) USING table_number, OLD, NEW, matcher_row.layout
+            LOOP
+                entry := pgmatch._guard_row(matcher_row, in_use, mode, pgmatch._entry(
+                    table_number, matcher_row.layout, change.key, change.block, change.raw, change.replaces));
                 IF NOT pgmatch._serializable() THEN
                     UPDATE queue SET (build, norm, keys) = (entry.build, entry.norm, entry.keys) WHERE id = change.id;
                 END IF;

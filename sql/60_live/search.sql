@@ -79,7 +79,8 @@ BEGIN
         ELSIF pgmatch._can_query(origin.relation) THEN
             RETURN QUERY
             SELECT r.key, pgmatch._quick_score(in_use, probe, pgmatch._normalise_record(in_use, of_source, r.raw))
-            FROM pgmatch._rows_in_table(origin, in_use.fields, hit_keys) r WHERE r.block = probe_block AND r.key = r.asked;
+            FROM pgmatch._rows_in_table(origin, in_use.fields, hit_keys) r
+            WHERE r.block = probe_block AND r.key = r.asked;
             RETURN;
         END IF;
     END IF;
@@ -91,8 +92,9 @@ BEGIN
         RETURN;
     END IF;
     RETURN QUERY
-    SELECT h.key, max(CASE WHEN q.gone IS NULL OR q.digest = h.digest THEN h.score
-                           ELSE pgmatch._quick_score(in_use, probe, pgmatch._normalise_record(in_use, of_source, q.raw)) END)
+    SELECT h.key, max(CASE
+        WHEN q.gone IS NULL OR q.digest = h.digest THEN h.score
+        ELSE pgmatch._quick_score(in_use, probe, pgmatch._normalise_record(in_use, of_source, q.raw)) END)
     FROM unnest(hit_keys, digests, scores) h(key, digest, score)
     LEFT JOIN LATERAL pgmatch._last_entry(in_use, of_source, h.key) q ON true
     WHERE q.gone IS NULL OR q.block = probe_block GROUP BY h.key;
@@ -126,7 +128,7 @@ LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET plan_cache_mode = force
 DECLARE
     matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
     first pgmatch._source := pgmatch._source_named(matcher_row, NULL);
-    build pgmatch._build := (SELECT b FROM pgmatch._build b WHERE (matcher, number) = (matcher_row.id, matcher_row.build));
+    build pgmatch._build := pgmatch._build_numbered(matcher_row.id, matcher_row.build);
     block_by text := first.options ->> 'block_by';
     reading pgmatch._build := build;
     given jsonb;
@@ -147,7 +149,8 @@ BEGIN
             format('They are: %s.', array_to_string(build.fields, ', ')));
     ELSIF block_by IS NOT NULL THEN
         IF NOT record ? block_by THEN
-            PERFORM pgmatch._fail('invalid_parameter_value', format('the record lacks the blocking column %L', block_by),
+            PERFORM pgmatch._fail('invalid_parameter_value',
+                format('the record lacks the blocking column %L', block_by),
                 'Rows are compared only with rows that have the same value there.');
         END IF;
         block := pgmatch._block(pgmatch._as_column_text(record -> block_by));
