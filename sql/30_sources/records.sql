@@ -9,8 +9,9 @@ BEGIN
 END $$;
 
 -- Normalises one record. Bulk steps use _store_records, which has the planner resolve each kind once.
+-- Its search_path is fixed so that all matchers share its plans.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_record(build pgmatch._build, source smallint, raw text[]) RETURNS text[]
-LANGUAGE plpgsql STABLE AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     norm text[];
     value text;

@@ -267,8 +267,9 @@ LANGUAGE sql STABLE AS $$
     WHERE alone AND p.width > 0
 $$;
 
--- The keys of all of a record's readings.
-CREATE OR REPLACE FUNCTION pgmatch._record_keys(norm text[], block bigint) RETURNS bigint[]
+-- The keys of all of a record's readings. 60_live/search.sql says what `plans_for` is.
+CREATE OR REPLACE FUNCTION pgmatch._record_keys(norm text[], block bigint, plans_for anyelement DEFAULT 0)
+RETURNS bigint[]
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     p constant pgmatch._plan := pgmatch._current_plan();

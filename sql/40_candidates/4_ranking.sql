@@ -218,8 +218,9 @@ END
 $$;
 
 -- The best k for a record that is not stored. `partial` says that it is incomplete and may be misspelt.
+-- 60_live/search.sql says what `plans_for` is.
 CREATE OR REPLACE FUNCTION pgmatch._neighbours(norm text[], block bigint, targets smallint[], k integer,
-                                               partial boolean)
+                                               partial boolean, plans_for anyelement DEFAULT 0)
 RETURNS TABLE (other bigint, weight real)
 LANGUAGE plpgsql STABLE ROWS 10
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off

@@ -80,11 +80,11 @@ DECLARE
 BEGIN
     entry.build := in_use.number;
     entry.norm := pgmatch._normalise_record(in_use, entry.source, entry.raw);
-    entry.keys := pgmatch._probe_keys(in_use, entry.norm, entry.block);
+    entry.keys := pgmatch._probe_keys(in_use, entry.norm, entry.block, NULL::queue);
     FOR hit IN
         SELECT * FROM pgmatch._lookalikes(
             in_use, entry.norm, entry.block, CASE WHEN NOT pgmatch._serializable() THEN entry.keys END,
-            pgmatch._targets(matcher.id, entry.source), 10, false) h
+            pgmatch._targets(matcher.id, entry.source), 10, false, NULL::queue) h
         WHERE h.score >= lowest AND (h.source, h.key) <> (entry.source, entry.key) ORDER BY h.score DESC, h.first_id
     LOOP
         CONTINUE WHEN pgmatch._known_likeness(matcher, in_use, entry, hit.source, hit.key, hit.score);

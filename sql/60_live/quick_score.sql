@@ -115,8 +115,9 @@ LANGUAGE sql IMMUTABLE AS $$
         ORDER BY position, level)
 $$;
 
+-- Its search_path is fixed so that all matchers share its plans.
 CREATE OR REPLACE FUNCTION pgmatch._quick_score(build pgmatch._build, a text[], b text[]) RETURNS real
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     weights real[] := build.weights;
     kinds text[] := build.kinds;

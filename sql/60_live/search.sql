@@ -1,20 +1,28 @@
 -- Finding the rows most like a record that is not stored. It serves `search` and the guard.
+--
+-- A function plans its queries again whenever the search_path differs, as it does from one matcher to the next, and
+-- that costs several times as much as running them. But PL/pgSQL keeps a set of plans for each type of a polymorphic
+-- argument. So the costly functions take `plans_for`, which they never read, and are given a null of the row type of
+-- the matcher's queue.
 
 -- What a pending row is found by: its keys, and the values that force a match.
-CREATE OR REPLACE FUNCTION pgmatch._probe_keys(build pgmatch._build, norm text[], block bigint) RETURNS bigint[]
+CREATE OR REPLACE FUNCTION pgmatch._probe_keys(build pgmatch._build, norm text[], block bigint, plans_for anyelement)
+RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    keys constant bigint[] := pgmatch._record_keys(norm, block, plans_for);
 BEGIN
     IF build.forcing = '{}' THEN
-        RETURN pgmatch._record_keys(norm, block);
+        RETURN keys;
     END IF;
-    RETURN pgmatch._record_keys(norm, block) || ARRAY(SELECT pgmatch._codes(build.forcing, norm, block));
+    RETURN keys || ARRAY(SELECT pgmatch._codes(build.forcing, norm, block));
 END $$;
 
 -- The indexed records and the pending rows that are most like the probe, as they were when they were stored. A row can
 -- come twice. Pending rows are found by `probe_keys`, so NULL leaves the queue unread.
 CREATE OR REPLACE FUNCTION pgmatch._lookalikes(
     in_use pgmatch._build, probe text[], probe_block bigint, probe_keys bigint[], targets smallint[], k integer,
-    partial boolean
+    partial boolean, plans_for anyelement
 ) RETURNS TABLE (source smallint, key text, first_id bigint, digest bigint, score real)
 LANGUAGE plpgsql ROWS 20 AS $$
 #variable_conflict use_column
@@ -27,7 +35,7 @@ BEGIN
     END IF;
     RETURN QUERY
     SELECT r.source, r.key, r.id, r.digest, pgmatch._quick_score(in_use, probe, r.norm)
-    FROM (SELECT other FROM pgmatch._neighbours(probe, probe_block, targets, k, partial)
+    FROM (SELECT other FROM pgmatch._neighbours(probe, probe_block, targets, k, partial, plans_for)
           UNION ALL SELECT unnest(sharers)) n JOIN records r ON r.id = n.other;
     IF probe_keys IS NOT NULL THEN
         SELECT array_agg(id) INTO recent FROM (
@@ -110,12 +118,12 @@ BEGIN
     IF probe_keys IS NULL THEN
         RETURN QUERY
         SELECT DISTINCT h.source, h.key, h.first_id, h.score
-        FROM pgmatch._lookalikes(in_use, probe, probe_block, NULL, targets, k, true) h;
+        FROM pgmatch._lookalikes(in_use, probe, probe_block, NULL, targets, k, true, NULL::queue) h;
         RETURN;
     END IF;
     RETURN QUERY
     WITH stored AS MATERIALIZED (
-        SELECT * FROM pgmatch._lookalikes(in_use, probe, probe_block, probe_keys, targets, k, true))
+        SELECT * FROM pgmatch._lookalikes(in_use, probe, probe_block, probe_keys, targets, k, true, NULL::queue))
     SELECT g.source, p.key, (SELECT min(h.first_id) FROM stored h WHERE (h.source, h.key) = (g.source, p.key)), p.score
     FROM (SELECT h.source, array_agg(h.key) AS keys, array_agg(h.digest) AS digests, array_agg(h.score) AS scores
           FROM stored h GROUP BY h.source) g,
@@ -127,7 +135,9 @@ RETURNS TABLE (source text, id text, entity_id bigint, score real)
 LANGUAGE plpgsql @as_owner@ SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     matcher_row pgmatch._matcher := pgmatch._open(name, 'read');
-    first pgmatch._source := pgmatch._source_named(matcher_row, NULL);
+    sources constant pgmatch._source[] := ARRAY(
+        SELECT s FROM pgmatch._source s WHERE matcher = matcher_row.id ORDER BY number);
+    first constant pgmatch._source := sources[1];
     build pgmatch._build := pgmatch._build_numbered(matcher_row.id, matcher_row.build);
     block_by text := first.options ->> 'block_by';
     reading pgmatch._build := build;
@@ -143,8 +153,8 @@ BEGIN
     ELSIF matcher_row.build IS NULL THEN
         PERFORM pgmatch._fail('object_not_in_prerequisite_state', format('%L has not been indexed yet', name),
             'Start "pgmatch worker", or run "pgmatch worker --once".');
-    ELSIF jsonb_typeof(record) IS DISTINCT FROM 'object' OR record <> '{}'
-          AND NOT record ?| (build.fields || ARRAY(SELECT m.name FROM pgmatch._mapped(first) m)) THEN
+    ELSIF jsonb_typeof(record) IS DISTINCT FROM 'object'
+          OR record <> '{}' AND NOT record ?| build.fields AND NOT pgmatch._names_a_column(record, first) THEN
         PERFORM pgmatch._fail('invalid_parameter_value', 'the record must be a JSON object of matched columns',
             format('They are: %s.', array_to_string(build.fields, ', ')));
     ELSIF block_by IS NOT NULL THEN
@@ -168,16 +178,22 @@ BEGIN
     IF matcher_row.paused OR first.problem IS NOT NULL OR EXISTS (SELECT FROM queue q WHERE q.id > 0)
        OR EXISTS (SELECT FROM pgmatch._request WHERE matcher = matcher_row.id)
        OR EXISTS (SELECT FROM pgmatch._run WHERE matcher = matcher_row.id) THEN
-        probe_keys := pgmatch._probe_keys(build, probe, block);
+        probe_keys := pgmatch._probe_keys(build, probe, block, NULL::queue);
     END IF;
     RETURN QUERY
     SELECT s.name, hit.key, coalesce(m.entity, hit.first_id), hit.score
     FROM pgmatch._search_hits(build, matcher_row.paused, probe, block, probe_keys,
-                              pgmatch._targets(matcher_row.id, NULL), greatest(k, 20)) hit
-    JOIN pgmatch._source s ON (s.matcher, s.number) = (matcher_row.id, hit.source)
+                              ARRAY(SELECT number FROM unnest(sources)), greatest(k, 20)) hit
+    JOIN unnest(sources) s ON s.number = hit.source
     LEFT JOIN members m ON matcher_row.model IS NOT NULL AND (m.source, m.key) = (hit.source, hit.key)
     WHERE build.forbidding = '{}' OR hit.score > 0 AND NOT pgmatch._entity_forbids(build, probe, hit.source, hit.key)
     ORDER BY hit.score DESC, hit.first_id LIMIT k;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgmatch._names_a_column(record jsonb, source pgmatch._source) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN record ?| ARRAY(SELECT m.name FROM pgmatch._mapped(source) m);
 END $$;
 
 -- A JSON value as the column that it stands for would print it.

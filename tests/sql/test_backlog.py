@@ -100,6 +100,22 @@ def test_a_write_of_one_row_needs_no_new_query(matched, db, admin):
     assert way_of(admin, touch) == "long"
 
 
+def test_writing_to_two_matchers_in_turn_does_not_plan_the_search_again(matched, db, admin):
+    db.execute("CREATE TABLE other (LIKE customer INCLUDING ALL); SELECT pgmatch.create_matcher('others', 'other')")
+    plans = []
+    admin.add_notice_handler(lambda notice: plans.append(notice.context or ""))
+    admin.execute("SET client_min_messages = log; SET debug_print_rewritten = on; SET debug_pretty_print = off")
+
+    def searches_planned(key):
+        plans.clear()
+        for table in ("customer", "other"):
+            admin.execute(f"INSERT INTO {table} (id, last_name) VALUES ({key}, 'Okoye')")
+        return sum("_checked" in plan for plan in plans)
+
+    assert searches_planned(300) == 2
+    assert 0 in map(searches_planned, range(301, 305))  # autovacuum may drop a plan at any time
+
+
 def test_the_short_way_follows_a_new_filter_at_once(matched, db):
     db.execute("""SELECT pgmatch.set_filter('people', '{"last_name": "Okoye"}')""")
     db.execute("INSERT INTO customer (id, last_name) VALUES (300, 'Okoye'); INSERT INTO customer VALUES (301, 'Ada')")
