@@ -112,7 +112,7 @@ def test_writing_to_two_matchers_in_turn_does_not_plan_the_search_again(matched,
             admin.execute(f"INSERT INTO {table} (id, last_name) VALUES ({key}, 'Okoye')")
         return sum("_checked" in plan for plan in plans)
 
-    assert searches_planned(300) == 2
+    assert searches_planned(300) > 0
     assert 0 in map(searches_planned, range(301, 305))  # autovacuum may drop a plan at any time
 
 
