@@ -105,6 +105,16 @@ BEGIN
     UPDATE new_members SET entity = id FROM named WHERE regrouped AND entity = stand_in;
 END $$;
 
+-- A new model changes nearly every score. With room on its page, a row is updated without a new entry in each index.
+CREATE OR REPLACE FUNCTION pgmatch._leave_room_for_scores(matcher_id integer) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF (SELECT model IS NULL AND NOT options @> '{"temporary": true}' FROM pgmatch._matcher WHERE id = matcher_id) THEN
+        ALTER TABLE members SET (fillfactor = 60);
+        ALTER TABLE edges SET (fillfactor = 50);
+    END IF;
+END $$;
+
 CREATE OR REPLACE FUNCTION pgmatch._work_publish(matcher_id integer, build integer) RETURNS void
 LANGUAGE plpgsql @as_owner@ SET plan_cache_mode = force_custom_plan SET random_page_cost = 1 SET work_mem = '64MB' AS $$
 DECLARE
@@ -121,13 +131,20 @@ BEGIN
     END IF;
     PERFORM pgmatch._name_new_entities();
     IF EXISTS (SELECT FROM members) THEN
-        DELETE FROM edges e USING new_edges n WHERE (e.left_record, e.right_record) = (n.left_record, n.right_record);
+        DELETE FROM edges e USING new_edges n
+        WHERE (e.left_record, e.right_record) = (n.left_record, n.right_record) AND n.score IS NULL;
+        INSERT INTO edges (left_record, right_record, score, accepted, extra, refusal, rival)
+        SELECT left_record, right_record, score, accepted, extra, refusal, rival FROM new_edges WHERE score IS NOT NULL
+        ON CONFLICT (left_record, right_record) DO UPDATE SET (score, accepted, extra, refusal, rival)
+            = (excluded.score, excluded.accepted, excluded.extra, excluded.refusal, excluded.rival);
         DELETE FROM golden WHERE entity IN (SELECT unnest(ARRAY[entity, former]) FROM new_members WHERE regrouped);
         UPDATE members m SET entity = n.entity, size = n.size, score = n.score, root = n.root
         FROM new_members n WHERE m.record = n.record;
+    ELSE
+        PERFORM pgmatch._leave_room_for_scores(matcher_id);
+        INSERT INTO edges (left_record, right_record, score, accepted, extra, refusal, rival)
+        SELECT left_record, right_record, score, accepted, extra, refusal, rival FROM new_edges WHERE score IS NOT NULL;
     END IF;
-    INSERT INTO edges (left_record, right_record, score, accepted, extra, refusal, rival)
-    SELECT left_record, right_record, score, accepted, extra, refusal, rival FROM new_edges WHERE score IS NOT NULL;
     INSERT INTO members (record, entity, size, score, source, root, key)
     SELECT record, entity, size, score, source, root, key FROM new_members WHERE former IS NULL;
     PERFORM pgmatch._note_events(ARRAY(
