@@ -63,8 +63,12 @@ class Aligner:
         self.letter = vocabulary.str.contains("^[a-z0-9]$").to_numpy()
         self.vowels_end = vocabulary.str.replace("[^aeiouy]*e?s?$", "").str.len_chars().to_numpy()
         bits = {word: 2 << at for at, words in enumerate(choices()) for word in words}
-        # A bit for the kind of choice that a word names. Numbers are the first kind.
-        self.choice = vocabulary.replace_strict(bits, default=0, return_dtype=pl.Int32).to_numpy() | self.digits
+        # The choice that a word names is the word itself, or its prefix.
+        chosen = vocabulary.str.extract(f"^({'|'.join(languages.group_of('opposed_prefixes'))})").fill_null(vocabulary)
+        self.chosen = chosen.replace_strict({word: at for at, word in enumerate(bits)}, default=-1).to_numpy()
+        # A bit for the kind of that choice. Numbers are the first kind.
+        self.choice = np.array([*bits.values(), 0])[self.chosen] | self.digits
+        self.variant = vocabulary.is_in(languages.words("variant_words")).to_numpy()
         self.negation = vocabulary.is_in(languages.words("negations")).to_numpy()
         self.negated = vocabulary.str.contains(f"^(?:{'|'.join(languages.words('negating_prefixes'))})").to_numpy()
         self.code = self.digits & (self.length >= np.where(self.number, 5, 4))
@@ -186,7 +190,7 @@ class Aligner:
             (coded & (common == short) & (short >= 5), 0.7),
             (coded & (prefix == short) & (short >= 2), 0.5),
             (coded & (edits <= long // 5), 0.3),
-            (coded | (self.choice[ones] & self.choice[others] > 0), 0.0),
+            (coded | (self.choice[ones] & self.choice[others] > 0) & (self.chosen[ones] != self.chosen[others]), 0.0),
             ((self.negation[ones] != self.negation[others]) & (edits * 4 > long), 0.0),
             ((edits == 1) & ((long >= 5) | transposed & (long == 4)), 0.9),
             ((edits == 1) & (long == 4), 0.7),

@@ -25,10 +25,11 @@ from pgmatch.compare.levels import (
     TYPO,
     grade,
 )
+from pgmatch.compare.measures import measured_apart
 from pgmatch.compare.overlap import Overlap
 from pgmatch.compare.person_names import FEMALE, MALE
 from pgmatch.compare.profiles import Profiles
-from pgmatch.compare.records import Bools, Floats, Ints, Pairs
+from pgmatch.compare.records import Bools, Floats, Ints, Pairs, once_per_value
 from pgmatch.compare.similarities import MENU, measure
 from pgmatch.domain.kinds import kinds
 
@@ -93,7 +94,8 @@ class Comparer:
         }
 
     def _surprise_of_values(self, counts: TermFrequencies, at: int) -> Floats:
-        others = np.maximum(counts[checksums(self.profiles.columns[at], at)] - 2, 0)
+        holders = once_per_value(lambda values: counts[checksums(values, at)], self.profiles.columns[at])
+        others = np.maximum(holders - 2, 0)
         filled = counts[np.array([(FILLED << 32) + at])] + UNSEEN
         unseen = kinds()[self.layout.comparisons[at].kind].priors.unseen_frequency
         return np.asarray(np.log(filled / (others + unseen)))
@@ -199,7 +201,7 @@ class Comparer:
             level[respaced], evidence.similarity[name, respaced] = TYPO, 0.9
             surprise[level == TYPO] = self.unique + CHOSEN_NAME - 1
             surprise[level == EXACT] = self.unique + max(CHOSEN_NAME, self.unique)
-        level[self._sequels(overlap, name, pairs)] = CONTRAST
+        level[self._sequels(overlap, name, pairs)] = level[self._other_measures(overlap, name, pairs)] = CONTRAST
         for at in self.layout.of_kind("model_code"):
             found = overlap.codes(name, self.layout.of_kind("identifier"))
             evidence.levels[at], evidence.surprise[at], evidence.similarity[at] = found
@@ -211,7 +213,17 @@ class Comparer:
             return np.zeros(len(pairs), np.bool_)
         one_word_lost = overlap.total(overlap.lost & ~overlap.filler)[:, name].sum(axis=0) == 1
         only_one = numbered & ~numbered[::-1] & (overlap.lost_numbers[:, name] == 1)
-        return np.asarray(only_one.any(axis=0) & one_word_lost & (overlap.least[name] > 0))
+        # A longer name may quote another field, such as a song's album, and have its numeral from there.
+        words = overlap.total(~overlap.filler)[:, name]
+        return np.asarray((only_one & (words == words[::-1] + 1)).any(axis=0) & one_word_lost)
+
+    def _other_measures(self, overlap: Overlap, name: int, pairs: Pairs) -> Ints:
+        """1/2 is not 1-1/2, and 12 in is not 12 cm, though each name has all the other's numbers."""
+        numbered = (overlap.found_numbers[:, name] > 0) & (overlap.lost_numbers[:, name] == 0)
+        which = np.flatnonzero(numbered.all(axis=0) & (overlap.total(overlap.lost)[:, name] <= 1).all(axis=0))
+        left, right = (self.profiles.columns[name].gather(side[which]) for side in (pairs.left, pairs.right))
+        unequal = (left != right).fill_null(False)
+        return np.asarray(which[unequal.to_numpy()][measured_apart(left.filter(unequal), right.filter(unequal))])
 
     def _parts_of_long_name(self, evidence: Evidence, overlap: Overlap) -> None:
         """A whole name that is all within another has its given and family names there, wherever they stand.

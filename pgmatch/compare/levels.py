@@ -5,7 +5,7 @@ import numpy as np
 from pgmatch.compare.records import Floats, Ints
 
 # From DIFFERENT to CLOSER, less and less was replaced. Two names in CONTRAST differ only in a number, a choice such as
-# a colour, a negation, or the numeral of a sequel.
+# a colour, a negation, a word such as diet, a measure, or the numeral of a sequel.
 DIFFERENT, FAINT, HALF, LOOSE, CLOSE, CLOSER, CONTRAST = range(7)
 # In a FRAGMENT or a SHORTENED value, something was only left out. An EQUIVALENT value is another way to write the
 # same, such as a nickname.

@@ -111,16 +111,21 @@ class Overlap:
         return levels, similarity
 
     def _contrast(self, name: int, clash: Bools) -> Bools:
-        """Per pair: whether two names are the same but for a clash, or for a negation and the word that it replaces."""
+        """Per pair: whether two names are the same but for a clash, a word such as diet, or a negation.
+
+        A negation may also replace a word.
+        """
         negation, choice = self.aligner.negation[self.word], self.aligner.choice[self.word] > 0
         negated = self.total(self.lost & negation)[:, name].any(axis=0)
         others_lost = self.total(self.lost & ~(self.filler | negation | choice))[:, name].sum(axis=0)
-        return np.asarray((clash & (others_lost == 0) | negated & (others_lost <= 1)) & (self.least[name] > 0))
+        varied = self.total(self.lost & self.aligner.variant[self.word])[:, name].sum(axis=0)
+        contrast = clash & (others_lost == 0) | negated & (others_lost <= 1) | (varied > 0) & (others_lost == varied)
+        return np.asarray(contrast & (self.least[name] > 0))
 
     def _clash(self) -> Bools:
         """Comparison by pair: whether each side has a number, or a choice of one kind, that the other lacks."""
         slots = np.flatnonzero(self.lost & (self.aligner.choice[self.word] > 0))
-        kinds = np.zeros(np.prod(self.shape), np.int32)
+        kinds = np.zeros(np.prod(self.shape), np.int64)
         np.bitwise_or.at(kinds, self.cell[slots], self.aligner.choice[self.word[slots]])
         return np.asarray(np.bitwise_and(*kinds.reshape(self.shape)) > 0)
 

@@ -14,6 +14,8 @@ _ANY_TITLE = "|".join(languages.group_of("titles"))
 _ANY_SUFFIX = "|".join(languages.name_suffixes())
 _ANY_PARTICLE = "|".join(languages.words("particles"))
 _PATRONYMIC, _FAMILY = ("|".join(languages.words(key)) for key in ("patronymic_endings", "family_endings"))
+_LEADING = "|".join(languages.words("leading_family_names"))
+_SYLLABLE = "[^aeiou ]{0,3}[aeiouy]{1,3}(?:ng|nh|ch|[cklmnpt])?"
 _EASTERN = r"^[\p{Han}\p{Hangul}]."
 
 
@@ -57,7 +59,8 @@ def given_and_family(names: pl.Series) -> list[pl.Series]:
     """The first and the last word, unless the name shows that its family name comes first.
 
     In Chinese, Japanese and Korean it always does, with or without a space after it. In a Slavic name it does if the
-    patronymic comes last, or if only the first of two words ends as family names do.
+    patronymic comes last, or if only the first of two words ends as family names do. In Latin letters it does if a
+    name such as Kim or Nguyen stands before two or three syllables, as in Kim Ji-ho.
     """
     name = pl.first()
     closed = name.str.replace_all(" ", "", literal=True)
@@ -67,7 +70,8 @@ def given_and_family(names: pl.Series) -> list[pl.Series]:
         f"(?:{_PATRONYMIC})$"
     )
     family_first = name.str.contains(rf"^\S+(?:{_FAMILY}) \S+$") & ~last.str.contains(f"(?:{_FAMILY})$")
-    turned = patronymic_last | family_first | name.str.contains(r"^[\p{Hiragana}\p{Katakana}ー]+ ")
+    syllabic = name.str.contains(f"^(?:{_LEADING})(?: {_SYLLABLE}){{2,3}}$") & ~last.str.contains(f"^(?:{_LEADING})$")
+    turned = patronymic_last | family_first | syllabic | name.str.contains(r"^[\p{Hiragana}\p{Katakana}ー]+ ")
     eastern = closed.str.contains(_EASTERN)
     given = pl.when(eastern).then(closed.str.slice(family_length)).when(turned).then(second).otherwise(first)
     family = pl.when(eastern).then(closed.str.head(family_length)).when(turned).then(first).otherwise(last)

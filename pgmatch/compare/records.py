@@ -1,5 +1,6 @@
 """The data that every matching step takes: fields, records, and pairs of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,6 +23,14 @@ def distinct(*values: Ints) -> Ints:
 def is_among(values: Ints, others: Ints) -> Bools:
     """`np.isin`, but by hashing. NumPy sorts both sides when the values are far apart, as ids in a large table are."""
     return pl.Series(values).is_in(pl.Series(others, dtype=pl.Int64).implode()).to_numpy()
+
+
+def once_per_value(work: Callable[[pl.Series], Floats], texts: pl.Series) -> Floats:
+    """`work(texts)`, which is quicker where values repeat, as names and dates do."""
+    if texts.to_frame().select(2 * pl.first().approx_n_unique() > pl.len()).item():
+        return work(texts)
+    different = texts.unique()
+    return texts.replace_strict(different, pl.Series(work(different))).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -53,7 +62,12 @@ class Records:
 
     def positions(self, ids: ArrayLike) -> Ints:
         """Where these ids, which must all be present, stand."""
-        return np.searchsorted(self.ids, np.asarray(ids, dtype=np.int64))
+        ids = np.asarray(ids, dtype=np.int64)
+        if not len(self) or (span := self.ids[-1] - self.ids[0] + 1) > 2 * len(ids):
+            return np.searchsorted(self.ids, ids)
+        by_id = np.empty(span, np.int64)  # for so many, a table is far quicker than a search
+        by_id[self.ids - self.ids[0]] = np.arange(len(self))
+        return np.asarray(by_id[ids - self.ids[0]])
 
 
 @dataclass(frozen=True)

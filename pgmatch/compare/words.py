@@ -33,9 +33,10 @@ def legal_forms() -> dict[str, str]:
 
 @cache
 def choices() -> list[list[str]]:
-    """Groups of words that exclude each other, such as colours and countries."""
+    """Groups of words or prefixes that exclude each other, such as colours and countries."""
     countries = (name.lower() for code, name in Locale("en").territories.items() if code.isalpha() and code != "ZZ")
-    return [*languages.groups("choices").values(), [name for name in countries if name.isalpha()]]
+    listed = (words for key in ("choices", "opposed_prefixes") for words in languages.groups(key).values())
+    return [*listed, [name for name in countries if name.isalpha()]]
 
 
 def spans(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:

@@ -18,6 +18,7 @@ from psycopg import sql
 from pgmatch.database import places, spellings
 from pgmatch.domain import headings, languages, storage
 from pgmatch.domain.kinds import Kind, compared_as, kinds, with_trait
+from pgmatch.domain.units import units
 
 
 def fill_in(script: str) -> str:
@@ -64,6 +65,7 @@ def _lookups() -> dict[str, str]:
         "front_pages": _array(storage.words(websites["front_pages"])),
         "street_openers": _json(languages.group_of("street_openers")),
         "spaced_legal_forms": _replaced("words", [(joined, f" {form} ") for joined, form in joined_forms]),
+        "units": _json({spelling: unit._asdict() for spelling, unit in units().items()}),
         "months": _json(languages.numbers("months")),
         "booleans": _json(dict.fromkeys(languages.words("yes"), "t") | dict.fromkeys(languages.words("no"), "f")),
     }

@@ -94,10 +94,10 @@ def _m_step(prior: Prior, counts: _Counts) -> Mixture:
 
 
 def _class_weights(prior: Prior, counts: _Counts) -> Doubles:
-    sizes = counts.sizes.copy()
+    sizes = np.maximum(counts.sizes, prior.least_shares * counts.sizes[0])
     for at, other, most in prior.limits:
         sizes[at] = min(sizes[at], sizes[other] * most)
-    return np.maximum(sizes / prior.pairs + prior.belief * prior.mixture.weights, prior.least_weights)
+    return np.asarray(np.maximum(sizes / prior.pairs + prior.belief * prior.mixture.weights, prior.least_weights))
 
 
 def _state_shares(prior: Prior, counts: _Counts) -> Doubles:

@@ -30,6 +30,7 @@ class Prior:
     fixed: Bools  # class by comparison
     limits: list[tuple[int, int, float]]  # a class, another, and how large the first may be beside it
     least_weights: Doubles  # per class
+    least_shares: Doubles  # the same, beside the first class
     tied: Bools  # class by comparison: the matching classes that have one m probability between them
     fixed_levels: Bools  # the states that are learnt, by comparison by level: whether that level's share is not
     pairs: float
@@ -78,7 +79,8 @@ def prior(layout: Layout, records: int, pairs: float, defining: list[int]) -> Pr
     fixed_levels[SAME, mixture.unequal.any(axis=0)] = not layout.people
     fixed_levels[SIMILAR, is_name, TYPO:] = True
     least_weights = np.array([each.latent.at_least for each in classes]) * min(records, FLOOR_RECORDS) / pairs
-    return Prior(mixture, fixed, _limits(classes), least_weights, tied, fixed_levels, pairs, belief)
+    least_shares = np.array([each.latent.least_share for each in classes])
+    return Prior(mixture, fixed, _limits(classes), least_weights, least_shares, tied, fixed_levels, pairs, belief)
 
 
 def _state_shares(row: Row, m: float) -> tuple[float, float, float]:

@@ -55,6 +55,10 @@ BEGIN
     IF strpos(words || ' ', '+ ') > 0 THEN
         words := regexp_replace(words, '(?<=[a-z0-9])[+]+(?= |$)', ' plus', 'g');
     END IF;
+    -- So does the sharp of C# and F#.
+    IF strpos(words || ' ', '# ') > 0 THEN
+        words := regexp_replace(words, '(?<=(?:^| )[a-g])#(?= |$)', ' sharp', 'g');
+    END IF;
     IF strpos(words, '.') > 0 THEN
         words := CASE
             WHEN words ~ '[0-9][.][0-9]' THEN regexp_replace(words, '(?<![0-9])[.]|[.](?![0-9])', ' ', 'g')

@@ -155,7 +155,22 @@ RETURN CASE
     ELSE pgmatch._normalise_date(style, value COLLATE "C")
 END;
 
+-- The symbol of the unit of measure that ends a value, or NULL.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_unit(value text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN @domain:units@ -> lower(substring(value COLLATE "C" FROM '[0-9] ?([A-Za-z]+)[.]?$')) ->> 'symbol';
+
+-- What a number in one unit is multiplied by to give it in another. It is 1 unless both measure the same.
+CREATE OR REPLACE FUNCTION pgmatch._normalise_conversion(given text, wanted text) RETURNS numeric
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE
+    WHEN @domain:units@ -> given -> 'measures' = @domain:units@ -> wanted -> 'measures'
+    THEN (@domain:units@ -> given -> 'size')::numeric(40, 20) / (@domain:units@ -> wanted -> 'size')::numeric
+    ELSE 1
+END;
+
 -- The one number in a value, whatever currency or unit surrounds it. A duration such as 3:20 counts in seconds.
+-- A style is `comma`, a unit to convert others to, or both, as in `comma_kg`.
 CREATE OR REPLACE FUNCTION pgmatch._normalise_number(style text, value text) RETURNS numeric
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
@@ -164,6 +179,7 @@ DECLARE
     exponent text;
     mark text;
     decimals text;
+    usual_unit constant text := split_part(style, '_', -1);
     number numeric := 0;
 BEGIN
     value := btrim(pgmatch._normalise_case(value));
@@ -194,11 +210,14 @@ BEGIN
         END IF;
         decimals := '';
     ELSIF length(decimals) = 3 AND length(digits) <= 7 AND left(digits, 1) <> '0' AND style IS DISTINCT FROM 'either'
-        AND (mark = ',') <> (style IS NOT DISTINCT FROM 'comma')
+        AND (mark = ',') <> (starts_with(style, 'comma') IS TRUE)
     THEN
         decimals := '';
     END IF;
     number := round((translate(digits, '.,', '') || 'e' || exponent::int - length(decimals))::numeric, 30);
+    IF @domain:units@ ? usual_unit AND pgmatch._normalise_unit(value) <> usual_unit THEN
+        number := round(number * pgmatch._normalise_conversion(pgmatch._normalise_unit(value), usual_unit), 9);
+    END IF;
     -- The bound keeps every number within a 32-bit float.
     RETURN CASE
         WHEN number >= 1e30 THEN NULL

@@ -80,7 +80,8 @@ CREATE TYPE pgmatch._infer_shapes AS (
     year float8, serial_day float8, host float8, country float8, inverted float8,
     patterns jsonb,  -- the same for each kind that has a pattern
     -- How many values speak for each reading of dates and numbers.
-    day_first bigint, month_first bigint, year_last bigint, dotted bigint, comma bigint, point bigint, marked bigint
+    day_first bigint, month_first bigint, year_last bigint, dotted bigint, comma bigint, point bigint, marked bigint,
+    unit text  -- of measure: the commonest
 );
 
 -- Placeholders are not counted.
@@ -113,7 +114,8 @@ BEGIN RETURN (
             is_short AND value ~ (
                 '^[-+(]?(?:[^ -~]|[$]|USD|EUR|GBP|CHF)? ?-?(?:[.,:'' \u00a0\u202f]?[0-9])+(?:[eE][-+][0-9]+)?[).]*'
                 ' ?(?:[^ -~]|%|USD|EUR|GBP|CHF|[kmc]?[gml]|lbs?|oz|in)?$'
-            ) AS is_number
+            ) AS is_number,
+            CASE WHEN is_short THEN pgmatch._normalise_unit(value) END AS unit
         FROM split
     )
     SELECT jsonb_populate_record(NULL::pgmatch._infer_shapes, to_jsonb(profile) || to_jsonb(list))
@@ -169,7 +171,8 @@ BEGIN RETURN (
                 AS comma,
             count(*) FILTER (WHERE is_number AND value ~ '[.](?:[0-9][0-9]?|[0-9]{4,})[^0-9.,]*$|,[0-9]{3}[.,]|^0[.]')
                 AS point,
-            count(*) FILTER (WHERE is_number AND translate(value, '.,', '') <> value) AS marked
+            count(*) FILTER (WHERE is_number AND translate(value, '.,', '') <> value) AS marked,
+            mode() WITHIN GROUP (ORDER BY unit) AS unit
         FROM shaped
     ) AS profile
     LEFT JOIN pgmatch._infer_separator(sample) AS list (separator, separated) ON true

@@ -150,8 +150,9 @@ RETURN CASE
         WHEN p.dotted * 2 > p.year_last THEN ARRAY['dmy', 'day and month could be either way round: read day first']
         ELSE ARRAY['mdy', 'day and month could be either way round: read month first']
     END
-    WHEN kind = 'number' AND p.comma > p.point THEN ARRAY['comma']
+    WHEN kind = 'number' AND p.comma > p.point THEN ARRAY[concat_ws('_', 'comma', p.unit)]
     WHEN kind = 'number' AND type = 'text' AND p.comma = p.point AND p.marked > 0
-        THEN ARRAY[NULL, 'the decimal mark is unclear: read as a point']
+        THEN ARRAY[p.unit, 'the decimal mark is unclear: read as a point']
+    WHEN kind = 'number' THEN ARRAY[p.unit]
     WHEN kind = 'list' AND type = 'text' AND p.arrays < 0.8 AND p.separated > 0 THEN ARRAY[p.separator]
 END;

@@ -85,6 +85,28 @@ CASES = {
     ),
     "a plus": ("title brand", [(f"Zephyr S10{end}", "Zephyr") for end in ("", "+", " Plus")], [[1, 2]]),
     "units": ("title brand", [("Vitamin D 25 mg", "Velkor"), ("Vitamin D 25 mcg", "Velkor")], []),
+    "a sharp": ("title brand", [(f"Programming in C{end}", "Velkor") for end in ("", "#", "++")], []),
+    "a word that makes a variant": ("title brand", [(f"{end}ginger ale", "Velkor") for end in ("", "Diet ")], []),
+    "opposed prefixes": (
+        "title brand",
+        [(f"Principles of {subject}", "Velkor") for subject in ("Microeconomics", "Macroeconomics", "Microeconomcs")],
+        [[0, 2]],
+    ),
+    "fractions": (
+        "title brand",
+        [(f"Copper pipe clamp {size}", "Velkor") for size in ("1/2 in", "1-1/2 in", "1/2 cm", "½ inch")],
+        [[0, 3]],
+    ),
+    "a column in two units": (
+        "title size",
+        [("Sea salt", "1 kg"), ("Sea salt", "1 g"), ("Rye flour", "0.5 kg"), ("Rye flour", "500 g")],
+        [[2, 3]],
+    ),
+    "family names first": (
+        "name phone street",
+        [(name, *HOME) for name in ("Nguyen Van Minh", "Nguyen Van Long", "Nguyen Thi Minh", "Van Minh Nguyen")],
+        [[0, 3]],
+    ),
     "emails made of names": ("first_name last_name email", [row[:3] for row in namesakes(200)], []),
     "years of birth": ("first_name last_name birth_year", [(*row[:2], row[3]) for row in namesakes(300)], []),
     "sizes of a shirt": ("title sku price", SHIRTS, []),
@@ -106,6 +128,13 @@ def test_case(database, case):
 def test_an_initial_does_not_chain_two_people(database, planted):
     others = [(f"{given} {family}", born[:4], street) for given, family, born, street, *_ in Maker(1).people(planted)]
     assert groups_found(database, "name birth_year street", CHAIN + others) in ([], [[0, 1]], [[1, 2]])
+
+
+def test_one_pair_of_variants_stays_apart_among_many_duplicates(database):
+    maker = Maker(1)
+    others = [(f"{maker.word()} {maker.word()}", maker.choice(["250 g", "500 g", "2 kg"])) for _ in range(300)]
+    rows = [("Sea salt", "250 g"), ("Sea salt", "2 kg"), *others, *others[:60]]
+    assert groups_found(database, "title size", rows) == [[at, at + 300] for at in range(2, 62)]
 
 
 def test_a_duplicate_is_found_among_ten_thousand_people_in_one_postcode(database):

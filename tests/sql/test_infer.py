@@ -212,6 +212,7 @@ def test_styles(db):
         "c": (["03/04/1970", "07/08/1981"], "date", "mdy", True),
         "d": (["03.04.1970", "07.08.1981"], "date", "dmy", True),
         "e": (["1.234", "17,50 €"], "number", "comma", False),
+        "weight": (["1,5 kg", "2 kg"], "number", "comma_kg", False),
         "f": (["1,234", "17.50"], "number", None, False),
         "g": (["1,234", "17,500"], "number", None, True),
         "h": (["Roth, J.; Voss, A.", "Holt, R."], "list", ";", False),

@@ -115,6 +115,8 @@ SPELLINGS = {
         None: ["NaN", "Infinity", "1e999", "9" * 50, "free", "8-11 hours", "1.2.3"],
     },
     ("number", "comma"): {"1234": ["1.234"], "1.234": ["1,234"], "1234.5": ["1.234,50 €"]},
+    ("number", "oz"): {"16": ["16", "16 oz", "1 lb", "1 LBS.", "453.59237g"], "3": ["3 ml", "3 boxes"]},
+    ("number", "comma_kg"): {"1.25": ["1,25 kg", "1.250 g", "1,250"]},
     ("latitude", None): {"-51.507": ["-51.507", "51,507 S"], "51.51": ["51°30′36″N"], None: ["0", "0.000", "91"]},
     ("longitude", None): {"-120.5": ["120.5 W", "-120.50"], None: ["-999"]},
     ("boolean", None): {"t": ["t", "TRUE", " Yes", "1", "Sí"], "f": ["f", "False", "no", "0"], None: ["maybe"]},
@@ -125,7 +127,7 @@ SPELLINGS = {
     ("list", ";"): {"roth j|voss a": ["Roth, J.; Voss, A."]},
 }
 WORD_KINDS = ["given_name", "family_name", "full_name", "organisation", "address", "category", "short_text", "list"]
-STYLES = [None, "dmy", "mdy", "comma", ";"]
+STYLES = [None, "dmy", "mdy", "comma", "comma_kg", ";"]
 
 fragments = st.sampled_from([*"0123456789 .,:-/+'\"{}\\@e", "00", "12", "1970", "mar", "Mr ", "na", "é", "٣"])
 texts = st.text(st.characters(codec="utf-8", min_codepoint=1)) | st.lists(fragments, max_size=14).map("".join)

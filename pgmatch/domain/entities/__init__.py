@@ -48,6 +48,7 @@ class LatentClass:
     needs: tuple[tuple[str, ...], ...] = ()  # for each entry, the table must have a field in one of its groups
     at_most: tuple[float, str] | None = None  # its greatest size, as a share of that of another class
     at_least: float = 0  # pairs per record, however few the table seems to hold
+    least_share: float = 0  # the same, as a share of the plain matches
 
     def applies(self, groups: Collection[str]) -> bool:
         return all(any(group in groups for group in choice) for choice in self.needs)

@@ -15,6 +15,7 @@ LISTS = {
     "particles": "Small words before a family name, which a clerk may leave out.",
     "patronymic_endings": "Endings of a name that is made from the father's. If it is last, the family name is first.",
     "family_endings": "Endings of a family name, in a language that may put it first.",
+    "leading_family_names": "Common ones that stand before a given name of two syllables, even in Latin letters.",
     "given_names": "Common ones, by which inference knows a column of names. They need only cover a fair share.",
     "family_names": "The same for family names.",
     "placeholders": "What people type in place of a value.",
@@ -26,6 +27,7 @@ LISTS = {
     "stop_words": "Words whose absence from a name means nothing.",
     "negations": "Words that turn a name into that of another thing, as in butter without salt.",
     "negating_prefixes": "The same at the start of a word, as in unsalted butter.",
+    "variant_words": "Words that make another product of a name that is otherwise the same, as in diet cola.",
     "legal_forms": "The common ones. Comparison also uses the far longer list of the cleanco library.",
     "organisation_words": "Other words by which inference knows a column of organisations.",
     "street_types": "Words, as abbreviated, by which inference knows a column of addresses.",
@@ -44,6 +46,7 @@ TABLES = {
     "months": "The first three letters of a month's name, or four where three are ambiguous, with its number.",
     "spellings": "Each word, with the other spellings that become it.",
     "choices": "Words that exclude each other: a name with one is about another thing than a name with another.",
+    "opposed_prefixes": "The same for the starts of words, as in microeconomics and macroeconomics.",
     "roles": "Each role, with the terms in a heading that suggest it. A * stands for any letters.",
     "headings": "Each topic of headings, with this language's terms for it. See headings.py.",
 }
