@@ -136,7 +136,9 @@ def _equal_rows(old: pl.DataFrame, new: pl.DataFrame) -> tuple[Ints, Ints]:
     """Pairs of positions. A row that is there several times pairs with its equals in turn."""
 
     def keyed(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.hash_rows().to_frame("hash").with_row_index().with_columns(turn=pl.int_range(pl.len()).over("hash"))
+        in_order = rows.hash_rows().to_frame("hash").with_row_index().sort("hash", "index")
+        place = pl.int_range(pl.len())  # a window over each hash is slower
+        return in_order.with_columns(turn=place - (place * pl.col("hash").is_first_distinct()).cum_max())
 
     pairs = keyed(old).join(keyed(new), on=["hash", "turn"]).cast({"index": pl.Int64, "index_right": pl.Int64})
     return pairs["index"].to_numpy(), pairs["index_right"].to_numpy()
