@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pgmatch.compare.records import Floats, Ints, Labels
+from pgmatch.compare.cores import on_every_core
+from pgmatch.compare.records import Floats, Ints, Labels, is_among
 from pgmatch.database.calls import call
 from pgmatch.learning.audit_sample import Population, affinities
 from pgmatch.worker import scan
@@ -43,11 +44,12 @@ def _scan(matcher: Matcher, ids: Ints) -> scan.Found | None:
     plan = scan.Plan(k, margin, crossed, one_way=False, targets={int(source): own for source, own in targets.items()})
     batches = list(_batches(ids, RECORDS_PER_BATCH))
     index = scan.Index(row for some in batches for row in call(connection, "_audit_probes", *build, some))
-    found = []
-    for some in batches:
+
+    def candidates_of(some: Ints) -> scan.Found:
         probes = np.flatnonzero((some[0] <= index.records) & (index.records <= some[-1]))
-        found.append(scan.ranked(k, pl.concat([scan.HITS.schema.to_frame(), *index.hits(plan, probes)])))
-    return scan.Found(*map(np.concatenate, zip(*found, strict=True)))
+        return scan.ranked(k, pl.concat([scan.HITS.schema.to_frame(), *index.hits(plan, probes)]))
+
+    return scan.Found(*map(np.concatenate, zip(*on_every_core(candidates_of, batches), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class _ScannedReads(Reads):
     found: scan.Found
 
     def candidates(self, ids: Ints) -> Candidates:
-        wanted = np.isin(self.found.records, ids)
+        wanted = is_among(self.found.records, ids)
         return Candidates(self.found.records[wanted], self.found.others[wanted], np.empty(0, np.int64))
 
 
