@@ -156,7 +156,7 @@ def _brief(value: str | None) -> str:
 
 
 def _kind(summary: "Summary", field: str) -> str:
-    style = STYLES.get(summary.styles.get(field, ""))
+    style = STYLES.get(summary.styles.get(field, "").partition("_")[0])  # a unit may follow
     return f"{summary.kinds[field]}, {style}" if style else summary.kinds[field]
 
 

@@ -56,7 +56,9 @@ def with_entities(rows: Rows, members: pl.DataFrame) -> Output:
 
 def beside(theirs: pl.DataFrame, ours: pl.DataFrame) -> pl.DataFrame:
     def free(name: str) -> str:
-        return free(f"pgmatch_{name}") if name in theirs.columns else name
+        while name in theirs.columns:  # recursion would make a cycle, which keeps a streamed slice in memory
+            name = f"pgmatch_{name}"
+        return name
 
     return theirs.hstack(ours.rename(free))
 
