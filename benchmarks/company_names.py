@@ -111,6 +111,8 @@ def compare(task: str, reference: pl.DataFrame, listed: pl.DataFrame, folder: Pa
         found = pl.read_csv(folder / "out.csv", infer_schema=False)["reference_id"].filter(~labelled)
         harness.show(name, f"{run.seconds:.1f} s, {spelt(quality(found, test['truth']))}")
 
+    if not python:
+        return
     run = harness.timed(python, "-c", EMM, folder)
     out = test.join(
         pl.read_csv(folder / "emm_out.csv"), left_on="row", right_on="uid", how="left", maintain_order="left"
@@ -122,7 +124,7 @@ def compare(task: str, reference: pl.DataFrame, listed: pl.DataFrame, folder: Pa
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("--emm-python", default=sys.executable, help="a Python that has emm")
+    parser.add_argument("--emm-python", default=sys.executable, help="a Python that has emm; empty to leave it out")
     arguments = parser.parse_args()
     with harness.workplace() as (folder, _):
         for task in (patstat, generated):

@@ -55,7 +55,7 @@ class UnderLoad(Bench):
             stale = lookup()
             self.db.execute("ANALYZE pgmatch_m1.queue")  # as autovacuum does, which drops prepared plans
             show(f"one row's entity with {queued:,} queued", f"{lookup():.2f} ms, {before:.2f} ms without")
-            show("  by a plan prepared while the queue was empty", f"{stale:.2f} ms, until the queue is analysed")
+            show("  by a plan prepared while the queue was empty", f"{stale:.2f} ms")
         self.db.execute("VACUUM")
 
     def rewritten_row(self) -> None:
