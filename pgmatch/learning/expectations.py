@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from pgmatch.compare.records import Floats, Ints, Pairs, Roster
+from pgmatch.model.rivals import Rivals
 
 STAND_INS = 12
 NEARLY_SURE = 1e-5
@@ -30,3 +31,15 @@ def offsets(pairs: Pairs, groups: Ints, score: Callable[[Pairs], Floats], rng: n
         [score(stand_ins).reshape(-1, STAND_INS).mean(axis=1), score(pairs)], NEARLY_SURE, 1 - NEARLY_SURE
     )
     return np.asarray(logit(believed) - logit(own), np.float32)
+
+
+def offsets_among_rivals(
+    pairs: Pairs, scored: Pairs, scores: Floats, groups: Ints, sources: Ints, duplicate_free: frozenset[int]
+) -> Floats:
+    """Minus the log-odds of the other partner that linkage gave one of the two, where it can have only one. Else 0."""
+    joined = groups[scored.left] == groups[scored.right]
+    partners = Rivals(sources, scored[joined])
+    best = partners.podium(logit(np.minimum(scores[joined], 1 - NEARLY_SURE)), 0, places=1)[0]
+    exclusive = np.isin(sources[np.stack([pairs.right, pairs.left])], list(duplicate_free))
+    displaced = exclusive & (groups[pairs.left] != groups[pairs.right])
+    return np.asarray(-(best[partners.slots_of(pairs)] * displaced).max(axis=0), np.float32)

@@ -233,8 +233,12 @@ class _Training:
 
         offsets = np.zeros(len(labels.same), np.float32)
         if boosting.moves_the_line(scorer.margins(labels.pairs)[0], labels.same):
-            if not self.has_rivals:  # among rivals, a pair's score has its context in it
-                offsets = expectations.offsets(labels.pairs, entities(Labels.none())[2], score, self.rng)
+            untaught = entities(Labels.none())
+            if self.has_rivals:
+                free = model.duplicate_free
+                offsets = expectations.offsets_among_rivals(labels.pairs, *untaught, sample.records.sources, free)
+            else:
+                offsets = expectations.offsets(labels.pairs, untaught[2], score, self.rng)
             calibration = boosting.calibrate(*scorer.margins(labels.pairs), offsets, labels.same)
             scorer.model = replace(model, calibration=calibration, taught=boosting.two_sided(labels.same))
         hopeful, scores, groups = entities(labels)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pgmatch.learning.boosting import calibrate
-from pgmatch.learning.expectations import offsets
+from pgmatch.learning.expectations import offsets, offsets_among_rivals
 from pgmatch.model.fitted import probability
 from tests.tables import pairs_of
 
@@ -20,6 +20,15 @@ def test_a_pair_is_expected_to_turn_out_like_the_rest_of_its_groups():
     assert across < -3
     assert within > 3
     assert alone == pytest.approx(0, abs=1e-5)
+
+
+def test_a_pair_is_not_expected_where_a_rival_has_the_only_place():
+    sources, groups = np.array([1, 2, 2, 1, 2]), np.array([0, 0, 2, 3, 4])
+    pairs, scores = pairs_of((0, 1), (0, 2), (3, 4)), np.float32([0.999, 0.99, 0.4])
+    won, displaced, alone = offsets_among_rivals(pairs, pairs, scores, groups, sources, frozenset({2}))
+    assert (won, alone) == (0, 0)
+    assert displaced < -6
+    assert not offsets_among_rivals(pairs, pairs, scores, groups, sources, frozenset({1})).any()
 
 
 def test_labels_that_linkage_expected_leave_the_scores_alone():
