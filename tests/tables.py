@@ -22,6 +22,7 @@ PRODUCTS = {"title": "short_text", "price": "number"}
 # What inference makes of the headings that the tests use.
 ROLES = dict.fromkeys(["name", "title"], ("name",)) | dict.fromkeys(["price", "status"], ("changing",))
 ROLES |= dict.fromkeys(["colour", "size"], ("variant",)) | {"vat_no": ("registry",), "city": ("town",)}
+ROLES |= {"weight": ("measure",)}
 
 
 def pairs_of(*pairs):

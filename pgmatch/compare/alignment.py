@@ -61,6 +61,7 @@ class Aligner:
         self.digits = vocabulary.str.contains(r"\d").to_numpy()
         self.number = vocabulary.str.contains(r"^[\d.]+$").to_numpy()
         self.letter = vocabulary.str.contains("^[a-z0-9]$").to_numpy()
+        self.ends_in_s = vocabulary.str.ends_with("s").to_numpy()  # St Mary's and St Mark's are as short as without
         self.vowels_end = vocabulary.str.replace("[^aeiouy]*e?s?$", "").str.len_chars().to_numpy()
         bits = {word: 2 << at for at, words in enumerate(choices()) for word in words}
         # The choice that a word names is the word itself, or its prefix.
@@ -213,5 +214,6 @@ class Aligner:
         other_initial = replaced & (self.ends[0][ones] != self.ends[0][others]) & (more < FAMILIAR)
         negated = (self.negated[ones] != self.negated[others]) & (edits >= 2) & within
         # A small table cannot show what is a word, so there only a plain slip counts as a typo.
-        no_slip = self.small_table & ((edits >= 2) | (np.maximum(self.length[ones], self.length[others]) <= 4))
+        stem = np.maximum(self.length[ones], self.length[others]) - (self.ends_in_s[ones] & self.ends_in_s[others])
+        no_slip = self.small_table & ((edits >= 2) | (stem <= 4))
         return np.asarray((both_used | no_slip) & ~abbreviated | other_initial | negated)

@@ -10,6 +10,7 @@ from pgmatch.compare.alignment import Aligner
 from pgmatch.compare.comparisons import NAME_KINDS
 from pgmatch.compare.cores import CORES, Result, on_every_core
 from pgmatch.compare.crowds import shareable
+from pgmatch.compare.directions import opposed
 from pgmatch.compare.frequencies import FILLED, UNSEEN, TermFrequencies, checksums, pair_keys
 from pgmatch.compare.kinds import compare_values
 from pgmatch.compare.kinds.numbers import compare_numbers, compare_positions
@@ -146,6 +147,7 @@ class Comparer:
         if layout.people:
             self._generations(evidence, pairs)
             self._sexes(evidence, pairs)
+            self._spouses(evidence, pairs)
             self._births(evidence)
         self._other_wordings(evidence, pairs)
         self._count_once(evidence)
@@ -185,8 +187,10 @@ class Comparer:
         level, surprise = evidence.levels[name], evidence.surprise[name]
         firms, column, exact = self.profiles.firms, self.profiles.columns[name], np.flatnonzero(level == EXACT)
         # The same words in another order, or repeated, are not quite the same name.
-        reordered = column.gather(pairs.left[exact]).ne_missing(column.gather(pairs.right[exact]))
-        level[exact[reordered.to_numpy()]] = TYPO
+        one, other = column.gather(pairs.left[exact]), column.gather(pairs.right[exact])
+        reordered = one.ne_missing(other)
+        turned_round = opposed(one.filter(reordered), other.filter(reordered))
+        level[exact[reordered.to_numpy()]] = np.where(turned_round, CONTRAST, TYPO)
         whole = (level >= (TYPO if firms is None else FRAGMENT)) & (level != MISSING)
         surprise[whole] = overlap.shared[name, whole] + SAME_LENGTH
         surprise[whole & (overlap.rarest[name] > self.align.rarity_of(holders=2.5))] += OWN_WORD
@@ -268,6 +272,11 @@ class Comparer:
         )
         for at in self.layout.of_kind("given_name"):
             evidence.set_different(at, by_title | by_gender & (evidence.levels[at] < EXACT))
+
+    def _spouses(self, evidence: Evidence, pairs: Pairs) -> None:
+        """A. Ivanov and A. Ivanova count as two given names."""
+        for given, forms in self.profiles.family_forms.items():
+            evidence.set_different(given, forms.couples(pairs, evidence.levels[given] == EXACT))
 
     def _births(self, evidence: Evidence) -> None:
         """People who were born years apart are not close, however rare the name that they share."""

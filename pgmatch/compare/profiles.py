@@ -9,6 +9,7 @@ import polars as pl
 from pgmatch.compare import person_names
 from pgmatch.compare.comparisons import NAME_KINDS, NUMERIC_KINDS, TEXT_KINDS, Layout
 from pgmatch.compare.crowds import find_crowds
+from pgmatch.compare.family_forms import FamilyForms
 from pgmatch.compare.frequencies import FILLED, WORDS, TermFrequencies, checksums
 from pgmatch.compare.readings import Readings
 from pgmatch.compare.records import Bools, Doubles, Ints, Records
@@ -106,6 +107,12 @@ class Profiles:
     def genders(self) -> Ints:
         """For each person: what a column of genders says, or 0."""
         return self._first_of(*map(person_names.sex_of_gender, self._with_role("gender")))
+
+    @cached_property
+    def family_forms(self) -> dict[int, FamilyForms]:
+        """For each comparison of given names that has one of family names beside it."""
+        parts = zip(*map(self.layout.of_kind, NAME_KINDS), strict=False)
+        return {given: FamilyForms(self.columns[given], self.columns[family]) for given, family in parts}
 
     def _with_role(self, role: str) -> list[pl.Expr]:
         return [pl.nth(at) for at, field in enumerate(self.layout.fields) if role in field.roles]

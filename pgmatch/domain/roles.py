@@ -7,6 +7,7 @@ A role is a first belief: training also looks at the values.
 ROLES = {
     "name": "It names the thing that a record describes.",
     "variant": "Things of one name differ in it, as shirts do in size.",
+    "measure": "It holds a weight, a length or the like. That makes variants, unless each row's was measured anew.",
     "registry": "A register gives each thing one value of it, such as a VAT number or an ISBN.",
     "changing": "It changes over time or from one record of a thing to the next, as a price does.",
     "town": "It says in which town a thing is.",

@@ -38,6 +38,9 @@ def defining(layout: Layout, records: Records, compared: ComparedPairs) -> list[
     registries = [at for at in usable if "registry" in layout.fields[at].roles]
     of_firms = layout.fields[name].kind == "organisation"  # a firm's size changes
     found = [at for at in usable if "variant" in layout.fields[at].roles and not of_firms]
+    if sources.n_unique() == 1:
+        amounts = [at for at in usable if at not in found and _is_amount(layout, compared, at)]
+        found += [at for at in amounts if _copied(layout, values, compared, found, at)]
     others = [at for at in usable if at not in found and _could_vary(layout, values[:, at], at)]
     while others := [at for at in others if sources.n_unique() > 1 or _copied(layout, values, compared, found, at)]:
         agreement = [_agreement(values, sources, [name, *found], at) for at in others]
@@ -62,20 +65,34 @@ def _comparable(column: pl.Series, sources: pl.Series) -> bool:
     return bool((shared["shared"] >= LEAST_SHARED).any())
 
 
+def _is_amount(layout: Layout, compared: ComparedPairs, at: int) -> bool:
+    """Whether the field is a measure, a year or a date. It makes variants unless the table speaks against that."""
+    field, named, levels = layout.fields[at], layout.fields[layout.naming].kind, compared.evidence.levels
+    if _repeats_for_each_order(layout) or "changing" in field.roles or (levels[at] == MISSING).all():
+        return False
+    if "measure" not in field.roles:
+        return at in layout.years or (field.kind == "date" and named != "address")
+    # What was measured anew for each row mostly differs by a hair.
+    unequal = levels[at, (levels[layout.naming] == EXACT) & (levels[at] < EXACT)]
+    return field.kind != "number" or bool((unequal >= EQUIVALENT).sum() <= len(unequal) / 2)
+
+
 def _could_vary(layout: Layout, column: pl.Series, at: int) -> bool:
     """Whether the table may show that this field makes variants."""
     field, named = layout.fields[at], layout.fields[layout.naming].kind
     if field.kind == "date" and named != "organisation" and are_births(column):
         return True
-    # Rows that repeat a firm, a contact or an identifier are its orders or visits, as are dated rows of an address.
-    if named in ("organisation", "identifier") or layout.of_kind("email", "phone"):
-        return False
-    if field.kind not in KINDS or "changing" in field.roles:
+    if _repeats_for_each_order(layout) or field.kind not in KINDS or "changing" in field.roles:
         return False
     if field.kind == "date":
-        return named != "address"
+        return named != "address"  # dated rows of an address are visits
     lengths = column.drop_nulls().str.len_chars()  # unequal values must be other choices, and not other spellings
     return layout.distinct[at] <= MOST_DISTINCT and lengths.sum() <= MOST_LENGTH * len(lengths)
+
+
+def _repeats_for_each_order(layout: Layout) -> bool:
+    """Rows that repeat a firm, a contact or an identifier are its orders or visits."""
+    return layout.fields[layout.naming].kind in ("organisation", "identifier") or bool(layout.of_kind("email", "phone"))
 
 
 def are_births(dates: pl.Series) -> bool:

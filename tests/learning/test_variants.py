@@ -49,6 +49,7 @@ def schools(maker):
     return [(name, town) for town in maker.sample([Maker(seed).word() for seed in range(60)], 4)]
 
 
+DAYS = ("2024-03-01", "2024-04-05")
 SHIRTS = {"name": "short_text", "colour": "category", "size": "category", "price": "number"}
 MEDICINES = {"name": "short_text", "mg": "number", "form": "category"}
 SHAPES = {
@@ -84,6 +85,23 @@ def test_variants_stay_apart_and_their_copies_join(family, families):
 def test_a_heading_is_enough_in_a_tiny_table(kind, sizes):
     rows = [("alder polo", "red", size, "20") for size in sizes.split()]
     assert Table(SHIRTS | {"size": kind}, rows).groups().tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("others", [0, 300])
+@pytest.mark.parametrize(
+    ("field", "kind", "values"),
+    [("weight", "number", ("1000", "5000")), ("year", "number", ("2019", "2020")), ("day", "date", DAYS)],
+)
+def test_a_measure_or_a_time_makes_variants_however_few_there_are(field, kind, values, others):
+    maker = Maker(1)
+    rows = [(f"{maker.word()} {maker.word()}", maker.word(), maker.choice(values)) for _ in range(others)]
+    rows = [("alder rice", "tilmor", values[at]) for at in (0, 1, 0)] + rows + rows[: others // 5]
+    assert Table({"name": "short_text", "maker": "short_text", field: kind}, rows).groups()[:3].tolist() == [0, 1, 0]
+
+
+def test_a_measure_that_differs_by_a_hair_makes_no_variants():
+    rows = [("alder rice", "tilmor", "1000"), ("alder rice", "tilmor", "1004"), ("birch flour", "mavik", "500")]
+    assert Table({"name": "short_text", "maker": "short_text", "weight": "number"}, rows).groups().tolist() == [0, 0, 2]
 
 
 def test_a_field_that_changes_between_records_makes_no_variants():

@@ -238,3 +238,35 @@ def test_two_shops_of_a_chain_in_one_street_stay_apart():
 def test_two_middle_names_are_two_people(middles):
     rows = [(f"john {middle} whitlock", "9 elm st", "60601") for middle in middles]
     assert Table({"name": "full_name", "street": "address", "zip": "postcode"}, rows).groups().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("a ivanov", "a ivanova", False),
+        ("j kowalski", "j kowalska", False),
+        ("harpreet singh", "harpreet kaur", False),
+        ("olga petrov", "olga petrova", True),
+    ],
+)
+def test_a_family_name_in_his_form_and_hers_is_a_couple(one, other, same):
+    rows = [(name, *HOME) for name in (one, other)]
+    groups = Table({"name": "full_name", "street": "address", "zip": "postcode"}, rows).groups()
+    assert (groups[0] == groups[1]) == same
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("hdmi to vga adapter", "vga to hdmi adapter", False),
+        ("new york to los angeles", "los angeles to new york", False),
+        ("hdmi to vga adapter", "adapter hdmi to vga", True),
+    ],
+)
+def test_a_name_that_leads_the_other_way_is_another_name(one, other, same):
+    groups = Table(PRODUCTS, [(one, "12"), (other, "12")]).groups()
+    assert (groups[0] == groups[1]) == same
+
+
+def test_two_saints_are_no_typo():
+    assert Table(FIRMS, [("st marys church",), ("st marks church",)]).groups().tolist() == [0, 1]

@@ -27,6 +27,7 @@ LISTS = {
     "stop_words": "Words whose absence from a name means nothing.",
     "negations": "Words that turn a name into that of another thing, as in butter without salt.",
     "negating_prefixes": "The same at the start of a word, as in unsalted butter.",
+    "direction_words": "Words whose two sides cannot change places, as in HDMI to VGA.",
     "variant_words": "Words that make another product of a name that is otherwise the same, as in diet cola.",
     "legal_forms": "The common ones. Comparison also uses the far longer list of the cleanco library.",
     "organisation_words": "Other words by which inference knows a column of organisations.",
@@ -38,6 +39,7 @@ LISTS = {
 TABLES = {
     "titles": 'Honorifics, under "male", "female" or "either".',
     "genders": 'What a column of genders holds, under "male" or "female".',
+    "family_forms": "Each ending of a man's family name, with those that his wife's and his sister's have instead.",
     "generations": "Suffixes that tell a father from his son, each with the number of its generation.",
     "street_words": "Each abbreviation, with the words that become it.",
     "street_openers": "The same for words that count only at the start of an address: a later C is a door.",
